@@ -1,0 +1,82 @@
+"""The contract between vidmod and its plugins. It imports no model, codec or database."""
+
+from vidmod_core.components import Component, Mark, Options, Question, RowKind, Training, Weights
+from vidmod_core.errors import (
+    DeploymentError,
+    ItemError,
+    MediaError,
+    ModelError,
+    PluginError,
+    QueryError,
+    StoreError,
+    TrainingError,
+    VidmodError,
+)
+from vidmod_core.hooks import hookimpl
+from vidmod_core.protocols import (
+    Aggregation,
+    Aggregator,
+    Decoder,
+    Encoder,
+    Index,
+    IndexSite,
+    Inputs,
+    Matcher,
+    TextEncoder,
+)
+from vidmod_core.records import (
+    WHOLE,
+    Array,
+    Embeddings,
+    Frames,
+    Neighbours,
+    Region,
+    Rows,
+    Segment,
+    Window,
+)
+from vidmod_core.sampling import Sampling, is_flat
+from vidmod_core.training import Trained, Trainer, Workshop
+
+__all__ = [
+    "WHOLE",
+    "Aggregation",
+    "Aggregator",
+    "Array",
+    "Component",
+    "Decoder",
+    "DeploymentError",
+    "Embeddings",
+    "Encoder",
+    "Frames",
+    "Index",
+    "IndexSite",
+    "Inputs",
+    "ItemError",
+    "Mark",
+    "Matcher",
+    "MediaError",
+    "ModelError",
+    "Neighbours",
+    "Options",
+    "PluginError",
+    "QueryError",
+    "Question",
+    "Region",
+    "RowKind",
+    "Rows",
+    "Sampling",
+    "Segment",
+    "StoreError",
+    "TextEncoder",
+    "Trained",
+    "Trainer",
+    "Training",
+    "TrainingError",
+    "VidmodError",
+    "Weights",
+    "Window",
+    "Workshop",
+    "hookimpl",
+    "is_flat",
+]

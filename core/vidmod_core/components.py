@@ -1,0 +1,83 @@
+"""How a plugin describes a component: as data, so that listing it imports no model."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from vidmod_core.errors import PluginError
+
+Kind = Literal["decoder", "encoder", "aggregator", "index", "matcher"]
+Question = Literal["check", "text", "image", "video"]
+RowKind = Literal["frames", "grey", "float", "binary", "tokens", "packed", "score"]
+"""What a stream holds.
+
+frames  Frames in colour
+grey    Frames with brightness alone
+float   (N, D) floats of unit length, compared by inner product
+binary  (N, D / 8) uint8, packed bits, compared by Hamming distance
+tokens  (N, P, D) floats, a vector for each patch or word
+packed  (N, ...) in a layout that one plugin's encoder and matcher share
+score   (N, 1) floats from 0 to 1
+"""
+
+
+class Mark(Enum):
+    """Annotations for the fields of an options model."""
+
+    RUNTIME = "changes speed or placement, not output, so it is no part of a space"
+    WEIGHTS = "a weights file: a store keeps a copy, and its content is part of the space"
+
+
+Weights = Annotated[Path, Mark.WEIGHTS]
+
+
+class Options(BaseModel):
+    """Base of a component's options. Unknown keys are refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def marked(cls, mark: Mark) -> set[str]:
+        return {name for name, info in cls.model_fields.items() if mark in info.metadata}
+
+
+@dataclass(frozen=True)
+class Training:
+    """A component's offer to learn."""
+
+    target: str  # "module:function", a Trainer
+    settings: type[Options] = Options
+    preset: str = "default"  # the deployment to train in when the user names none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    name: str
+    summary: str
+    target: str  # "module:Class", imported on first use
+    options: type[Options] = Options
+    version: int = 1  # raise it when the same options start to give other output
+
+    takes: tuple[RowKind, ...] = ()  # each input in order; for an index, the kinds it can hold
+    takes_more: bool = False  # the last input may be repeated
+    query_takes: tuple[RowKind, ...] | None = None  # a matcher's query side, if it differs
+    gives: Mapping[str, RowKind] = field(default_factory=dict)  # the first is the default output
+    keeps_space: bool = False  # its output is comparable with its first input
+    reads_text: bool = False  # it is a TextEncoder
+    answers: tuple[Question, ...] = ()  # what a matcher is for
+    training: Training | None = None
+
+
+def import_target(target: str, owner: str) -> Any:
+    """Import "module:name" for the component `owner`."""
+    try:
+        return pkgutil.resolve_name(target)
+    except Exception as error:
+        raise PluginError(
+            f'component "{owner}" cannot import {target}: {error}. Reinstall its plugin.'
+        ) from error

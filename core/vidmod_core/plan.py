@@ -1,0 +1,98 @@
+"""A deployment with its components found, its options checked and its streams named."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vidmod_core.components import Component, Kind, Mark, Options, RowKind, import_target
+from vidmod_core.deployment import Deployment
+
+
+@dataclass(frozen=True)
+class Part:
+    """One use of a component."""
+
+    kind: Kind
+    component: Component
+    options: Options
+
+    def build(self) -> Any:
+        return import_target(self.component.target, self.component.name)(self.options)
+
+    @property
+    def weights(self) -> dict[str, Path]:
+        files = {name: getattr(self.options, name) for name in self.options.marked(Mark.WEIGHTS)}
+        return {name: file for name, file in files.items() if file is not None}
+
+    def identity(self) -> list[object]:
+        """All that decides its output, given its input."""
+        options = self.options.model_dump(mode="json", exclude=self.options.marked(Mark.RUNTIME))
+        options |= {name: file_digest(path) for name, path in self.weights.items()}
+        return [self.component.name, self.component.version, options]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The frames of a sampling, or one output of a stage."""
+
+    source: str  # the name of the sampling or stage
+    output: str  # empty for a sampling
+    kind: RowKind
+    recipe: str  # a digest of all that made these rows
+    space: str  # equal for streams that can be compared
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}.{self.output}" if self.output else self.source
+
+
+@dataclass(frozen=True)
+class Stage:
+    """An encoder or aggregator, and the streams that it reads."""
+
+    part: Part
+    inputs: tuple[Stream, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    deployment: Deployment
+    decoder: Part
+    stages: Mapping[str, Stage]  # each after those that it reads
+    indexes: Mapping[str, Part]
+    matchers: Mapping[str, Part]
+    streams: Mapping[str, Stream]  # by "stage.output", and by "stage" for its first output
+
+    def named(self, names: Iterable[str]) -> list[Stream]:
+        return [self.streams[name] for name in names]
+
+    @property
+    def stored(self) -> list[Stream]:
+        """The streams of an item that the catalog keeps."""
+        names = [
+            name
+            for lane in self.deployment.lanes.values()
+            for name in (lane.input, *self.deployment.matchers[lane.matcher].input)
+        ]
+        return list(dict.fromkeys(self.named(names)))
+
+    def upstream(self, wanted: Iterable[Stream], *, text: bool = False) -> set[Stream]:
+        """`wanted` and all that they are made from. A text enters at the encoder that reads it."""
+        found = set(wanted)
+        for name, stage in reversed(list(self.stages.items())):
+            is_entry = text and stage.part.component.reads_text
+            if not is_entry and any(stream.source == name for stream in found):
+                found.update(stage.inputs)
+        return found
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,96 @@
+"""The five kinds of component. Each is built as `Class(options)`, on first use."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
+
+from vidmod_core.records import Array, Embeddings, Neighbours, Rows, Segment, Window
+from vidmod_core.sampling import Sampling
+
+Inputs = Sequence[Any]
+"""Frames or Embeddings for each name in a stage's `input`, of the kinds its component takes."""
+
+
+class Decoder(Protocol):
+    def recognises(self, file: BinaryIO, name: str) -> bool:
+        """Whether the content or the name says media. Other files in a folder are skipped."""
+
+    def decode(
+        self, file: BinaryIO, samplings: Mapping[str, Sampling], window_seconds: float
+    ) -> Iterator[Window]:
+        """Yield one or more windows, in order, holding frames for every sampling.
+
+        A file that is unreadable, damaged or cut short raises MediaError, after whatever could
+        be read has been yielded.
+        """
+
+
+class Encoder(Protocol):
+    def encode(self, inputs: Inputs, outputs: Collection[str]) -> Mapping[str, Rows]:
+        """Describe one window, whose first input is never empty. Only `outputs` are needed."""
+
+
+class TextEncoder(Encoder, Protocol):
+    """An encoder whose component declares `reads_text`."""
+
+    def encode_text(self, text: str, outputs: Collection[str]) -> Mapping[str, Rows]:
+        """Describe a text, at time 0. Raises QueryError if it is too long to be read whole."""
+
+
+class Aggregation(Protocol):
+    """An aggregator's progress through one video."""
+
+    def push(self, inputs: Inputs) -> Embeddings:
+        """Take the next window, whose first input is never empty; return the finished rows."""
+
+    def finish(self) -> Embeddings:
+        """Return the rows that waited for the end of the video."""
+
+
+class Aggregator(Protocol):
+    def begin(self) -> Aggregation:
+        """Start on a new video."""
+
+
+@dataclass(frozen=True)
+class IndexSite:
+    """Where a store keeps one index, and what it holds."""
+
+    folder: Path  # the store's folder for indexes; an index that lives elsewhere ignores it
+    name: str  # letters, digits and underscores, unique to the store and the stage
+    binary: bool  # packed bits, scored 1 - Hamming distance / bits; otherwise inner products
+
+
+class Index(Protocol):
+    """Derived data: whatever `counts` shows to be wrong is put right from the catalog."""
+
+    def open(self, site: IndexSite) -> None:
+        """Connect, or raise StoreError."""
+
+    def add(self, item: int, bank: int, first_row: int, rows: Embeddings) -> None:
+        """Add an item's rows, numbered from `first_row`. The next search finds them."""
+
+    def remove(self, item: int) -> None:
+        """Forget an item's rows, if there are any."""
+
+    def counts(self) -> Mapping[int, int]:
+        """How many rows each item has."""
+
+    def search(
+        self, vectors: Array, top: int, banks: Collection[int], skip: Collection[int]
+    ) -> Neighbours:
+        """The `top` nearest rows in `banks` for each vector, leaving out the items in `skip`."""
+
+    def close(self) -> None:
+        """Write what is buffered and let go."""
+
+
+class Matcher(Protocol):
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> Sequence[Sequence[Segment]]:
+        """The segments that each candidate item shares with the query, however weak.
+
+        The first input on either side is never empty. For `check`, the query is one window with
+        the end of the one before, and an item is a stretch around the index's neighbours; the
+        pipeline joins segments that continue one another.
+        """

@@ -1,0 +1,156 @@
+"""What flows between components. Every row knows its seconds and its part of the picture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Region(NamedTuple):
+    """A rectangle, in fractions of the upright frame's width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+WHOLE = Region(0.0, 0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rows:
+    """A table whose columns are arrays, with its rows in order of `starts`."""
+
+    starts: Array  # (N,) float64, seconds from the start of the video
+    ends: Array  # (N,) float64; equal to `starts` for a still image or a text
+    regions: Array  # (N, 4) float32, a Region each
+
+    def __post_init__(self) -> None:
+        lengths = {name: len(column) for name, column in self.columns().items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"columns differ in length: {lengths}")
+        if self.regions.shape[1:] != (4,):
+            raise ValueError(f"regions must be (N, 4), not {self.regions.shape}")
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, selection: slice | Array) -> Self:
+        columns: dict[str, Any] = {k: column[selection] for k, column in self.columns().items()}
+        return replace(self, **columns)
+
+    def columns(self) -> dict[str, Array]:
+        values = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    @property
+    def is_whole(self) -> Array:
+        """(N,) bool: which rows describe the whole frame."""
+        return np.asarray((self.regions == WHOLE).all(axis=1))
+
+    def between(self, start_seconds: float, end_seconds: float) -> Self:
+        """The rows that touch this stretch."""
+        return self[(self.ends >= start_seconds) & (self.starts <= end_seconds)]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One table from one or more. Empty parts may have any width."""
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return (filled or parts)[0]
+        tables = [part.columns() for part in filled]
+        columns: dict[str, Any] = {k: np.concatenate([t[k] for t in tables]) for k in tables[0]}
+        return replace(filled[0], **columns)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frames(Rows):
+    """Upright pictures with square pixels. Each stands for the time until the next sample."""
+
+    images: Array  # (N,) objects, each (H, W, 3) uint8 RGB or (H, W) grey; sizes may differ
+
+    @classmethod
+    def of(
+        cls,
+        images: Sequence[Array],
+        starts: Sequence[float] | Array,
+        ends: Sequence[float] | Array,
+        regions: Sequence[Region] | Array | None = None,
+    ) -> Self:
+        boxes = [WHOLE] * len(images) if regions is None else regions
+        return cls(
+            images=np.fromiter(images, object, len(images)),
+            starts=np.asarray(starts, np.float64),
+            ends=np.asarray(ends, np.float64),
+            regions=np.asarray(boxes, np.float32).reshape(-1, 4),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Embeddings(Rows):
+    """Vectors that describe stretches of a video. `RowKind` gives their shapes and types."""
+
+    vectors: Array  # (N, ...)
+    biases: Array  # (N,) float32, added to a row's similarities to normalise them; usually 0
+    space: str = ""  # stamped by the pipeline; rows are comparable only within one space
+
+    @classmethod
+    def like(cls, rows: Rows, vectors: Array) -> Self:
+        """One vector for each of `rows`, with its time and region."""
+        return cls.spanning(vectors, rows.starts, rows.ends, rows.regions)
+
+    @classmethod
+    def spanning(
+        cls,
+        vectors: Array,
+        starts: Sequence[float] | Array,
+        ends: Sequence[float] | Array,
+        regions: Array | None = None,
+    ) -> Self:
+        return cls(
+            vectors=vectors,
+            biases=np.zeros(len(vectors), np.float32),
+            starts=np.asarray(starts, np.float64),
+            ends=np.asarray(ends, np.float64),
+            regions=np.full((len(vectors), 4), WHOLE, np.float32) if regions is None else regions,
+        )
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.spanning(np.zeros((0, 0), np.float32), [], [])
+
+
+@dataclass(frozen=True)
+class Window:
+    """The next stretch of a video, as a decoder yields it."""
+
+    frames: Mapping[str, Frames]  # by the name of the sampling
+    end_seconds: float  # how much of the video has been read
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """An index's answer: a row for each query vector, best first, padded with item -1."""
+
+    items: Array  # (Q, K) int64
+    seconds: Array  # (Q, K) float64, where in the item the neighbour starts
+    scores: Array  # (Q, K) float32, higher is nearer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A matcher's finding: a stretch of the query and the stretch of an item that answers it."""
+
+    score: float  # higher is better; for `check`, 0 to 1 and comparable across queries
+    query_start: float
+    query_end: float
+    item_start: float
+    item_end: float
+    query_region: Region = WHOLE
+    item_region: Region = WHOLE
+    evidence: Mapping[str, float] = field(default_factory=dict)  # what the score rests on

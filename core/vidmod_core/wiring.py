@@ -1,0 +1,167 @@
+"""Checking a whole deployment, before any model loads or any video opens."""
+
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import get_args
+
+from pydantic import ValidationError
+
+from vidmod_core.components import Kind, Question, RowKind
+from vidmod_core.deployment import Choice, Deployment, Lane, problems_in
+from vidmod_core.errors import DeploymentError, PluginError, suggest
+from vidmod_core.plan import Part, Plan, Stage, Stream, digest
+from vidmod_core.registry import Registry
+
+
+def load_plan(path: Path, registry: Registry) -> Plan:
+    """Read a deployment file. Raises DeploymentError, with every problem by its key path."""
+    return _Wiring(Deployment.read(path), registry, path).plan()
+
+
+class _Wiring:
+    def __init__(self, deployment: Deployment, registry: Registry, path: Path) -> None:
+        self.deployment, self.registry, self.path = deployment, registry, path
+        self.problems: list[str] = []
+        self.streams: dict[str, Stream] = {}
+
+    def plan(self) -> Plan:
+        d = self.deployment
+        decoder = self.part("decoder", d.decoder, "decoder")
+        encoders = self.parts("encoder", d.encoders, "encoders")
+        aggregators = self.parts("aggregator", d.aggregators, "aggregators")
+        indexes = self.parts("index", d.indexes, "indexes")
+        matchers = self.parts("matcher", d.matchers, "matchers")
+        names = [*d.samplings, *d.encoders, *d.aggregators]
+        for name in sorted({name for name in names if names.count(name) > 1}):
+            self.problems.append(f'"{name}" names more than one sampling or stage')
+        if decoder is None or self.problems:
+            raise self.refusal()
+
+        for name, sampling in d.samplings.items():
+            recipe = digest([decoder.identity(), sampling.model_dump()])
+            space = digest([decoder.identity(), sampling.model_dump(exclude={"fps"})])
+            kind: RowKind = "grey" if sampling.grey else "frames"
+            self.streams[name] = Stream(name, "", kind, recipe, space)
+        stages = self.stages(encoders | aggregators)
+        for name, part in matchers.items():
+            self.check_matcher(name, part)
+        for name, signal in d.signals.items():
+            self.inputs(f"signals.{name}.input", [signal.input], ("score",))
+        plan = Plan(d, decoder, stages, indexes, matchers, self.streams)
+        for name, lane in d.lanes.items():
+            self.check_lane(f"lanes.{name}", lane, plan)
+        for question in get_args(Question):
+            lanes = [name for name, lane in d.lanes.items() if question in lane.answers]
+            if question != "check" and len(lanes) > 1:
+                self.problems.append(f'lanes: {" and ".join(lanes)} both answer "{question}"')
+        if self.problems:
+            raise self.refusal()
+        return plan
+
+    def refusal(self) -> DeploymentError:
+        return DeploymentError(f"{self.path}: " + "\n  ".join(self.problems))
+
+    def parts(self, kind: Kind, choices: Mapping[str, Choice], table: str) -> dict[str, Part]:
+        found = {name: self.part(kind, c, f"{table}.{name}") for name, c in choices.items()}
+        return {name: part for name, part in found.items() if part}
+
+    def part(self, kind: Kind, choice: Choice, key: str) -> Part | None:
+        try:
+            component = self.registry.find(kind, choice.use)
+            options = component.options.model_validate(choice.options)
+        except PluginError as error:
+            self.problems.append(f"{key}.use: {error}")
+            return None
+        except ValidationError as error:
+            self.problems += problems_in(error, key)
+            return None
+        named = Part(kind, component, options).weights
+        files = {name: self.path.parent.absolute() / f.expanduser() for name, f in named.items()}
+        for name, file in files.items():
+            if not file.is_file():
+                self.problems.append(f"{key}.{name}: no file at {file}")
+        return Part(kind, component, options.model_copy(update=files))
+
+    def stages(self, parts: Mapping[str, Part]) -> dict[str, Stage]:
+        choices = self.deployment.encoders | self.deployment.aggregators
+        reads = {name: {s.partition(".")[0] for s in c.input} for name, c in choices.items()}
+        try:
+            order = [name for name in TopologicalSorter(reads).static_order() if name in parts]
+        except CycleError as error:
+            self.problems.append("stages read in a circle: " + " -> ".join(error.args[1]))
+            raise self.refusal() from error
+        stages = {}
+        for name in order:
+            part, component = parts[name], parts[name].component
+            key = f"{part.kind}s.{name}.input"
+            inputs = self.inputs(key, choices[name].input, component.takes, component.takes_more)
+            stages[name] = Stage(part, tuple(inputs))
+            identity = part.identity()
+            for output, kind in component.gives.items():
+                recipe = digest([identity, output, [stream.recipe for stream in inputs]])
+                space = digest([identity, output, [stream.space for stream in inputs]])
+                if component.keeps_space and inputs:
+                    space = inputs[0].space
+                stream = Stream(name, output, kind, recipe, space)
+                self.streams[stream.key] = stream
+                self.streams.setdefault(name, stream)
+        return stages
+
+    def inputs(
+        self, key: str, names: Sequence[str], takes: Sequence[RowKind], more: bool = False
+    ) -> list[Stream]:
+        """The streams with these names, or none if they are not what `takes` asks for."""
+        if unknown := [name for name in names if name not in self.streams]:
+            hint = suggest(unknown[0], self.streams)
+            self.problems.append(f'{key}: no stream named "{unknown[0]}" ({hint})')
+            return []
+        streams = [self.streams[name] for name in names]
+        wanted = list(takes) + list(takes[-1:]) * (len(names) - len(takes) if more else 0)
+        if [stream.kind for stream in streams] != wanted:
+            found = ", ".join(f"{stream.kind} from {stream.key}" for stream in streams)
+            self.problems.append(f"{key}: needs {', '.join(takes)} but gets {found or 'nothing'}")
+            return []
+        return streams
+
+    def check_matcher(self, name: str, part: Part) -> None:
+        choice, component = self.deployment.matchers[name], part.component
+        key, more = f"matchers.{name}", component.takes_more
+        item = self.inputs(f"{key}.input", choice.input, component.takes, more)
+        if any(stream.kind in ("frames", "grey") for stream in item):
+            self.problems.append(f"{key}.input: a store keeps no frames; only `query` can name any")
+        if choice.query or component.query_takes:
+            takes = component.query_takes or component.takes
+            query = self.inputs(f"{key}.query", choice.query_input, takes, more)
+            if item and query:
+                self.check_comparable(f"{key}.query", query[0], item[0])
+
+    def check_comparable(self, key: str, query: Stream, item: Stream) -> None:
+        if query.space != item.space:
+            self.problems.append(f"{key}: {query.key} and {item.key} are in different spaces")
+
+    def check_lane(self, key: str, lane: Lane, plan: Plan) -> None:
+        before = len(self.problems)
+        for field, noun, name, known in (
+            ("index", "index", lane.index, plan.indexes),
+            ("matcher", "matcher", lane.matcher, plan.matchers),
+            ("input", "stream", lane.input, self.streams),
+            ("query", "stream", lane.query, self.streams),
+        ):
+            if name is not None and name not in known:
+                hint = suggest(name, known)
+                self.problems.append(f'{key}.{field}: no {noun} named "{name}" ({hint})')
+        if len(self.problems) > before:
+            return
+        item, query = plan.named([lane.input, lane.query_input])
+        index, matcher = plan.indexes[lane.index].component, plan.matchers[lane.matcher].component
+        self.check_comparable(f"{key}.query", query, item)
+        if item.kind not in index.takes:
+            self.problems.append(f'{key}.input: index "{index.name}" cannot hold {item.kind} rows')
+        for question in lane.answers:
+            if question not in matcher.answers:
+                self.problems.append(f'{key}.matcher: "{matcher.name}" cannot answer "{question}"')
+        read = self.deployment.matchers[lane.matcher].query_input
+        wanted = [query, *(self.streams[name] for name in read if name in self.streams)]
+        if "text" in lane.answers and any(not s.output for s in plan.upstream(wanted, text=True)):
+            self.problems.append(f"{key}.answers: its query comes from no encoder that reads text")
