@@ -1,0 +1,1 @@
+"""The plugins that ship with vidmod. Each folder but `kit` has its own entry point."""

@@ -1,0 +1,41 @@
+"""The temporal network (Tan et al. 2009).
+
+Nodes are each query frame's nearest item frames. A link moves forward on both sides and weighs
+the similarity that it arrives at. VCSL's minimum length is left to the score, so that stills and
+very short copies are found.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vidmod_core import Array
+from vidmod_plugins.align import NetworkOptions
+from vidmod_plugins.align.base import PathMatcher
+from vidmod_plugins.kit.similarity import SimilarityMap
+
+
+class Aligner(PathMatcher[NetworkOptions]):
+    def paths(self, similarity: SimilarityMap) -> Iterator[Array]:
+        cells = similarity.cells
+        nearest = np.argsort(-cells, axis=1, kind="stable")[:, : self.options.neighbours]
+        nodes = np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])
+        nodes = nodes[cells[nodes[:, 0], nodes[:, 1]] > self.options.floor]
+        while len(nodes):
+            path = self._heaviest(nodes, cells[nodes[:, 0], nodes[:, 1]])
+            yield path
+            nodes = nodes[(nodes[:, 0] < path[0, 0]) | (nodes[:, 0] > path[-1, 0])]
+
+    def _heaviest(self, nodes: Array, weights: Array) -> Array:
+        """Nodes come in query order, which is a topological order of the links."""
+        totals, parents = weights.copy(), np.full(len(nodes), -1)
+        for number, node in enumerate(nodes):
+            steps = node - nodes[:number]
+            links = np.flatnonzero(((steps > 0) & (steps <= self.options.max_step)).all(axis=1))
+            if len(links):
+                parents[number] = links[totals[links].argmax()]
+                totals[number] += totals[parents[number]]
+        chain = [int(totals.argmax())]
+        while parents[chain[-1]] >= 0:
+            chain.append(parents[chain[-1]])
+        return np.asarray(nodes[chain[::-1]])

@@ -1,0 +1,31 @@
+"""CLIP (Radford et al. 2021) through open_clip: frames, pictures and texts in one space."""
+
+from pydantic import Field
+
+from vidmod_core import Component, hookimpl
+from vidmod_plugins.kit.options import DeviceOptions
+
+
+class ClipOptions(DeviceOptions):
+    model: str = Field(
+        default="ViT-B-32-quickgelu", description="One of open_clip's own ViT models."
+    )
+    pretrained: str = "openai"
+    token_blocks: int = Field(
+        default=6, ge=1, description="After how many blocks `tokens` is read."
+    )
+
+
+@hookimpl
+def vidmod_encoders() -> list[Component]:
+    return [
+        Component(
+            name="clip",
+            summary="CLIP vectors of whole frames and of texts; patch tokens of every region.",
+            target="vidmod_plugins.clip.encoder:ClipEncoder",
+            options=ClipOptions,
+            takes=("frames",),
+            gives={"vectors": "float", "tokens": "tokens"},
+            reads_text=True,
+        )
+    ]

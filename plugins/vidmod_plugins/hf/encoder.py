@@ -1,0 +1,43 @@
+"""Running a transformers image model."""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+from transformers import AutoImageProcessor
+
+from vidmod_core import Embeddings, Inputs
+from vidmod_plugins.hf import HfOptions
+from vidmod_plugins.kit.devices import Placement, to_unit
+from vidmod_plugins.kit.models import loading, model_source
+from vidmod_plugins.kit.pretrained import load_transformer
+
+
+class HfEncoder:
+    def __init__(self, options: HfOptions) -> None:
+        self.side = options.side
+        self.placement = Placement.choose(options)
+        # A ViT classifier's checkpoint has no pooler, and the one made up for it would be random.
+        model, missing = load_transformer(options.model, revision=options.revision)
+        self.has_pooler = not any("pooler" in name for name in missing)
+        self.model = getattr(model, "vision_model", model).to(self.placement.device)
+        with loading(options.model):
+            source = model_source(options.model)
+            processor = AutoImageProcessor.from_pretrained(source, revision=options.revision)
+            self.mean, self.std = processor.image_mean, processor.image_std
+
+    @torch.inference_mode()
+    def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
+        frames, vectors, tokens = inputs[0], [], []
+        for pixels in self.placement.batches(frames.images, self.side, self.mean, self.std):
+            with self.placement.autocast():
+                result = self.model(pixel_values=pixels)
+            states = result.last_hidden_state
+            if states.ndim == 4:  # a convolutional map, (B, C, H, W)
+                states = states.flatten(2).transpose(1, 2)
+            pooled = getattr(result, "pooler_output", None) if self.has_pooler else None
+            vectors.append(to_unit(states.mean(1) if pooled is None else pooled.flatten(1)))
+            if "tokens" in outputs:
+                tokens.append(states.half().cpu().numpy())
+        made = {"vectors": vectors, "tokens": tokens}
+        return {name: Embeddings.like(frames, np.concatenate(made[name])) for name in outputs}

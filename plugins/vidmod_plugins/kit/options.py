@@ -1,0 +1,19 @@
+"""Options that every component with a network shares. Importing this imports no torch."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from vidmod_core import Mark, Options
+
+
+class DeviceOptions(Options):
+    device: Annotated[str, Mark.RUNTIME] = Field(
+        default="auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        description="auto takes CUDA when present.",
+    )
+    precision: Annotated[Literal["auto", "float32"], Mark.RUNTIME] = Field(
+        default="auto", description="auto is float16 on CUDA, and bfloat16 on a CPU that has it."
+    )
+    batch_size: Annotated[int, Mark.RUNTIME] = Field(default=32, ge=1, le=1024)

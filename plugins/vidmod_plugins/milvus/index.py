@@ -1,0 +1,118 @@
+"""The index component: rows, filters and scores, over either kind of Milvus."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings, IndexSite, Neighbours, StoreError, VidmodError
+from vidmod_plugins.milvus import MilvusOptions
+
+_MOST_HITS = 16_384  # a server's limit
+Record = dict[str, Any]
+
+
+class Backend(Protocol):
+    """One collection, with the fields key, item, bank, seconds and vector."""
+
+    def exists(self) -> bool: ...
+    def create(self, dimension: int) -> None: ...
+    def put(self, records: list[Record]) -> None: ...
+    def delete(self, where: str) -> None: ...
+    def items(self) -> Iterator[int]: ...
+    def search(self, vectors: list[list[float]], top: int, where: str) -> list[list[Record]]: ...
+    def close(self) -> None: ...
+
+
+class MilvusIndex:
+    """Filters are built from integers alone, since Milvus does not escape strings."""
+
+    def __init__(self, options: MilvusOptions) -> None:
+        self.uri = options.uri
+
+    def open(self, site: IndexSite) -> None:
+        self.site = site
+        self.backend: Backend
+        with self._reporting():
+            if self.uri:
+                from vidmod_plugins.milvus.server import Server
+
+                self.backend = Server(self.uri, site.name)
+            else:
+                from vidmod_plugins.milvus.lite import Lite
+
+                self.backend = Lite(site.folder / site.name)
+            self.exists = self.backend.exists()
+
+    def add(self, item: int, bank: int, first_row: int, rows: Embeddings) -> None:
+        vectors = self._floats(rows.vectors)
+        records = [
+            {"key": item << 32 | row, "item": item, "bank": bank, "seconds": at, "vector": vector}
+            for row, (at, vector) in enumerate(
+                zip(rows.starts.tolist(), vectors.tolist(), strict=True), first_row
+            )
+        ]
+        with self._reporting():
+            if not self.exists:
+                self.backend.create(vectors.shape[1])
+                self.exists = True
+            self.backend.put(records)
+
+    def remove(self, item: int) -> None:
+        if self.exists:
+            with self._reporting():
+                self.backend.delete(f"item == {item:d}")
+
+    def counts(self) -> Counter[int]:
+        with self._reporting():
+            return Counter(self.backend.items() if self.exists else ())
+
+    def search(
+        self, vectors: Array, top: int, banks: Collection[int], skip: Collection[int]
+    ) -> Neighbours:
+        items = np.full((len(vectors), min(top, _MOST_HITS)), -1, np.int64)
+        seconds, scores = np.zeros(items.shape), np.zeros(items.shape, np.float32)
+        where = f"bank in {sorted(map(int, banks))}"
+        if skip:
+            where += f" and item not in {sorted(map(int, skip))}"
+        floats = self._floats(vectors)
+        with self._reporting():
+            found = (
+                self.backend.search(floats.tolist(), items.shape[1], where) if self.exists else []
+            )
+        for row, hits in enumerate(found):
+            items[row, : len(hits)] = [hit["entity"]["item"] for hit in hits]
+            seconds[row, : len(hits)] = [hit["entity"]["seconds"] for hit in hits]
+            scores[row, : len(hits)] = [hit["distance"] for hit in hits]
+        if self.site.binary:
+            scores = (1 + scores / floats.shape[1]) / 2
+        return Neighbours(items, seconds, scores)
+
+    def close(self) -> None:
+        with self._reporting():
+            self.backend.close()
+
+    def _floats(self, vectors: Array) -> Array:
+        """Lite has no binary vectors. For bits as +-1, Hamming distance is (bits - product) / 2."""
+        if self.site.binary:
+            return np.unpackbits(vectors, axis=1).astype(np.float32) * 2 - 1
+        return vectors.astype(np.float32)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except VidmodError:
+            raise
+        except Exception as error:  # gRPC, Arrow and FAISS errors come through unwrapped
+            folder = self.site.folder
+            remedy = (
+                "Check that the server is running."
+                if self.uri
+                else f"Check the disk, or delete {folder}: it is rebuilt from the catalog."
+            )
+            raise StoreError(
+                f"the index at {self.uri or folder} failed: {error}\n  {remedy}"
+            ) from error

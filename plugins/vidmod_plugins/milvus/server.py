@@ -1,0 +1,68 @@
+"""A Milvus server, through pymilvus."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+from unittest.mock import patch
+
+# Importing pymilvus would otherwise copy any .env file into the host's environment.
+with patch.dict(os.environ, PYTHON_DOTENV_DISABLED="1"):
+    from pymilvus import DataType, MilvusClient
+
+_TIMEOUT_SECONDS = 60
+
+
+class Server:
+    def __init__(self, uri: str, name: str) -> None:
+        token = os.environ.get("VIDMOD_MILVUS_TOKEN", "")
+        self.client, self.name = MilvusClient(uri, token=token, timeout=10), name
+
+    def exists(self) -> bool:
+        if found := bool(self.client.has_collection(self.name, timeout=_TIMEOUT_SECONDS)):
+            self._load()
+        return found
+
+    def create(self, dimension: int) -> None:
+        schema = self.client.create_schema()
+        schema.add_field("key", DataType.INT64, is_primary=True)
+        schema.add_field("item", DataType.INT64)
+        schema.add_field("bank", DataType.INT64)
+        schema.add_field("seconds", DataType.DOUBLE)
+        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=dimension)
+        self.client.create_collection(self.name, schema=schema, consistency_level="Strong")
+        self._load()
+
+    def put(self, records: list[dict[str, Any]]) -> None:
+        self.client.upsert(self.name, records, timeout=_TIMEOUT_SECONDS)
+
+    def delete(self, where: str) -> None:
+        self.client.delete(self.name, filter=where, timeout=_TIMEOUT_SECONDS)
+
+    def items(self) -> Iterator[int]:
+        pages = self.client.query_iterator(
+            self.name, 10_000, filter="item >= 0", output_fields=["item"], timeout=_TIMEOUT_SECONDS
+        )
+        while page := pages.next():
+            yield from (row["item"] for row in page)
+        pages.close()
+
+    def search(self, vectors: list[list[float]], top: int, where: str) -> Any:
+        return self.client.search(
+            self.name,
+            vectors,
+            filter=where,
+            limit=top,
+            output_fields=["item", "seconds"],
+            search_params={"metric_type": "IP"},
+            timeout=_TIMEOUT_SECONDS,
+        )
+
+    def close(self) -> None:
+        self.client.close()
+
+    def _load(self) -> None:
+        if not self.client.list_indexes(self.name):
+            index = self.client.prepare_index_params()
+            index.add_index("vector", index_type="FLAT", metric_type="IP")
+            self.client.create_index(self.name, index)
+        self.client.load_collection(self.name)

@@ -1,0 +1,69 @@
+"""Unit-length means of frames. Neither depends on how a video is cut into windows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings, Inputs
+from vidmod_plugins.pooling import MeanOptions, WindowOptions
+
+
+@dataclass
+class _Sum:
+    total: Array
+    start: float
+    end: float
+
+
+class _Pooling:
+    """Running sums for the spans [k * stride, k * stride + seconds)."""
+
+    def __init__(self, seconds: float, stride: float) -> None:
+        self.seconds, self.stride = seconds, stride
+        self.open: dict[int, _Sum] = {}
+        self.covered = -math.inf
+
+    def push(self, inputs: Inputs) -> Embeddings:
+        rows: Embeddings = inputs[0][inputs[0].is_whole]
+        done = []
+        for vector, start, end in zip(rows.vectors, rows.starts, rows.ends, strict=True):
+            at = start + 1e-3  # a frame may come a hair before its tick
+            first = max(0, math.floor((at - self.seconds) / self.stride) + 1)
+            done += [self.open.pop(number) for number in sorted(self.open) if number < first]
+            for number in range(first, math.floor(at / self.stride) + 1):
+                span = self.open.setdefault(number, _Sum(np.zeros(len(vector)), start, end))
+                span.total += vector
+                span.end = end
+        return self._rows(done)
+
+    def finish(self) -> Embeddings:
+        return self._rows([self.open.pop(number) for number in sorted(self.open)])
+
+    def _rows(self, spans: list[_Sum]) -> Embeddings:
+        kept = []
+        for span in spans:
+            if span.end > self.covered:  # the last few spans are only tails of a full one
+                kept.append(span)
+                self.covered = span.end
+        if not kept:
+            return Embeddings.empty()
+        totals = np.array([span.total for span in kept], np.float32)
+        means = totals / np.linalg.norm(totals, axis=1, keepdims=True).clip(1e-12)
+        return Embeddings.spanning(means, [s.start for s in kept], [s.end for s in kept])
+
+
+class Windows:
+    def __init__(self, options: WindowOptions) -> None:
+        self.options = options
+
+    def begin(self) -> _Pooling:
+        return _Pooling(self.options.seconds, self.options.stride_seconds)
+
+
+class Mean:
+    def __init__(self, options: MeanOptions) -> None:
+        self.seconds = options.seconds or 1e12
+
+    def begin(self) -> _Pooling:
+        return _Pooling(self.seconds, self.seconds)

@@ -1,0 +1,27 @@
+"""The plain matcher for `search`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vidmod_core import Embeddings, Inputs, Options, Segment
+
+
+class Cosine:
+    def __init__(self, options: Options) -> None:
+        pass
+
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        return [[_nearest(query[0], item[0])] for item in items]
+
+
+def _nearest(query: Embeddings, item: Embeddings) -> Segment:
+    cosines = query.vectors @ item.vectors.T
+    row, column = np.unravel_index(cosines.argmax(), cosines.shape)
+    return Segment(
+        score=float(cosines[row, column]),
+        query_start=query.starts[row],
+        query_end=query.ends[row],
+        item_start=item.starts[column],
+        item_end=item.ends[column],
+    )

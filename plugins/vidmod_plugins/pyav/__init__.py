@@ -1,0 +1,29 @@
+"""Decoding videos with PyAV and pictures with Pillow."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from vidmod_core import Component, Mark, Options, hookimpl
+
+
+class PyAVOptions(Options):
+    fast: bool = Field(default=True, description="Skip non-reference frames and the loop filter.")
+    max_pixels: Annotated[int, Mark.RUNTIME] = Field(
+        default=80_000_000, gt=0, lt=2**31, description="Larger frames are refused."
+    )
+    max_seconds: Annotated[float, Mark.RUNTIME] = Field(
+        default=86_400.0, gt=0, description="Longer videos are refused."
+    )
+
+
+@hookimpl
+def vidmod_decoders() -> list[Component]:
+    return [
+        Component(
+            name="pyav",
+            summary="Videos, animations and still images, upright and with square pixels.",
+            target="vidmod_plugins.pyav.decoder:PyAVDecoder",
+            options=PyAVOptions,
+        )
+    ]

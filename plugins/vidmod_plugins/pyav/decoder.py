@@ -1,0 +1,48 @@
+"""The decoder component: picks a reader by content and cuts its pictures into windows."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+from typing import BinaryIO
+
+from vidmod_core import MediaError, Sampling, Window
+from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.images import is_image, read_image
+from vidmod_plugins.pyav.sampler import Sampler
+from vidmod_plugins.pyav.videos import is_video, read_video
+
+# Formats that cannot be read are here too, so that they are reported and not skipped.
+_MEDIA_SUFFIXES = (
+    ".264 .265 .3g2 .3gp .apng .asf .avi .avif .bmp .dv .f4v .flv .gif .h264 .h265 .heic .heif "
+    ".hevc .ivf .jfif .jp2 .jpeg .jpg .jxl .m2ts .m2v .m3u8 .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg "
+    ".mts .mxf .ogv .png .qt .rm .rmvb .tif .tiff .ts .vob .webm .webp .wmv .y4m"
+)
+
+
+class PyAVDecoder:
+    def __init__(self, options: PyAVOptions) -> None:
+        self.options = options
+
+    def recognises(self, file: BinaryIO, name: str) -> bool:
+        by_name = PurePath(name).suffix.lower() in _MEDIA_SUFFIXES.split()
+        return by_name or is_image(file) or is_video(file, self.options)
+
+    def decode(
+        self, file: BinaryIO, samplings: Mapping[str, Sampling], window_seconds: float
+    ) -> Iterator[Window]:
+        file.seek(0)
+        if not file.read(1):
+            raise MediaError("the file is empty. Get a complete copy.")
+        read = read_image if is_image(file) else read_video
+        sampler = Sampler(samplings, window_seconds)
+        try:
+            for picture in read(file, self.options):
+                if picture.seconds > self.options.max_seconds:
+                    raise MediaError(
+                        f"longer than {self.options.max_seconds:g} s. "
+                        "Split it, or raise the decoder's max_seconds."
+                    )
+                yield from sampler.take(picture)
+        except MediaError:
+            yield from sampler.finish()
+            raise
+        yield from sampler.finish()

@@ -1,0 +1,65 @@
+"""Reading still and animated pictures with Pillow."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+
+from vidmod_core import Array, MediaError, Sampling
+from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.sampler import Picture
+
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")  # none starts another program
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, IndexError, TypeError, RuntimeError)
+
+
+def is_image(file: BinaryIO) -> bool:
+    file.seek(0)
+    try:
+        Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        return False
+    except (Image.DecompressionBombError, *_DAMAGE):
+        pass  # a picture all the same; reading it says what is wrong
+    return True
+
+
+def read_image(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
+    """A still image lasts no time. The pages of a TIFF last a second each."""
+    file.seek(0)
+    seconds = 0.0
+    try:
+        image = Image.open(file, formats=_FORMATS)
+        # A camera's MPO file is one photo with previews or depth maps behind it.
+        is_animated = getattr(image, "is_animated", False) and image.format != "MPO"
+        for frame in ImageSequence.Iterator(image) if is_animated else [image]:
+            if frame.width * frame.height > options.max_pixels:
+                raise Image.DecompressionBombError
+            yield Picture(seconds, partial(_render, _upright_rgb(frame)))
+            if is_animated:
+                milliseconds = frame.info.get("duration", 1000)
+                seconds += (milliseconds if milliseconds > 10 else 100) / 1000  # as browsers do
+    except Image.DecompressionBombError as error:
+        raise MediaError(
+            f"larger than {options.max_pixels:,} pixels. "
+            "Scale it down, or raise the decoder's max_pixels."
+        ) from error
+    except _DAMAGE as error:
+        raise MediaError(f"the picture is damaged ({error}). Get a complete copy.") from error
+    yield Picture(seconds)
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16 bits, which `convert` would clip to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _render(image: Image.Image, sampling: Sampling) -> Array:
+    scaled = image.resize(sampling.fit(*image.size), Image.Resampling.BOX)
+    return np.asarray(scaled.convert("L") if sampling.grey else scaled)

@@ -1,0 +1,67 @@
+"""Choosing each frame's regions.
+
+The paper decides one layout for a whole video, from its variance over time and its steady edges.
+Layouts change within an upload, so here every short stretch proposes rectangles and each frame
+keeps those that its own edges bear out. Variance is not used: it misreads fixed cameras, and a
+still image has none.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from vidmod_core import WHOLE, Array, Frames, Inputs, Region, is_flat
+from vidmod_plugins.kit.boxes import overlap
+from vidmod_plugins.regions import RegionOptions
+from vidmod_plugins.regions.seams import Seams
+
+_DOUBTFUL_BELOW = 0.55
+
+
+class RegionSplitter:
+    def __init__(self, options: RegionOptions) -> None:
+        self.options = options
+
+    def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Frames]:
+        frames: Frames = inputs[0]
+        layouts = [
+            layout
+            for _, alike in groupby(frames.images, key=lambda image: image.shape)
+            for layout in self._layouts(list(alike))
+        ]
+        rows, images, regions = [], [], []
+        for row, (image, boxes) in enumerate(zip(frames.images, layouts, strict=True)):
+            height, width = image.shape[:2]
+            rows += [row] * (1 + len(boxes))
+            images += [image, *(_cut(image, box) for box in boxes)]
+            regions += [WHOLE, *(Region(*box / (width, height, width, height)) for box in boxes)]
+        return {"frames": Frames.of(images, frames.starts[rows], frames.ends[rows], regions)}
+
+    def _layouts(self, images: list[Array]) -> Iterator[list[Array]]:
+        """The boxes of each image, in pixels."""
+        length, floor = self.options.stretch_frames, self.options.min_support
+        seams = [Seams.of(image) for image in images]
+        last = max(0, len(images) - length)
+        proposals = {
+            first: Seams.mean(seams[first : first + length]).rectangles(floor)
+            for first in {*range(0, last, max(1, length // 2)), last}
+        }
+        for number, (image, own) in enumerate(zip(images, seams, strict=True)):
+            near = [found for first, found in proposals.items() if 0 <= number - first < length]
+            boxes, scores = map(np.concatenate, zip(*near, strict=True))
+            order = np.argsort(-scores, kind="stable")
+            kept: list[Array] = []
+            for place in order[own.support(boxes[order]) >= floor * 0.6]:
+                # A doubtful box that overlaps a better one is mostly that picture and a bar.
+                box, limit = boxes[place], 0.7 if scores[place] > _DOUBTFUL_BELOW else 0.2
+                is_new = all(overlap(box, other) < limit for other in kept)
+                if len(kept) < self.options.most and is_new and not is_flat(_cut(image, box)):
+                    kept.append(box)
+            yield kept
+
+
+def _cut(image: Array, box: Array) -> Array:
+    """The inside of a box, without the seam itself."""
+    left, top, right, bottom = box
+    return image[top + 2 : bottom - 1, left + 2 : right - 1]

@@ -1,0 +1,104 @@
+"""Rectangles whose sides lie on seams: the sharp, straight edges that compositing leaves."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import cv2
+import numpy as np
+
+from vidmod_core import Array
+
+_LINES = 6  # candidate seams in each direction
+_MIN_SIDE = 0.18  # of the frame's side
+_MIN_AREA, _MAX_AREA = 0.06, 0.92
+_MAX_ASPECT = 3.0
+_SPLIT_PENALTY = 0.7  # a rectangle that a seam divides is likelier two pictures than one
+
+
+@dataclass(frozen=True)
+class Seams:
+    """Running sums of edge strength, so that any stretch of any line is scored at once."""
+
+    upright: Array  # (W + 1, H + 1): [x, y] sums the line at x down to y
+    level: Array  # (H + 1, W + 1)
+
+    @classmethod
+    def of(cls, image: Array) -> Self:
+        return cls(_running_edges(cv2.transpose(image)), _running_edges(image))
+
+    @classmethod
+    def mean(cls, frames: list[Self]) -> Self:
+        """The edges that last."""
+        return cls(np.mean([f.upright for f in frames], 0), np.mean([f.level for f in frames], 0))
+
+    def support(self, boxes: Array) -> Array:
+        """For (N, 4) boxes in pixels, the share of the weakest side that lies on an edge."""
+        left, top, right, bottom = boxes.T
+        sides = [_share(self.upright, x, top, bottom) for x in (left, right)]
+        sides += [_share(self.level, y, left, right) for y in (top, bottom)]
+        return np.asarray(np.min(sides, axis=0))
+
+    def rectangles(self, min_support: float) -> tuple[Array, Array]:
+        """(N, 4) boxes in pixels, and how well each stands out as one picture."""
+        xs, ys = _lines(self.upright), _lines(self.level)
+        boxes = np.array(
+            [(a, c, b, d) for a, b in combinations(xs, 2) for c, d in combinations(ys, 2)]
+        )
+        wide, tall = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+        area = wide * tall / (xs[-1] * ys[-1])
+        boxes = boxes[
+            (np.minimum(wide / xs[-1], tall / ys[-1]) >= _MIN_SIDE)
+            & (np.maximum(wide / tall, tall / wide) <= _MAX_ASPECT)
+            & (area >= _MIN_AREA)
+            & (area <= _MAX_AREA)
+        ]
+        left, top, right, bottom = boxes.T
+        split = np.maximum(
+            _strongest_inside(self.upright, xs, left, right, top, bottom),
+            _strongest_inside(self.level, ys, top, bottom, left, right),
+        )
+        support = self.support(boxes)
+        scores = support - _SPLIT_PENALTY * np.maximum(0, split - 0.3)
+        kept = (support >= min_support) & (scores >= min_support * 0.75)
+        return boxes[kept], scores[kept]
+
+
+def _running_edges(image: Array) -> Array:
+    """Level edges between rows, summed along each row. The frame's own sides count in full."""
+    height, width = image.shape[:2]
+    edges = np.zeros((height + 1, width), np.float32)
+    if height > 12:
+        # Scaling smears a seam over two rows, and averaging along it leaves little of the noise.
+        smooth = cv2.blur(image, (5, 1))
+        red, green, blue = cv2.split(cv2.absdiff(smooth[2:], smooth[:-2]))
+        step = cv2.max(cv2.max(red, green), blue).astype(np.float32)
+        beside = np.maximum(step[:-6], step[6:])
+        edges[4 : height - 4] = ((step[3:-3] - 1.5 * beside - 2) / 6).clip(0, 1)
+    edges[[0, -1]] = 1
+    return np.pad(edges.cumsum(axis=1), ((0, 0), (1, 0)))
+
+
+def _share(running: Array, line: Array, start: Array, end: Array) -> Array:
+    return np.asarray((running[line, end] - running[line, start]) / (end - start))
+
+
+def _lines(running: Array) -> list[int]:
+    """The frame's two sides, and between them the lines with the best stretch of edge."""
+    span = max(1, running.shape[1] // 3)
+    strength = (running[:, span:] - running[:, :-span]).max(axis=1) / span + running[:, -1] * 1e-3
+    strength[[0, -1]] = 0
+    lines = [0, len(running) - 1]
+    while len(lines) < _LINES + 2 and strength.max() > 0.35:
+        lines.append(int(strength.argmax()))
+        strength[max(0, lines[-1] - 3) : lines[-1] + 4] = 0
+    return sorted(lines)
+
+
+def _strongest_inside(
+    running: Array, lines: list[int], low: Array, high: Array, start: Array, end: Array
+) -> Array:
+    at = np.array(lines)[:, None]
+    margin = 0.08 * (high - low)
+    inside = (at > low + margin) & (at < high - margin)
+    return np.asarray((_share(running, at, start, end) * inside).max(axis=0))
