@@ -1,0 +1,64 @@
+"""An item's rows as the catalog keeps them: a safetensors blob for each window of each stream."""
+
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+from safetensors import numpy as safetensors
+
+from vidmod_core import Embeddings
+
+
+@dataclass(frozen=True)
+class Chunk:
+    stream: str
+    first_row: int
+    row_count: int
+    start_seconds: float
+    end_seconds: float
+    data: bytes
+
+
+def pack(rows: Embeddings) -> bytes:
+    columns = rows.columns()
+    if rows.vectors.dtype.kind == "f":
+        columns["vectors"] = rows.vectors.astype(np.float16)
+    tensors = {name: np.ascontiguousarray(column) for name, column in columns.items()}
+    return zlib.compress(safetensors.save(tensors), 1)
+
+
+def unpack(data: bytes, space: str) -> Embeddings:
+    rows = Embeddings(space=space, **safetensors.load(zlib.decompress(data)))
+    is_float = rows.vectors.dtype.kind == "f"
+    return replace(rows, vectors=rows.vectors.astype(np.float32)) if is_float else rows
+
+
+class Spool:
+    """Chunks that wait for their item's one commit; on disk, if the video is long."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._chunks: list[tuple[Chunk, int]] = []
+        self.row_counts: Counter[str] = Counter()
+
+    def append(self, stream: str, rows: Embeddings) -> None:
+        if len(rows):
+            span = float(rows.starts.min()), float(rows.ends.max())
+            chunk = Chunk(stream, self.row_counts[stream], len(rows), *span, b"")
+            self._chunks.append((chunk, self._file.write(pack(rows))))
+            self.row_counts[stream] += len(rows)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        self._file.seek(0)
+        return (replace(chunk, data=self._file.read(size)) for chunk, size in self._chunks)
+
+
+@contextmanager
+def spooling() -> Iterator[Spool]:
+    with tempfile.SpooledTemporaryFile(32 << 20) as file:
+        yield Spool(file)

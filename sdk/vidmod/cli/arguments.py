@@ -1,0 +1,35 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidmod.cli.terminal import count, say
+from vidmod.presets import PRESETS
+from vidmod.sources import Entry
+from vidmod.store import Store
+
+# Whether a path can be read is found out per file, so that one bad path stops no other.
+Paths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="PATH...", readable=False, help="Files, or folders to read recursively."
+    ),
+]
+Bank = Annotated[str, typer.Option(metavar="NAME", help="The bank.")]
+Banks = Annotated[
+    list[str] | None,
+    typer.Option("--bank", metavar="NAME", help="Only this bank; may be repeated."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print a line of JSON for each result.")]
+Preset = Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}.")]
+DeploymentFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A deployment in TOML.")]
+
+
+def entries_of(store: Store, paths: Sequence[Path]) -> list[Entry]:
+    listing = store.walk(paths)
+    if listing.skipped:
+        say(f"skipped {count(listing.skipped, 'file')}: neither video nor picture")
+    return listing.entries

@@ -1,0 +1,84 @@
+"""plugins and train."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidmod import training
+from vidmod.cli import terminal
+from vidmod.cli.arguments import DeploymentFile, Json, Paths, Preset
+from vidmod_core import PluginError, TrainingError
+from vidmod_core.hooks import HOOKS
+from vidmod_core.registry import Registry
+
+
+def plugins(as_json: Json = False) -> None:
+    """List the installed components.
+
+    Exits 0, or 2 if a plugin is broken or two claim one name.
+    """
+    registry = Registry()
+    offers = sorted(registry.offers, key=lambda o: (list(HOOKS).index(o.kind), o.component.name))
+    rows = [
+        {
+            "kind": offer.kind,
+            "name": offer.component.name,
+            "plugin": offer.plugin,
+            "trainable": offer.component.training is not None,
+            "summary": offer.component.summary,
+        }
+        for offer in offers
+    ]
+    if as_json:
+        for row in rows:
+            terminal.print_json(row)
+    else:
+        cells = [(row | {"trainable": "yes" if row["trainable"] else ""}).values() for row in rows]
+        terminal.print_table(["kind", "name", "plugin", "trainable", "summary"], map(list, cells))
+    problems = {f'plugin "{name}" is broken: {why}' for name, why in registry.broken.items()}
+    for offer in offers:
+        try:
+            registry.find(offer.kind, offer.component.name)
+        except PluginError as error:
+            problems.add(str(error))
+    for problem in sorted(problems):
+        terminal.complain(problem)
+    raise typer.Exit(terminal.FAILED if problems else 0)
+
+
+def train(
+    component: Annotated[str, typer.Argument(help="One that `vidmod plugins` marks trainable.")],
+    paths: Paths,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default COMPONENT.safetensors.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A trainer's setting; may be repeated."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    preset: Preset = None,
+    deployment: DeploymentFile = None,
+) -> None:
+    """Train a component on your footage, and write weights for a deployment to name.
+
+    Example: `vidmod train descriptor footage/ --out mine.safetensors`
+    """
+    pairs = [setting.partition("=") for setting in settings or []]
+    if not all(equals for _, equals, _ in pairs):
+        raise TrainingError("--set takes KEY=VALUE, such as --set epochs=10.")
+    target = out or Path(f"{component}.safetensors")
+    with terminal.progress_bars() as bars:
+        figures = training.train(
+            component,
+            paths,
+            target,
+            preset=preset,
+            deployment=deployment,
+            settings={key: value for key, _, value in pairs},
+            seed=seed,
+            track=bars.track,
+        )
+    terminal.print_table(["figure", "value"], [(k, f"{v:.4g}") for k, v in figures.items()])
+    terminal.say(f'wrote {target}; name it as `weights` of "{component}" in a deployment')

@@ -1,0 +1,84 @@
+"""search."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import vidmod
+from vidmod.cli import terminal
+from vidmod.cli.arguments import Banks, Json, entries_of
+from vidmod.searching import MOST_HITS
+from vidmod.sources import Entry
+from vidmod.tables import read_lines
+from vidmod_core import Question
+
+
+def search(
+    context: typer.Context,
+    text: Annotated[str | None, typer.Option(help="A description.")] = None,
+    texts: Annotated[Path | None, typer.Option(metavar="FILE", help="One a line.")] = None,
+    image: Annotated[Path | None, typer.Option(metavar="PATH", help="A picture or folder.")] = None,
+    video: Annotated[Path | None, typer.Option(metavar="PATH", help="A video or folder.")] = None,
+    banks: Banks = None,
+    top: Annotated[int, typer.Option(metavar="K", min=1, max=MOST_HITS, help="Items.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """Find the items, and the seconds in them, that best fit a text, image or video.
+
+    Example: `vidmod search --text "a person draws a bow" --top 5`
+
+    Exits 0, or 2 if any query failed.
+    """
+    if sum(query is not None for query in (text, texts, image, video)) != 1:
+        raise vidmod.QueryError("give exactly one of --text, --texts, --image and --video.")
+    question: Question = "image" if image else "video" if video else "text"
+    rows, has_failed = [], False
+    with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
+        store.ready(question, banks=banks)
+        ask = partial(store.search, banks=banks, top=top)
+
+        def ask_file(entry: Entry) -> list[vidmod.Hit]:
+            if entry.error:
+                raise vidmod.MediaError(entry.error)
+            return ask(image=entry.path) if image else ask(video=entry.path)
+
+        queries: list[tuple[str, Callable[[], list[vidmod.Hit]]]]
+        if path := image or video:
+            queries = [
+                (entry.name, partial(ask_file, entry)) for entry in entries_of(store, [path])
+            ]
+        else:
+            lines = _texts_in(texts) if texts else [text or ""]
+            queries = [(line, partial(ask, text=line)) for line in lines]
+        for query, answer in bars.track(queries, "searching", len(queries)):
+            try:
+                hits, problem = answer(), None
+            except Exception as error:
+                hits, problem, has_failed = [], terminal.failure_of_one(error), True
+                terminal.complain(problem, query[:200])
+            if as_json:
+                found = [hit.model_dump(mode="json") for hit in hits]
+                terminal.print_json({"query": query, "error": problem, "hits": found})
+                continue
+            rows += [
+                [
+                    "" if n else query,
+                    h.bank,
+                    h.item,
+                    f"{h.score:.3f}",
+                    terminal.span(h.start, h.end),
+                ]
+                for n, h in enumerate(hits)
+            ]
+    if rows:
+        terminal.print_table(["query", "bank", "item", "score", "where"], rows)
+    raise typer.Exit(terminal.FAILED if has_failed else 0)
+
+
+def _texts_in(file: Path) -> list[str]:
+    if texts := [line.strip() for line in read_lines(file) if line.strip()]:
+        return texts
+    raise vidmod.QueryError(f"{file} is empty. Write one description a line.")

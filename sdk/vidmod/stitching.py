@@ -1,0 +1,58 @@
+"""Joining what several windows, stretches and lanes found of one item."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from vidmod_core import Segment
+
+_GAP_SECONDS = 1.5
+_DRIFT_SECONDS = 2.0
+
+
+def stitch(found: Iterable[tuple[Segment, bool]]) -> list[tuple[Segment, bool]]:
+    """Join segments that continue one another, then drop those that repeat a better one.
+
+    Each comes with whether it reached its threshold. A weak one never lengthens a strong one.
+    """
+    joined: list[tuple[Segment, bool]] = []
+    for segment, is_strong in sorted(found, key=lambda pair: pair[0].query_start):
+        for place, (earlier, was_strong) in enumerate(joined):
+            if was_strong == is_strong and _continues(earlier, segment):
+                joined[place] = _union(earlier, segment), is_strong
+                break
+        else:
+            joined.append((segment, is_strong))
+    kept: list[tuple[Segment, bool]] = []
+    for segment, is_strong in sorted(joined, key=lambda pair: (not pair[1], -pair[0].score)):
+        if not any(_repeats(segment, better) for better, _ in kept):
+            kept.append((segment, is_strong))
+    return kept
+
+
+def _item_time(segment: Segment, query_seconds: float) -> float:
+    length = segment.query_end - segment.query_start
+    speed = (segment.item_end - segment.item_start) / length if length else 1.0
+    return segment.item_start + (query_seconds - segment.query_start) * speed
+
+
+def _continues(earlier: Segment, later: Segment) -> bool:
+    seam = (later.query_start + min(earlier.query_end, later.query_end)) / 2
+    drift = abs(_item_time(earlier, seam) - _item_time(later, seam))
+    return later.query_start - earlier.query_end <= _GAP_SECONDS and drift <= _DRIFT_SECONDS
+
+
+def _union(earlier: Segment, later: Segment) -> Segment:
+    return replace(
+        max(earlier, later, key=lambda segment: segment.score),
+        query_start=earlier.query_start,
+        query_end=max(earlier.query_end, later.query_end),
+        item_start=min(earlier.item_start, later.item_start),
+        item_end=max(earlier.item_end, later.item_end),
+    )
+
+
+def _repeats(segment: Segment, better: Segment) -> bool:
+    """Whether little of its stretch of the query lies outside the better one's."""
+    length = segment.query_end - segment.query_start
+    shared = min(segment.query_end, better.query_end) - max(segment.query_start, better.query_start)
+    return shared >= 0 and length - shared <= min(length / 2, _DRIFT_SECONDS)
