@@ -10,8 +10,8 @@ import numpy as np
 from vidmod_core import Array
 
 _LINES = 6  # candidate seams in each direction
-_MIN_SIDE = 0.18  # of the frame's side
-_MIN_AREA, _MAX_AREA = 0.06, 0.92
+_MIN_SIDE = 0.12  # of the frame's side
+_MIN_AREA, _MAX_AREA = 0.045, 0.92
 _MAX_ASPECT = 3.0
 _SPLIT_PENALTY = 0.7  # a rectangle that a seam divides is likelier two pictures than one
 

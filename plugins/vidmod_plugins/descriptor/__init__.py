@@ -1,0 +1,87 @@
+"""The learned copy descriptor, and score normalisation (Wang et al. 2023, after SSCD)."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from vidmod_core import Component, Mark, Options, Training, Weights, hookimpl
+
+_HERE = Path(__file__).parent
+
+
+class NormalisationOptions(Options):
+    beta: float = Field(
+        default=0.6, ge=0, description="How much of the background's similarity to deduct."
+    )
+    neighbours: int = Field(
+        default=10, ge=1, description="Background rows that it is averaged over."
+    )
+
+
+class DescriptorOptions(NormalisationOptions):
+    weights: Weights = _HERE / "descriptor.safetensors"
+
+
+class EnsembleOptions(NormalisationOptions):
+    weights: Weights = _HERE / "ensemble.safetensors"
+
+
+class BackgroundOptions(NormalisationOptions):
+    weights: Annotated[Path | None, Mark.WEIGHTS] = None
+
+
+class BackgroundSettings(Options):
+    background_rows: int = Field(default=1536, ge=1)
+
+
+class DescriptorSettings(BackgroundSettings):
+    pictures: int = Field(default=4000, ge=16, description="Frames to learn from, at most.")
+    views: int = Field(
+        default=8, ge=2, description="Versions of each frame, the plain one included."
+    )
+    held_out_edits: Annotated[
+        list[str],
+        BeforeValidator(lambda v: [*filter(None, v.split(","))] if isinstance(v, str) else v),
+    ] = Field(
+        default=["lens", "pixelate", "posterise", "stripes"], description="Used only to measure."
+    )
+    dimension: int = Field(default=256, ge=8)
+    epochs: int = Field(
+        default=50, ge=0, description="0 keeps the whitening that training starts from."
+    )
+    batch_size: int = Field(default=256, ge=2)
+    learning_rate: float = Field(default=2e-3, gt=0)
+    temperature: float = Field(default=0.07, gt=0)
+    entropy_weight: float = Field(default=5.0, ge=0)
+
+
+@hookimpl
+def vidmod_encoders() -> list[Component]:
+    descriptors = [
+        Component(
+            name=name,
+            summary=f"A copy descriptor from patch tokens; ships trained for {backbones}.",
+            target="vidmod_plugins.descriptor.encoder:Descriptor",
+            options=options,
+            takes=("tokens",),
+            takes_more=True,
+            gives={"vectors": "float"},
+            training=Training("vidmod_plugins.descriptor.train:train", DescriptorSettings, preset),
+        )
+        for name, options, backbones, preset in (
+            ("descriptor", DescriptorOptions, "CLIP", "default"),
+            ("ensemble", EnsembleOptions, "CLIP with DINOv2", "wechat"),
+        )
+    ]
+    background = Component(
+        name="background",
+        summary="Score normalisation for any vectors, against a background set.",
+        target="vidmod_plugins.descriptor.background:Background",
+        options=BackgroundOptions,
+        takes=("float",),
+        gives={"vectors": "float"},
+        keeps_space=True,
+        training=Training("vidmod_plugins.descriptor.background:train", BackgroundSettings),
+    )
+    return [*descriptors, background]

@@ -1,0 +1,41 @@
+"""What all edits share."""
+
+from collections.abc import Callable
+from random import Random
+
+import cv2
+
+from vidmod_core import Array
+
+Clip = list[Array]
+"""RGB frames of one size. A still image is a clip of one frame."""
+
+Filler = Callable[[int], Clip]
+"""Gives that many frames of unrelated footage."""
+
+Edit = Callable[[Clip, Random, Filler], Clip]
+"""Draws its settings once, and applies them to every frame."""
+
+
+def size_of(clip: Clip) -> tuple[int, int]:
+    return clip[0].shape[1], clip[0].shape[0]
+
+
+def resized(clip: Clip, width: float, height: float) -> Clip:
+    size = max(8, round(width)), max(8, round(height))
+    method = cv2.INTER_AREA if size[0] < size_of(clip)[0] else cv2.INTER_LINEAR
+    return [cv2.resize(frame, size, interpolation=method) for frame in clip]
+
+
+def filled(clip: Clip, width: int, height: int) -> Clip:
+    """The middle of the picture, cut and scaled to fill this size."""
+    full_width, full_height = size_of(clip)
+    scale = min(full_width / width, full_height / height)
+    wide, tall = max(1, round(width * scale)), max(1, round(height * scale))
+    left, top = (full_width - wide) // 2, (full_height - tall) // 2
+    return resized([frame[top : top + tall, left : left + wide] for frame in clip], width, height)
+
+
+def any_colour(rng: Random) -> tuple[int, int, int]:
+    vivid = rng.randrange(256), rng.randrange(256), rng.randrange(256)
+    return rng.choice([(0, 0, 0), (255, 255, 255), vivid, vivid])
