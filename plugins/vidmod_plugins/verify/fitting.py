@@ -1,0 +1,139 @@
+"""Finding the pose and the line in time under which a proposed copy fits best."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidmod_core import WHOLE, Array, Region
+from vidmod_plugins.kit.hough import SPEEDS
+from vidmod_plugins.verify.geometry import Pose, cropped_poses, plain_poses, register
+from vidmod_plugins.verify.sides import Candidate
+from vidmod_plugins.verify.timing import SPAN, Comparison, Line, Span
+
+_FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
+_FEWEST_CELLS = 24  # of the item's grid that must lie inside the query
+_MARGIN_SECONDS = 1.5
+_LIKELY_SPREAD, _SURE_SPREAD = 7, 10  # unrelated pictures line up by chance in up to 6 cells
+_HOPEFUL, _SETTLED = 0.17, 0.8  # agreement that is worth refining, and that needs no more
+
+
+@dataclass(frozen=True)
+class Fit:
+    pose: Pose
+    comparison: Comparison
+    line: Line
+    votes: float
+
+
+class Proposal:
+    """A run through a candidate's similarity map. Each dearer step waits for a reason."""
+
+    def __init__(self, candidate: Candidate, path: Array) -> None:
+        self.candidate, self.path = candidate, path
+        similarity, frames, changes = candidate.map, candidate.upload.frames, candidate.changes
+        rows, columns = path.T
+        self.cells = similarity.cells[rows, columns]
+        self.level = max(0.05, float(np.quantile(self.cells, 0.7)))
+        self.seconds = np.column_stack(
+            [similarity.query.starts[rows], similarity.item.starts[columns]]
+        )
+        self.regions = similarity.regions_at(*path[self.cells.argmax()])
+        is_alike = similarity.cells[rows].max(axis=0) >= min(self.cells.max(), 0.6 * self.level)
+        self.query_span = _around(self.seconds[:, 0], _MARGIN_SECONDS, frames.starts)
+        self.item_span = _around(
+            similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, changes.starts
+        )
+        self.spread = 0  # the best that any registration reached
+
+    def lines_up(self) -> bool:
+        """A cheap test for a weak run: keypoints alone, at moments that other runs use too."""
+        moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 3 == 0))[:2]]
+        return (
+            self._register(moments, self.regions[0]) is not None and self.spread >= _LIKELY_SPREAD
+        )
+
+    def fit(self) -> Fit | None:
+        """None if either side is too short to move, as a still image is."""
+        keyed = self._keyed_poses(self.seconds[np.argsort(-self.cells)[:2]])
+        if min(np.ptp(self.query_span), np.ptp(self.item_span)) < 2 * SPAN:
+            return None
+        lasts, advances = np.ptp(self.seconds, axis=0)
+        slope = advances / lasts if len(self.path) > 2 else 1
+        speeds = sorted({1, min(SPEEDS, key=lambda speed: abs(speed - slope))})
+        fit = self._best([*keyed, *(self._guesses() if self.spread < _SURE_SPREAD else [])], speeds)
+        if fit and self.spread < _SURE_SPREAD and self.level > 0.3 and self._agreement(fit) < 0.4:
+            fit = self._best([fit.pose, *cropped_poses(*self.regions)], speeds)
+        if fit is None or (self.spread < _LIKELY_SPREAD and self._agreement(fit) < _HOPEFUL):
+            return fit
+        return self._refined(self._best([fit.pose], _FINE_SPEEDS) or fit)
+
+    def _register(self, seconds: Array, region: Region) -> Pose | None:
+        """By the keypoints of a region of the query, at (N, 2) moments of query and item."""
+        upload, candidate = self.candidate.upload, self.candidate
+        found = register(
+            [(upload.keypoints(q, region), candidate.keypoints(i)) for q, i in seconds]
+        )
+        if found is None:
+            return None
+        self.spread = max(self.spread, found.spread)
+        return found.pose
+
+    def _keyed_poses(self, seconds: Array) -> list[Pose]:
+        """From the region that matched and, if that is not enough, from the whole frame."""
+        poses = [self._register(seconds, self.regions[0])]
+        if self.regions[0] != WHOLE and self.spread < _SURE_SPREAD:
+            poses.append(self._register(seconds, WHOLE))
+        return [pose for pose in poses if pose]
+
+    def _guesses(self) -> list[Pose]:
+        query_seconds, item_seconds = self.seconds[self.cells.argmax()]
+        aspects = (
+            self.candidate.upload.keypoints(query_seconds, self.regions[0]).aspect,
+            self.candidate.keypoints(item_seconds).aspect,
+        )
+        pairs = dict.fromkeys([self.regions, (self.regions[0], WHOLE), (WHOLE, WHOLE)])
+        return [pose for pair in pairs for pose in plain_poses(*pair, aspects)]
+
+    def _refined(self, fit: Fit) -> Fit:
+        """With the timing known, register frames of one instant; then follow the motion itself."""
+        speeds, instants = sorted({1, fit.line.speed}), self.candidate.points.starts
+        seconds = np.column_stack([fit.line.to_query(instants), instants])
+        seconds = seconds[
+            (seconds[:, 0] >= self.query_span[0]) & (seconds[:, 0] <= self.query_span[1])
+        ]
+        if len(seconds) and (self._agreement(fit) < _SETTLED or self.spread < _SURE_SPREAD):
+            likest = seconds[np.argsort(-self.candidate.similarity(*seconds.T))[:2]]
+            other = self._best(self._keyed_poses(likest), speeds)
+            fit = other if other and other.votes > fit.votes else fit
+        for _ in range(5):
+            moments = self.candidate.moments(fit.line, self.query_span)
+            other = self._best([fit.comparison.nudged(fit.pose, fit.line, moments)], speeds)
+            if other is None or other.votes < fit.votes * 1.02:
+                break
+            fit = other
+        return fit
+
+    def _best(self, poses: Iterable[Pose], speeds: Sequence[float]) -> Fit | None:
+        def looks(query_seconds: Array, item_seconds: Array) -> Array:
+            return self.candidate.similarity(query_seconds, item_seconds) / self.level
+
+        fits = [
+            Fit(
+                pose, comparison, *comparison.search(self.query_span, self.item_span, speeds, looks)
+            )
+            for pose in poses
+            if (comparison := self.candidate.compared(pose, self.query_span)).is_seen.sum()
+            >= _FEWEST_CELLS
+        ]
+        return max(fits, key=lambda fit: fit.votes, default=None)
+
+    def _agreement(self, fit: Fit) -> float:
+        moments = self.candidate.moments(fit.line, self.query_span)
+        agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, moments))
+        return agreement.mean(slice(None))
+
+
+def _around(seconds: Array, margin: float, limits: Array) -> Span:
+    start, end = np.clip([seconds[0] - margin, seconds[-1] + margin], limits[0], limits[-1])
+    return float(start), float(end)

@@ -1,0 +1,122 @@
+"""Where in the query's frame the item's frame lies."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import cv2
+import numpy as np
+
+from vidmod_core import Array, Region
+from vidmod_plugins.verify.keypoints import Keypoints
+
+_RATIO = 0.92  # Lowe's test: the nearest keypoint must beat the next by this much
+_TOLERANCE = 0.017  # of the item's frame
+_FEWEST_PAIRS = 5
+_HOMOGRAPHY_FROM = 20  # with fewer inliers, only an affine map is steady
+_SPREAD_GRID = 10
+
+_MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1]])
+_TURN = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])
+
+
+@dataclass(frozen=True)
+class Pose:
+    matrix: Array  # (3, 3) from the item's frame to the query's, both in fractions
+    is_negative: bool = False
+
+    def place(self, points: Array) -> Array:
+        mapped = points @ self.matrix[:, :2].T + self.matrix[:, 2]
+        return np.asarray(mapped[..., :2] / np.maximum(mapped[..., 2:], 1e-6))
+
+    def regions(self) -> tuple[Region, Region]:
+        """The box around what the two frames share, in the query and in the item."""
+        grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), axis=-1).reshape(-1, 2)
+        placed = self.place(grid)
+        shared = (np.abs(placed - 0.5) <= 0.515).all(axis=1)
+        sides = (placed[shared].clip(0, 1), grid[shared]) if shared.any() else (grid, grid)
+        query, item = (Region(*s.min(axis=0).tolist(), *s.max(axis=0).tolist()) for s in sides)
+        return query, item
+
+
+@dataclass(frozen=True)
+class Registration:
+    pose: Pose
+    spread: int  # cells of a grid with an inlier: a shared logo gives many inliers, in few cells
+
+
+def register(frames: Sequence[tuple[Keypoints, Keypoints]]) -> Registration | None:
+    """The one pose that most keypoints agree on, over pairs of a query's and an item's frames."""
+    ways = [(mirrored, negative) for negative in (False, True) for mirrored in (False, True)]
+    paired = {way: np.concatenate([_pairs(*pair, *way) for pair in frames]) for way in ways}
+    likely = sorted(ways, key=lambda way: -len(paired[way]))[:2]
+    found = [fit for way in likely if (fit := _fit(paired[way], *way))]
+    return max(found, key=lambda fit: fit.spread, default=None)
+
+
+def plain_poses(query: Region, item: Region, aspects: tuple[float, float]) -> Iterator[Pose]:
+    """Guesses for pictures without keypoints: one region on the other, in each orientation."""
+    query_shape, item_shape = (
+        aspect * (box.right - box.left) / (box.bottom - box.top)
+        for box, aspect in zip((query, item), aspects, strict=True)
+    )
+    for orientation, shape in (
+        (np.eye(3), item_shape),
+        (_MIRROR, item_shape),
+        (_TURN, 1 / item_shape),
+        (_TURN @ _TURN @ _TURN, 1 / item_shape),
+    ):
+        turned = orientation @ np.linalg.inv(_onto(item))
+        if 0.85 < shape / query_shape < 1 / 0.85 or shape == item_shape:
+            yield Pose(_onto(query) @ turned)
+        if not 0.93 < shape / query_shape < 1 / 0.93:  # cut to fill another shape
+            wide, tall = max(1, shape / query_shape) / 2, max(1, query_shape / shape) / 2
+            filling = _onto(Region(0.5 - wide, 0.5 - tall, 0.5 + wide, 0.5 + tall))
+            yield Pose(_onto(query) @ filling @ turned)
+
+
+def cropped_poses(query: Region, item: Region) -> Iterator[Pose]:
+    """More guesses: the query shows only a part of the item."""
+    for side, left, top in product((0.6, 0.8), (0.15, 0.5, 0.85), (0.15, 0.5, 0.85)):
+        x, y = left * (1 - side), top * (1 - side)
+        part = _onto(item) @ _onto(Region(x, y, x + side, y + side))
+        yield Pose(_onto(query) @ np.linalg.inv(part))
+
+
+def _onto(box: Region) -> Array:
+    return np.array(
+        [[box.right - box.left, 0, box.left], [0, box.bottom - box.top, box.top], [0, 0, 1]]
+    )
+
+
+def _pairs(query: Keypoints, item: Keypoints, mirrored: bool, negative: bool) -> Array:
+    """(N, 4): a place in the query, and the place in the item that looks like it."""
+    if len(query.places) < 2 or not len(item.places):
+        return np.zeros((0, 4))
+    distances = 2 - 2 * item.seen(mirrored=mirrored, negative=negative) @ query.looks.T
+    nearest, (best, second) = distances.argmin(axis=1), np.partition(distances, 1, axis=1)[:, :2].T
+    is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(nearest))
+    kept = is_mutual & (best < _RATIO**2 * second)
+    return np.hstack([query.places[nearest[kept]], item.places[kept]])
+
+
+def _fit(pairs: Array, mirrored: bool, negative: bool) -> Registration | None:
+    if len(pairs) < _FEWEST_PAIRS:
+        return None
+    query, item = (np.ascontiguousarray(side, np.float32) for side in (pairs[:, :2], pairs[:, 2:]))
+    affine, mask = cv2.estimateAffine2D(query, item, None, cv2.RANSAC, _TOLERANCE, 1000)
+    if affine is None or mask.sum() < _FEWEST_PAIRS:
+        return None
+    stretches = np.linalg.svd(affine[:, :2], compute_uv=False)
+    is_plausible = 0.15 < stretches[1] <= stretches[0] < 10 and stretches[0] < 7 * stretches[1]
+    if not is_plausible or (np.linalg.det(affine[:, :2]) < 0) != mirrored:
+        return None
+    matrix = np.vstack([affine, [0, 0, 1]])
+    if mask.sum() >= _HOMOGRAPHY_FROM:
+        homography, wider = cv2.findHomography(query, item, cv2.RANSAC, _TOLERANCE, maxIters=400)
+        if homography is not None and wider.sum() > 1.1 * mask.sum():
+            matrix, mask = homography, wider
+    cells = np.unique((item[mask.ravel() > 0] * _SPREAD_GRID).astype(int), axis=0)
+    inverse = np.linalg.pinv(matrix)
+    depth = inverse[2] @ (0.5, 0.5, 1)
+    return Registration(Pose(inverse / (depth or 1), negative), len(cells))

@@ -1,0 +1,44 @@
+"""The matcher component: findings, scored."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from vidmod_core import Inputs, Segment
+from vidmod_plugins.kit.calibration import Calibration
+from vidmod_plugins.kit.weights import load_weights
+from vidmod_plugins.verify import VerifyOptions
+from vidmod_plugins.verify.measuring import Evidence
+from vidmod_plugins.verify.proposals import findings
+
+
+class Verifier:
+    def __init__(self, options: VerifyOptions) -> None:
+        self.options = options
+        self.calibration = Calibration(
+            terms, load_weights(options.weights, "verify")["calibration"]
+        )
+
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        return [
+            list(map(self.calibration.scored, found))
+            for found in findings(query, items, self.options)
+        ]
+
+
+def terms(values: Mapping[str, float]) -> list[list[float]]:
+    """Two questions: is this the same scene, and is it the same moment of that scene?
+
+    The livelier the item, the more the second is settled by motion and the less by looks.
+    """
+    e = Evidence(**values)
+    lined_up = min(1, math.log(max(e.keypoint_cells, 4) / 4, 8))
+    lively = e.lively_seconds / (e.lively_seconds + 0.5)
+    length = math.sqrt(min(e.moving_seconds, 12)) / 3
+    agreed = (max(e.motion, e.steadied_motion) + e.distinctive_motion) / 2
+    own_motion = min(e.steadied_motion, e.distinctive_motion)
+    retimed = min(1, 4 * abs(math.log2(e.speed)))
+    looks = (1 - lively) * e.similarity
+    return [
+        [e.similarity, lined_up, length * own_motion, -retimed],
+        [-lively, looks, length * agreed, lively * agreed, -retimed],
+    ]

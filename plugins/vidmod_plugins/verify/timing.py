@@ -1,0 +1,186 @@
+"""Lining a query up with an item in time and space, by how alike their changes are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from vidmod_core import Array
+from vidmod_plugins.verify.geometry import Pose
+from vidmod_plugins.verify.motion import CELL_PLACES, GRID, Trace
+
+STEP = 0.125  # seconds between the moments that are compared
+SPAN = 0.375  # seconds of the item over which a change is taken
+_APART_SECONDS = 0.9
+_NOISE = 0.7  # grey levels: changes below this are rounding and compression
+_STIRRING = 0.02  # the mean squared change, once softened, that counts as half moving
+_SPEED_COST = 0.12
+_LOOKS_WEIGHT = 0.1  # of appearance beside motion: enough to place a scene that stands still
+
+Span = tuple[float, float]
+Looks = Callable[[Array, Array], Array]
+"""Appearance, about -1 to 1, at query seconds and item seconds that broadcast together."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """item seconds = offset + speed * query seconds"""
+
+    speed: float
+    offset: float
+
+    def to_item(self, seconds: Array | float) -> Array:
+        return np.asarray(self.offset + self.speed * seconds)
+
+    def to_query(self, seconds: Array | float) -> Array:
+        return np.asarray((seconds - self.offset) / self.speed)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """For each moment: the cosine of the two sides' changes, and how much each moves, 0 to 1."""
+
+    cosines: Array
+    query_moves: Array
+    item_moves: Array
+
+    def mean(self, moments: slice | Array) -> float:
+        """Over the moments at which the item moves; an overlay may move the query at any time."""
+        weights = self.item_moves[moments]
+        return float(self.cosines[moments] @ weights / (weights.sum() + 1e-6))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A query under one pose, beside an item."""
+
+    query: Trace
+    item: Trace
+    is_seen: Array  # (cells,) bool
+
+    def changes(self, line: Line, seconds: Array) -> tuple[Array, Array]:
+        """The query's and the item's changes, (T, cells), at these query seconds."""
+        return (
+            self.query.change(seconds, SPAN / line.speed),
+            self.item.change(line.to_item(seconds), SPAN),
+        )
+
+    def softened(self, changes: Array) -> Array:
+        """The seen cells, less any change in overall light, with noise and extremes held down."""
+        seen = changes[:, self.is_seen]
+        local = (
+            seen - np.sort(sample := seen[:, ::3], axis=1)[:, sample.shape[1] // 2, None]
+        )  # the median
+        return np.asarray(
+            local * np.abs(local) / (np.abs(local) + _NOISE) / np.sqrt(np.abs(local) + 4)
+        )
+
+    def agreement(self, query: Array, item: Array) -> Agreement:
+        (query, query_moves), (item, item_moves) = (_unit(self.softened(c)) for c in (query, item))
+        return Agreement((query * item).sum(axis=1), query_moves, item_moves)
+
+    def search(
+        self,
+        query_span: Span,
+        item_span: Span,
+        speeds: Sequence[float],
+        looks: Looks,
+    ) -> tuple[Line, float]:
+        """The line along which the changes agree most, and its votes."""
+        item_seconds = np.arange(item_span[0], item_span[1] + STEP, STEP)
+        item, item_moves = _unit(self.softened(self.item.change(item_seconds, SPAN)))
+        item *= np.sqrt(item_moves)[:, None]
+        best = Line(1, 0), -np.inf
+        for speed in speeds:
+            seconds = np.arange(query_span[0], query_span[1] + STEP / speed, STEP / speed)
+            query, _ = _unit(self.softened(self.query.change(seconds, SPAN / speed)))
+            cells = (query @ item.T).clip(0) ** 2
+            cells += _LOOKS_WEIGHT * looks(seconds[:, None], item_seconds).clip(0)
+            diagonals = np.arange(len(item))[None] + np.arange(len(query))[::-1, None]
+            votes = np.bincount(diagonals.ravel(), cells.ravel()) * STEP / speed
+            votes *= 1 - _SPEED_COST * (speed != 1)
+            if votes.max() > best[1]:
+                start = item_seconds[0] + (votes.argmax() - len(query) + 1) * STEP
+                best = Line(speed, float(start - speed * seconds[0])), float(votes.max())
+        return best
+
+    def polished(self, line: Line, seconds: Array) -> Line:
+        """A nearby line that fits better: offsets between steps, and speeds off the list."""
+        seconds = seconds[:: 1 + len(seconds) // 96]
+        query, _ = _unit(self.softened(self.query.change(seconds, SPAN / line.speed)))
+        middle, reach = seconds.mean(), max(1.0, np.ptp(seconds) / 2)
+
+        def fit(tried: Line) -> float:
+            item, moves = _unit(self.softened(self.item.change(tried.to_item(seconds), SPAN)))
+            return float(((query * item).sum(axis=1).clip(0) ** 2 * moves).sum())
+
+        best = fit(line)
+        for shift in (0.03 * reach + STEP, STEP, STEP / 2):
+            for at_middle, at_ends in ((0, shift), (0, -shift), (shift / 2, 0), (-shift / 2, 0)):
+                speed = float(np.clip(line.speed + at_ends / reach, 0.45, 2.2))
+                tried = Line(speed, float(line.to_item(middle) + at_middle - speed * middle))
+                if (score := fit(tried)) > best * 1.01 + 0.2:
+                    line, best = tried, score
+        return line
+
+    def nudged(self, pose: Pose, line: Line, seconds: Array) -> Pose:
+        """One Gauss-Newton step towards the pose under which the changes match."""
+        query, item = self.changes(line, seconds[:: 1 + len(seconds) // 48])
+        agreement = self.agreement(query, item)
+        weights = (agreement.cosines.clip(0) * agreement.item_moves)[:, None] * self.is_seen
+        query, item = (
+            c / (c[:, self.is_seen].std(axis=1, keepdims=True) + 1) for c in (query, item)
+        )
+        columns = np.concatenate([_warp_basis((query + item) / 2), query[..., None]], axis=-1)
+        design = (columns * weights[..., None]).reshape(-1, 9)
+        normal = design.T @ design
+        ridge = np.eye(9) * (1e-4 * np.trace(normal[:8, :8]) / 8 + 1e-6)
+        step = np.linalg.solve(normal + ridge, design.T @ ((item - query) * weights).ravel())
+        update = np.eye(3) + np.append(step[:8].clip(-0.2, 0.2), 0).reshape(3, 3)
+        centring = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
+        return replace(pose, matrix=pose.matrix @ np.linalg.inv(centring) @ update @ centring)
+
+    def distinctive(self, line: Line, seconds: Array) -> tuple[Array, Array]:
+        """Changes from each moment to the one elsewhere at which the item looks most the same.
+
+        Another round of a repeated movement shares its swing, but not what sets one round apart.
+        """
+        seconds = seconds[:: 1 + len(seconds) // 128]
+        query, item = self.query.at(seconds), self.item.at(line.to_item(seconds))
+        distances = cdist(item[:, self.is_seen], item[:, self.is_seen])
+        apart = min(_APART_SECONDS / line.speed, np.ptp(seconds) / 2)
+        likest = np.where(np.abs(seconds[:, None] - seconds) < apart, np.inf, distances).argmin(
+            axis=1
+        )
+        return query - query[likest], item - item[likest]
+
+    def steadied(self, line: Line, seconds: Array) -> tuple[Array, Array]:
+        """`changes`, less what a moving camera explains.
+
+        A shaking hand adds such motion to a copy, and two pans share it without being copies.
+        """
+        basis = _warp_basis(self.query.at(seconds))[..., :6] * self.is_seen[:, None]
+        normal = basis.swapaxes(1, 2) @ basis + np.eye(6, dtype=np.float32)
+        both = np.stack(self.changes(line, seconds), axis=-1)
+        both -= basis @ np.linalg.solve(normal, basis.swapaxes(1, 2) @ both)
+        return both[..., 0], both[..., 1]
+
+
+def _unit(changes: Array) -> tuple[Array, Array]:
+    """Rows of unit length, and how much each moves."""
+    energy = (changes**2).mean(axis=1)
+    lengths = np.sqrt(energy * changes.shape[1] + 1e-3)
+    return changes / lengths[:, None], energy / (energy + _STIRRING)
+
+
+def _warp_basis(cells: Array) -> Array:
+    """(T, cells, 8): how the cells change with each entry of a homography about the centre."""
+    down, across = (
+        slope.reshape(len(cells), -1) * GRID
+        for slope in np.gradient(cells.reshape(-1, GRID, GRID), axis=(1, 2))
+    )
+    x, y = (CELL_PLACES - 0.5).astype(np.float32).T
+    outward = across * x + down * y
+    terms = [across * x, across * y, across, down * x, down * y, down, -outward * x, -outward * y]
+    return np.stack(terms, axis=-1)
