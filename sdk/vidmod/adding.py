@@ -75,4 +75,6 @@ def add(
             if old:
                 indexes.remove(old)
     outcome = "replaced" if old else "added"
-    return Added.model_validate(dict(item, outcome=outcome, is_blank=not spool.row_counts))
+    indexed = pipeline.plan.named(lane.input for lane in pipeline.plan.deployment.lanes.values())
+    is_blank = not any(spool.row_counts[stream.key] for stream in indexed)
+    return Added.model_validate(dict(item, outcome=outcome, is_blank=is_blank))

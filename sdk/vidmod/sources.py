@@ -92,8 +92,10 @@ def walk(paths: Iterable[PathLike], decoder: Decoder, without: Path | None = Non
             else:
                 listing.skipped += 1
 
-    for path in map(Path, paths):
-        before = len(listing.entries)
+    for given in paths:
+        path, before = Path(given), len(listing.entries)
+        if given == "":  # as an unset shell variable gives; Path would read it as "."
+            raise MediaError("a path is empty. Name a file or a folder.")
         if not os.path.isdir(path):  # noqa: PTH112
             listing.entries.append(Entry(path, as_text(path.name)))
             continue

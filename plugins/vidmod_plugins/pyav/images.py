@@ -32,6 +32,8 @@ def read_image(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
     seconds = 0.0
     try:
         image = Image.open(file, formats=_FORMATS)
+        if image.format == "JPEG" and file.read(1 << 24).count(b"\xff\xd9\xff\xd8\xff") > 3:
+            raise MediaError("a raw Motion JPEG stream cannot be read. Convert it to MP4.")
         # A camera's MPO file is one photo with previews or depth maps behind it.
         is_animated = getattr(image, "is_animated", False) and image.format != "MPO"
         for frame in ImageSequence.Iterator(image) if is_animated else [image]:

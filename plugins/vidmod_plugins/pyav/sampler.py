@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from vidmod_core import Array, Frames, Sampling, Window
+from vidmod_core import Array, Frames, Sampling, Window, is_flat
 
 # A picture that stays up, as in a slide show, is sampled again while it lasts. Shorter gaps come
 # from skipped frames, and the cap keeps a wild timestamp from making endless work.
 _HELD_FROM_SECONDS = 0.6
 _HELD_UP_TO_SECONDS = 60.0
+_RETRY_SECONDS = 0.125
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Sampler:
     def __init__(self, samplings: Mapping[str, Sampling], window_seconds: float) -> None:
         self.samplings, self.window_seconds = samplings, window_seconds
         self.ticks = dict.fromkeys(samplings, -1)
+        self.retries = dict.fromkeys(samplings, 0.0)
         self.samples: dict[str, list[tuple[Array, float, float]]] = {name: [] for name in samplings}
         self.previous: Picture | None = None
         self.window_end = window_seconds
@@ -36,8 +38,13 @@ class Sampler:
                 yield self._window(now)
                 self.window_end = (now // self.window_seconds + 1) * self.window_seconds
             for name, sampling in self.samplings.items():
-                if sampling.tick(now) > self.ticks[name]:
-                    self._add(name, picture.render(sampling), now)
+                if sampling.tick(now) > self.ticks[name] and now >= self.retries[name]:
+                    image, again = picture.render(sampling), now + _RETRY_SECONDS
+                    # A blank frame must not use up its turn, or a blink a second would hide all.
+                    if sampling.tick(again) == sampling.tick(now) and is_flat(image):
+                        self.retries[name] = again
+                    else:
+                        self._add(name, image, now)
         self.previous = picture
 
     def finish(self) -> Iterator[Window]:

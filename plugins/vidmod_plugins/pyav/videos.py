@@ -1,6 +1,5 @@
 """Reading untrusted videos with PyAV, and noticing when one is damaged or cut short."""
 
-import io
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, BinaryIO
@@ -12,6 +11,7 @@ from av.video import VideoStream
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.scaler import Scaler
 
@@ -22,23 +22,28 @@ _SEALED = {
     "protocol_whitelist": "none",
     "codec_whitelist": "none",
 }
+_ONLY_RECOGNISED = ",av1,dv,h264,hevc,ivf,m4v,mpegvideo,mxf,nut,obu,rm,swf,wtv,yuv4mpegpipe"
 _FAILURES = (av.FFmpegError, OSError)
 _BROADCAST = ("mpegts", "mpeg")  # no stated length, and timestamps that restart where files join
 _SKIP_FROM_FPS = 15  # slower videos would be left with gaps
 _SLACK_SECONDS = 0.3
+_MOST_PADDING_BYTES = 1 << 20
+_AVI_UNKNOWN = 2**30  # the frame count of a file that was written as a stream
+_MOST_BARREN_PACKETS = 40  # skipped and delayed frames account for fewer
 
 
 def is_video(file: BinaryIO, options: PyAVOptions) -> bool:
     try:
-        with _open(file, options) as container:
-            return _main_stream(container) is not None
+        with _open(file, options, _ONLY_RECOGNISED) as container:
+            return any(
+                not s.disposition & Disposition.attached_pic for s in container.streams.video
+            )
     except _FAILURES:
         file.seek(4)
         return file.read(4) == b"ftyp"  # an MP4 that has lost its index
 
 
 def read_video(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
-    size = file.seek(0, io.SEEK_END)
     try:
         container = _open(file, options)
     except _FAILURES as error:
@@ -50,13 +55,16 @@ def read_video(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
         stream = _main_stream(container)
         if stream is None:
             raise MediaError("the file holds no video that can be decoded. Convert it to MP4.")
-        yield from _Reading(container, stream, options, size).pictures()
+        yield from _Reading(container, stream, options).pictures()
+        if stops_midway(file, container.format.name):
+            raise MediaError("cut short: it ends in the middle of a packet. Get a complete copy.")
 
 
-def _open(file: BinaryIO, options: PyAVOptions) -> InputContainer:
+def _open(file: BinaryIO, options: PyAVOptions, more_formats: str = "") -> InputContainer:
     file.seek(0)
     limit = {"max_pixels": str(options.max_pixels)}
-    return av.open(file, "r", container_options=_SEALED, options=limit, metadata_errors="replace")
+    sealed = _SEALED | {"format_whitelist": _SEALED["format_whitelist"] + more_formats}
+    return av.open(file, "r", container_options=sealed, options=limit, metadata_errors="replace")
 
 
 def _main_stream(container: InputContainer) -> VideoStream | None:
@@ -71,12 +79,14 @@ def _main_stream(container: InputContainer) -> VideoStream | None:
 
 class _Reading:
     def __init__(
-        self, container: InputContainer, stream: VideoStream, options: PyAVOptions, size: int
+        self, container: InputContainer, stream: VideoStream, options: PyAVOptions
     ) -> None:
-        self.container, self.stream, self.options, self.size = container, stream, options, size
+        self.container, self.stream, self.options = container, stream, options
         self.is_broadcast = container.format.name in _BROADCAST
         self.period = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         self.bad_packets = 0
+        self.barren_packets = 0  # since the last frame came out
+        self.last_byte = 0  # how far into the file this stream's packets go
         self.reached: dict[int, float] = {}  # how far each stream's packets go, on its own clock
         self.offset: float | None = None  # from the stream's clock to seconds from the start
         self.seconds = 0.0
@@ -116,6 +126,7 @@ class _Reading:
                 # Joining two broadcast files marks a packet corrupt, though nothing is lost.
                 self.bad_packets += packet.is_corrupt and not self.is_broadcast
                 if packet.size and packet.stream_index == self.stream.index:
+                    self.last_byte = max(self.last_byte, (packet.pos or 0) + packet.size)
                     yield from self.decode(packet)
         except (*_FAILURES, IndexError):
             self.bad_packets += 1
@@ -127,6 +138,8 @@ class _Reading:
         except _FAILURES:
             self.bad_packets += 1
             return []
+        self.barren_packets = 0 if frames or self.offset is None else self.barren_packets + 1
+        self.bad_packets += self.barren_packets > _MOST_BARREN_PACKETS
         for frame in frames:
             frame.time_base = self.stream.time_base
         return frames
@@ -149,13 +162,18 @@ class _Reading:
         reached = max(self.reached.values(), default=self.seconds)
         stated = 0.0 if self.is_broadcast else (self.container.duration or 0) / av.time_base
         if self.container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
-            stated = self.stream.frames * float(self.stream.time_base or 0)
+            stated = self.stream.frames % _AVI_UNKNOWN * float(self.stream.time_base or 0)
         if stated - reached > _SLACK_SECONDS + self.period:
             raise MediaError(
                 f"cut short: it ends at {reached:.1f} s of {stated:.1f} s. Get a complete copy."
             )
-        if self.container.format.name == "mpegts" and all(self.size % n for n in (188, 192, 204)):
-            raise MediaError("cut short: it ends in the middle of a packet. Get a complete copy.")
+        size = self.container.size
+        unread = size - self.last_byte if self.is_broadcast else 0
+        padding = min(_MOST_PADDING_BYTES, 4096 + size // 5)
+        if unread > padding:
+            raise MediaError(
+                "its video stops early, or goes on in another video stream. Convert it to one MP4."
+            )
         if self.bad_packets:
             raise MediaError(
                 f"damaged or cut short: {self.bad_packets} of its packets could not be read. "

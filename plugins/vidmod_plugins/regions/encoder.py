@@ -9,14 +9,16 @@ still image has none.
 from collections.abc import Collection, Iterator
 from itertools import groupby
 
+import cv2
 import numpy as np
 
-from vidmod_core import WHOLE, Array, Frames, Inputs, Region, is_flat
+from vidmod_core import WHOLE, Array, Frames, Inputs, Region
 from vidmod_plugins.kit.boxes import overlap
 from vidmod_plugins.regions import RegionOptions
 from vidmod_plugins.regions.seams import Seams
 
 _DOUBTFUL_BELOW = 0.55
+_TEXTURE_FROM = 1.5  # grey levels
 
 
 class RegionSplitter:
@@ -56,7 +58,7 @@ class RegionSplitter:
                 # A doubtful box that overlaps a better one is mostly that picture and a bar.
                 box, limit = boxes[place], 0.7 if scores[place] > _DOUBTFUL_BELOW else 0.2
                 is_new = all(overlap(box, other) < limit for other in kept)
-                if len(kept) < self.options.most and is_new and not is_flat(_cut(image, box)):
+                if len(kept) < self.options.most and is_new and _has_texture(_cut(image, box)):
                     kept.append(box)
             yield kept
 
@@ -65,3 +67,14 @@ def _cut(image: Array, box: Array) -> Array:
     """The inside of a box, without the seam itself."""
     left, top, right, bottom = box
     return image[top + 2 : bottom - 1, left + 2 : right - 1]
+
+
+def _has_texture(image: Array) -> bool:
+    """Bars, sky and blurred backdrops have next to no corners, and would match one another."""
+    height, width = image.shape[:2]
+    if min(height, width) < 4:
+        return False
+    middle = image[height // 12 : height - height // 12, width // 12 : width - width // 12]
+    grey = cv2.cvtColor(middle, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    cells = cv2.resize(grey, (40, 40), interpolation=cv2.INTER_AREA)
+    return bool(np.quantile(np.abs(np.diff(np.diff(cells, axis=0), axis=1)), 0.92) >= _TEXTURE_FROM)

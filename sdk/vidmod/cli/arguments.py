@@ -11,12 +11,9 @@ from vidmod.presets import PRESETS
 from vidmod.sources import Entry
 from vidmod.store import Store
 
-# Whether a path can be read is found out per file, so that one bad path stops no other.
 Paths = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="PATH...", readable=False, help="Files, or folders to read recursively."
-    ),
+    list[str],
+    typer.Argument(metavar="PATH...", help="Files, or folders to read recursively."),
 ]
 Bank = Annotated[str, typer.Option(metavar="NAME", help="The bank.")]
 Banks = Annotated[
@@ -28,7 +25,7 @@ Preset = Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.
 DeploymentFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A deployment in TOML.")]
 
 
-def entries_of(store: Store, paths: Sequence[Path]) -> list[Entry]:
+def entries_of(store: Store, paths: Sequence[str]) -> list[Entry]:
     listing = store.walk(paths)
     if listing.skipped:
         say(f"skipped {count(listing.skipped, 'file')}: neither video nor picture")
