@@ -14,7 +14,7 @@ from vidmod_plugins.verify.timing import SPAN, Comparison, Line, Span
 _FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 _FEWEST_CELLS = 24  # of the item's grid that must lie inside the query
 _MARGIN_SECONDS = 1.5
-_LIKELY_SPREAD, _SURE_SPREAD = 7, 10  # unrelated pictures line up by chance in up to 6 cells
+_LIKELY_SPREAD, SURE_SPREAD = 7, 10  # unrelated pictures line up by chance in up to 6 cells
 _HOPEFUL, _SETTLED = 0.17, 0.8  # agreement that is worth refining, and that needs no more
 
 
@@ -27,9 +27,12 @@ class Fit:
 
 
 class Proposal:
-    """A run through a candidate's similarity map. Each dearer step waits for a reason."""
+    """A run through a candidate's similarity map. Each dearer step waits for a reason.
 
-    def __init__(self, candidate: Candidate, path: Array) -> None:
+    `span` limits it to those seconds of the query.
+    """
+
+    def __init__(self, candidate: Candidate, path: Array, span: Span | None = None) -> None:
         self.candidate, self.path = candidate, path
         similarity, frames, changes = candidate.map, candidate.upload.frames, candidate.changes
         rows, columns = path.T
@@ -40,15 +43,15 @@ class Proposal:
         )
         self.regions = similarity.regions_at(*path[self.cells.argmax()])
         is_alike = similarity.cells[rows].max(axis=0) >= min(self.cells.max(), 0.6 * self.level)
-        self.query_span = _around(self.seconds[:, 0], _MARGIN_SECONDS, frames.starts)
+        self.query_span = span or _around(self.seconds[:, 0], _MARGIN_SECONDS, frames.starts)
         self.item_span = _around(
             similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, changes.starts
         )
         self.spread = 0  # the best that any registration reached
 
     def lines_up(self) -> bool:
-        """A cheap test for a weak run: keypoints alone, at moments that other runs use too."""
-        moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 3 == 0))[:2]]
+        """A cheap test for a weak run: keypoints alone, at a moment that other runs use too."""
+        moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 4 == 0))[:1]]
         return (
             self._register(moments, self.regions[0]) is not None and self.spread >= _LIKELY_SPREAD
         )
@@ -61,8 +64,8 @@ class Proposal:
         lasts, advances = np.ptp(self.seconds, axis=0)
         slope = advances / lasts if len(self.path) > 2 else 1
         speeds = sorted({1, min(SPEEDS, key=lambda speed: abs(speed - slope))})
-        fit = self._best([*keyed, *(self._guesses() if self.spread < _SURE_SPREAD else [])], speeds)
-        if fit and self.spread < _SURE_SPREAD and self.level > 0.3 and self._agreement(fit) < 0.4:
+        fit = self._best([*keyed, *(self._guesses() if self.spread < SURE_SPREAD else [])], speeds)
+        if fit and self.spread < SURE_SPREAD and self.level > 0.3 and self._agreement(fit) < 0.4:
             fit = self._best([fit.pose, *cropped_poses(*self.regions)], speeds)
         if fit is None or (self.spread < _LIKELY_SPREAD and self._agreement(fit) < _HOPEFUL):
             return fit
@@ -82,7 +85,7 @@ class Proposal:
     def _keyed_poses(self, seconds: Array) -> list[Pose]:
         """From the region that matched and, if that is not enough, from the whole frame."""
         poses = [self._register(seconds, self.regions[0])]
-        if self.regions[0] != WHOLE and self.spread < _SURE_SPREAD:
+        if self.regions[0] != WHOLE and self.spread < SURE_SPREAD:
             poses.append(self._register(seconds, WHOLE))
         return [pose for pose in poses if pose]
 
@@ -102,7 +105,7 @@ class Proposal:
         seconds = seconds[
             (seconds[:, 0] >= self.query_span[0]) & (seconds[:, 0] <= self.query_span[1])
         ]
-        if len(seconds) and (self._agreement(fit) < _SETTLED or self.spread < _SURE_SPREAD):
+        if len(seconds) and (self._agreement(fit) < _SETTLED or self.spread < SURE_SPREAD):
             likest = seconds[np.argsort(-self.candidate.similarity(*seconds.T))[:2]]
             other = self._best(self._keyed_poses(likest), speeds)
             fit = other if other and other.votes > fit.votes else fit

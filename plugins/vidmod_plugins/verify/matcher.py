@@ -36,7 +36,7 @@ def terms(values: Mapping[str, float]) -> list[list[float]]:
     length = math.sqrt(min(e.moving_seconds, 12)) / 3
     agreed = (max(e.motion, e.steadied_motion) + e.distinctive_motion) / 2
     own_motion = min(e.steadied_motion, e.distinctive_motion)
-    retimed = min(1, 4 * abs(math.log2(e.speed)))
+    retimed = min(1, 4 * abs(math.log2(e.speed))) if e.speed > 0 else 1
     looks = (1 - lively) * e.similarity
     return [
         [e.similarity, lined_up, length * own_motion, -retimed],

@@ -21,15 +21,25 @@ class Evidence:
     distinctive_motion: float = 0.0  # the same, for what a repeated movement does not repeat
     moving_seconds: float = 0.0  # for how long the item moves
     lively_seconds: float = 0.0  # for how long it moves so much that no edit would hide it
-    speed: float = 1.0
+    speed: float = 1.0  # negative for a copy that plays backwards
 
 
 def examine(proposal: Proposal) -> Segment:
     """The proposal as a segment with its evidence, and no score yet."""
-    if fit := proposal.fit():
+    fit = proposal.fit()
+    if fit and not _is_frozen(proposal, fit):
         return _measured(proposal, fit)
     evidence = Evidence(float(proposal.cells.mean()), proposal.spread)
     return proposal.candidate.map.segment(proposal.path, 0, **asdict(evidence))
+
+
+def _is_frozen(proposal: Proposal, fit: Fit) -> bool:
+    """Whether the query holds its pictures while the item moves; they are then judged as stills."""
+    seconds = np.arange(proposal.seconds[0, 0], proposal.seconds[-1, 0] + STEP / 2, STEP)
+    agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, seconds))
+    is_held = proposal.candidate.upload.footage.is_held(seconds[0], seconds[-1])
+    is_calm = np.quantile(agreement.query_moves, 0.8) < 0.1
+    return bool((is_held or is_calm) and agreement.item_moves.mean() > 0.5)
 
 
 def _measured(proposal: Proposal, fit: Fit) -> Segment:

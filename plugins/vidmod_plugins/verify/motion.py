@@ -9,6 +9,8 @@ from typing import Self
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
+from scipy.spatial.distance import cdist
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, Options
 from vidmod_plugins.verify.geometry import Pose
@@ -62,8 +64,37 @@ class Footage:
     """A query's grey frames, small enough to be sampled under many poses."""
 
     def __init__(self, frames: Frames) -> None:
-        self.seconds = frames.starts
-        self._pixels = np.ascontiguousarray(_shrunk(frames, _QUERY_SIDE).T)  # (pixels, T)
+        pixels = _shrunk(frames, _QUERY_SIDE)
+        # A video with few frames a second repeats each, but its motion goes on in between.
+        kept = [0]
+        for number in range(1, len(frames)):
+            is_new = cv2.norm(pixels[number], pixels[number - 1], cv2.NORM_INF) > 2
+            if is_new or frames.starts[number] - frames.starts[kept[-1]] > 1.1:
+                kept.append(number)
+        self.seconds = frames.starts[kept]
+        self._pixels = np.ascontiguousarray(pixels[kept].T)  # (pixels, T)
+
+    def is_held(self, start: float, end: float) -> bool:
+        """Whether this stretch is a frozen frame or a slide show."""
+        steps = np.diff(self.seconds[(self.seconds >= start) & (self.seconds <= end)])
+        return bool(len(steps) and np.quantile(steps, 0.25) > 0.6)
+
+    def shots(self, start: float, end: float) -> list[tuple[float, float]]:
+        """The stretches between the seams of a loop, or else between sudden jumps."""
+        inside = (self.seconds >= start) & (self.seconds <= end)
+        seconds, pixels = self.seconds[inside], self._pixels[::23, inside].T
+        if len(seconds) < 3:
+            return []
+        distances = cdist(pixels, pixels, "cityblock") / pixels.shape[1]
+        jumps = distances.diagonal(1) / np.sqrt(np.diff(seconds) * 8)
+        is_seam = jumps > 1.6 * median_filter(jumps, 7, mode="mirror") + 0.3
+        if period := _period(seconds, distances):
+            # Averaged over the rounds, a seam stands out even if it is slight in each.
+            phases = np.arange(0, period, 1 / 32)[:, None]
+            crosses = np.diff((seconds - phases) // period) > 0
+            is_seam = crosses[(crosses @ jumps / crosses.sum(axis=1).clip(1)).argmax()]
+        parts = np.split(seconds, np.flatnonzero(is_seam) + 1)
+        return [(part[0], part[-1]) for part in parts] if len(parts) > 1 else []
 
     def trace(self, pose: Pose, start: float, end: float) -> tuple[Trace, Array]:
         """The query as the item's grid would see it, and which cells lie inside the query."""
@@ -84,3 +115,15 @@ def _shrunk(frames: Frames, side: int) -> Array:
     return np.array(
         [cv2.resize(s, (side, side), interpolation=cv2.INTER_AREA).ravel() for s in squares]
     )
+
+
+def _period(seconds: Array, distances: Array) -> float | None:
+    """The time after which the frames come again, if they do."""
+    lags = seconds - seconds[:, None]
+    later = np.where(lags > 0.6, distances, np.inf)[: len(seconds) // 2]
+    rows = np.arange(len(later))
+    # The first return that is about as close as any, since later rounds come back too.
+    first = (later <= 1.5 * later.min(axis=1, keepdims=True) + 0.1).argmax(axis=1)
+    period = float(np.median(lags[rows, first]))
+    is_exact = np.median(later[rows, first]) < 0.7 * np.median(distances.diagonal(1))
+    return period if is_exact and period > 0.6 else None

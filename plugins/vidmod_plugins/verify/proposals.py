@@ -1,70 +1,116 @@
-"""Deciding which runs of the similarity maps deserve a close look."""
+"""Deciding which runs of the similarity maps deserve a close look, and which a second one."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from vidmod_core import Array, Inputs, Segment
 from vidmod_plugins.kit.hough import straight_runs
 from vidmod_plugins.verify import VerifyOptions
-from vidmod_plugins.verify.fitting import Proposal
+from vidmod_plugins.verify.fitting import SURE_SPREAD, Proposal
 from vidmod_plugins.verify.measuring import examine
-from vidmod_plugins.verify.sides import Candidate, Upload
+from vidmod_plugins.verify.sides import Candidate, Upload, nearest
+from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16
-_MOST_DOUBTFUL = 2  # runs of one item that come to nothing before the rest are dropped
-_WEAK_SHARE = 0.15  # of the promise needed, for which a run still gets a test of its keypoints
+_MOST_FAILURES = 2  # runs or shots of one item that come to nothing before the rest are dropped
+_WEAK_SHARE = 0.3  # of the promise needed, for which a run still gets a test of its keypoints
 _CONVINCING_MOTION = 0.5
+_SECOND_TRY_MOTION = 0.7  # more tries give a lookalike more chances, so they must do better
+_POOLS = ThreadpoolController()
 
 
 def findings(query: Inputs, items: Sequence[Inputs], options: VerifyOptions) -> list[list[Segment]]:
     """For each item, segments with evidence and no score."""
-    upload = Upload(query)
-    candidates = [Candidate(upload, item) for item in items]
-    leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
-    return [list(_examined(c, _promising(c, leaders, options))) for c in candidates]
+    # The products here are small: more threads would only wait for one another, at full CPU.
+    with _POOLS.limit(limits=1, user_api="blas"):
+        upload = Upload(query)
+        candidates = [Candidate(upload, item) for item in items]
+        leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
+        return [list(_examined(c, _promising(c, leaders, options), options)) for c in candidates]
+
+
+def _runs(candidate: Candidate, options: VerifyOptions) -> Iterator[Array]:
+    # A strong copy lifts the floor, so that its run does not spill into what merely resembles it.
+    return straight_runs(candidate.map, max(options.floor, 0.35 * candidate.map.cells.max()))
 
 
 def _promising(candidate: Candidate, leaders: Array, options: VerifyOptions) -> list[Array]:
-    """The runs that clear the floor by enough in all, less half of any other item's lead."""
-    if not (len(candidate.upload.frames) and len(candidate.points) and len(candidate.changes)):
+    """The runs that clear the floor by enough in all, less half of any other item's lead.
+
+    A run that falls short is kept if its keypoints line up, so no other item can hide it.
+    """
+    gains = candidate.map.cells - options.floor
+    needed = options.promise * min(1, min(gains.shape) / 4)
+    has_detail = len(candidate.upload.frames) and len(candidate.points) and len(candidate.changes)
+    if not has_detail or gains.max(axis=1).clip(0).sum() < needed * _WEAK_SHARE:
         return []
-    cells = candidate.map.cells
-    promise = cells - options.floor - (leaders[:, None] - cells) / 2
-    needed = options.promise * min(1, min(cells.shape) / 4)
-    if promise.max(axis=1).clip(0).sum() < needed * _WEAK_SHARE:
-        return []
-    # A strong copy lifts the floor, so that its run does not spill into what merely resembles it.
-    runs = straight_runs(candidate.map, max(options.floor, 0.35 * cells.max()))
-    totals = [(run, promise[run[:, 0], run[:, 1]].sum()) for run in islice(runs, _MOST_RUNS)]
-    return [
-        run
-        for run, total in totals
-        if total >= needed
-        or (total >= needed * _WEAK_SHARE and Proposal(candidate, run).lines_up())
-    ]
+
+    def is_promising(run: Array) -> bool:
+        total = gains[run[:, 0], run[:, 1]].sum()
+        lead = (leaders[run[:, 0]] - options.floor).sum() - total
+        is_weak = total >= needed * _WEAK_SHARE
+        return bool(total - lead / 2 >= needed or (is_weak and Proposal(candidate, run).lines_up()))
+
+    return list(filter(is_promising, islice(_runs(candidate, options), _MOST_RUNS)))
 
 
-def _examined(candidate: Candidate, waiting: list[Array]) -> Iterator[Segment]:
+def _examined(
+    candidate: Candidate, waiting: list[Array], options: VerifyOptions
+) -> Iterator[Segment]:
     starts = candidate.map.query.starts
-    is_explained, doubtful = np.zeros(len(starts), bool), 0
-    while waiting and doubtful < _MOST_DOUBTFUL:
+    is_explained, failures = np.zeros(len(starts), bool), 0
+    while waiting and failures < _MOST_FAILURES:
         path = waiting.pop(0)
         if is_explained[path[:, 0]].any():
             waiting[:0] = _rest(path, is_explained)
             continue
-        segment = examine(Proposal(candidate, path))
+        proposal = Proposal(candidate, path)
+        segment = examine(proposal)
         yield segment
         is_inside = (starts >= segment.query_start - 0.3) & (starts <= segment.query_end + 0.3)
-        if segment.evidence["motion"] < _CONVINCING_MOTION:
-            doubtful += segment.evidence["keypoint_cells"] < 10
+        is_explained |= is_inside
+        motion, is_same_scene = segment.evidence["motion"], proposal.spread >= SURE_SPREAD
+        if is_same_scene and motion < _SECOND_TRY_MOTION and segment.evidence["lively_seconds"]:
+            yield from _by_shot(proposal)
+            yield from _backwards(candidate, options)
+        if motion < _CONVINCING_MOTION:
+            failures += not is_same_scene
         elif is_inside[path[:, 0]].any():
             waiting.insert(0, path)  # the rest of the run may come from elsewhere in the item
-        is_explained |= is_inside
 
 
 def _rest(path: Array, is_explained: Array) -> list[Array]:
     left = path[~is_explained[path[:, 0]]]
     parts = np.split(left, np.flatnonzero(np.diff(left[:, 0]) > 1) + 1)
     return [part for part in parts if len(part) >= 2]
+
+
+def _by_shot(proposal: Proposal) -> Iterator[Segment]:
+    """The same scene that fits no one line may be short copies in a row, as a loop is."""
+    candidate, failures = proposal.candidate, 0
+    for span in candidate.upload.footage.shots(*proposal.query_span):
+        if span[1] - span[0] >= 2 * SPAN and failures <= _MOST_FAILURES:
+            row = nearest(candidate.map.query.starts, np.mean(span))
+            cell = np.array([[row, candidate.map.cells[row].argmax()]])
+            segment = examine(Proposal(candidate, cell, span))
+            if segment.evidence["motion"] >= _SECOND_TRY_MOTION:
+                yield segment
+            else:
+                failures += 1
+
+
+def _backwards(candidate: Candidate, options: VerifyOptions) -> Iterator[Segment]:
+    reverse = candidate.backwards()
+    for run in islice(_runs(reverse, options), 1):
+        segment = examine(Proposal(reverse, run))
+        if segment.evidence["motion"] >= _SECOND_TRY_MOTION:
+            yield replace(
+                segment,
+                item_start=max(0.0, -segment.item_end),
+                item_end=-segment.item_start,
+                evidence={**segment.evidence, "speed": -segment.evidence["speed"]},
+            )

@@ -1,5 +1,6 @@
 """The two sides of a comparison, with the work that several examinations can share."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +42,12 @@ class Candidate:
         self.points: Embeddings = item[1]
         self.changes: Embeddings = item[2]
 
+    def backwards(self) -> "Candidate":
+        """With the item played in reverse, so that its time t becomes -t."""
+        rows, points, changes = map(_backwards, (self.map.item.rows, self.points, self.changes))
+        undone = replace(changes, vectors=-np.roll(changes.vectors, 1, axis=0))
+        return Candidate(self.upload, [rows, points, undone])
+
     def keypoints(self, seconds: float) -> Keypoints:
         return Keypoints.unpack(self.points.vectors[nearest(self.points.starts, seconds)])
 
@@ -76,3 +83,7 @@ class Candidate:
 def nearest(moments: Array, seconds: Array | float) -> Array:
     """Which of the ascending `moments` is nearest."""
     return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
+
+
+def _backwards(rows: Embeddings) -> Embeddings:
+    return replace(rows, starts=-rows.starts, ends=rows.ends - 2 * rows.starts)[::-1]
