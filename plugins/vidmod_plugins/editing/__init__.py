@@ -1,0 +1,38 @@
+"""WeChat's video editing detector (Wang et al. 2023): has this upload been edited?"""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from vidmod_core import Component, Options, Training, Weights, hookimpl
+
+
+class EditingOptions(Options):
+    weights: Weights = Path(__file__).with_name("editing.safetensors")
+    model: str = Field(default="FacebookAI/roberta-base", description="Its name on the model hub.")
+    layers: int = Field(default=2, ge=1, description="How many of its layers are used.")
+    frames: int = Field(default=32, ge=1, le=256, description="Frames that are judged together.")
+
+
+class EditingSettings(Options):
+    videos: int = Field(
+        default=1500, ge=8, description="Files to use, each once plain and once edited."
+    )
+    steps: int = Field(default=500, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+
+
+@hookimpl
+def vidmod_aggregators() -> list[Component]:
+    return [
+        Component(
+            name="editing",
+            summary="The probability that a stretch was edited: CLIP frames into RoBERTa.",
+            target="vidmod_plugins.editing.aggregator:EditingDetector",
+            options=EditingOptions,
+            takes=("float",),
+            gives={"probability": "score"},
+            training=Training("vidmod_plugins.editing.train:train", EditingSettings, "wechat"),
+        )
+    ]

@@ -1,0 +1,62 @@
+"""Training the editing detector on plain and self-edited versions of the same footage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from vidmod_core import Frames, Sampling, Trained, TrainingError, Workshop
+from vidmod_plugins.editing import EditingSettings
+from vidmod_plugins.editing.model import EditingNet
+from vidmod_plugins.kit.edits import Clip, edit_at_random
+from vidmod_plugins.kit.learning import average_precision, half_tensors, hold_out, optimise, seeded
+
+Labelled = list[tuple[torch.Tensor, float]]
+
+
+def train(workshop: Workshop, settings: EditingSettings) -> Trained:
+    rng = Random(workshop.seed)
+    chosen = rng.sample(workshop.files, min(settings.videos, len(workshop.files)))
+    videos, spare = (_labelled(workshop, files, rng) for files in hold_out(chosen, 0.15, rng))
+    if len(videos) < 8 or not spare:
+        raise TrainingError("too little footage. Name 8 or more readable files.")
+
+    def loss(device: torch.device) -> torch.Tensor:
+        drawn = rng.choices(videos, k=max(2, settings.batch_size))
+        # Any length from 1 to the most that is judged at once, whatever the footage's own.
+        length = rng.choice([1, 2, 4, 4, 8, rng.randint(1, workshop.options.frames)])
+        frames = [video[torch.randint(len(video), (length,))].to(device) for video, _ in drawn]
+        logits = network([video + 0.01 * torch.randn_like(video) for video in frames]).float()
+        return binary_cross_entropy_with_logits(logits, logits.new_tensor([y for _, y in drawn]))
+
+    with seeded(workshop.seed):
+        network = EditingNet(workshop.options, videos[0][0].shape[1])
+        optimise(workshop, network, loss, settings.steps, settings.learning_rate)
+    with torch.no_grad():
+        logits = np.array([network([video]).item() for video, _ in spare])
+    labels = np.array([label for _, label in spare]) > 0
+    figures = {
+        "accuracy": float(((logits > 0) == labels).mean()),
+        "average precision": average_precision(labels, logits),
+    }
+    return Trained(half_tensors(network.learned), figures)
+
+
+def _labelled(workshop: Workshop, files: Sequence[Path], rng: Random) -> Labelled:
+    videos: Labelled = []
+    earlier: Clip = []
+    for file in workshop.track(files, "editing", len(files)):
+        if not len(frames := workshop.read(file, Sampling(), 4)):
+            continue
+        earlier = [*earlier[-63:], frames.images[0]]
+        clip = [image for image in frames.images if image.shape == frames.images[0].shape]
+        for depth in (0, rng.choice([1, 2, 2, 3])):
+            shown = edit_at_random(clip, rng, lambda count: [rng.choice(earlier)] * count, depth)  # noqa: B023
+            rows = workshop.inputs(
+                Frames.of(shown, frames.starts[: len(clip)], frames.ends[: len(clip)])
+            )[0]
+            videos.append((torch.from_numpy(rows.vectors[rows.is_whole]), float(depth > 0)))
+    return videos
