@@ -1,10 +1,11 @@
-"""Averages over time, and the matcher that ranks them for `search`."""
+"""The plain parts of `search`: averages over time, centred queries, and ranking by cosine."""
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from vidmod_core import Component, Options, hookimpl
+from vidmod_core import Component, Options, Training, Weights, hookimpl
 
 
 class WindowOptions(Options):
@@ -22,6 +23,31 @@ class MeanOptions(Options):
     seconds: float | None = Field(
         default=None, ge=1, description="Start anew this often; unset is never."
     )
+
+
+class CentreOptions(Options):
+    weights: Weights = Path(__file__).with_name("centre.safetensors")
+    share: float = Field(default=0.5, ge=0, lt=1, description="Of the mean, to take away.")
+
+
+class CentreSettings(Options):
+    files: int = Field(default=400, ge=1, description="Files to average, at most.")
+
+
+@hookimpl
+def vidmod_encoders() -> list[Component]:
+    return [
+        Component(
+            name="centre",
+            summary="A query's vectors less a share of the mean picture's; ships fitted for CLIP.",
+            target="vidmod_plugins.pooling.centre:Centre",
+            options=CentreOptions,
+            takes=("float",),
+            gives={"vectors": "float"},
+            keeps_space=True,
+            training=Training("vidmod_plugins.pooling.centre:train", CentreSettings),
+        )
+    ]
 
 
 @hookimpl
