@@ -1,0 +1,61 @@
+"""Training the classifier and the heat map on self-made copies, then calibrating the score."""
+
+from random import Random
+
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from vidmod_core import Trained, TrainingError, Workshop
+from vidmod_plugins.hrnet import HrnetSettings
+from vidmod_plugins.hrnet.maps import Lesson, batch, lesson
+from vidmod_plugins.hrnet.matcher import findings, terms
+from vidmod_plugins.hrnet.model import Networks
+from vidmod_plugins.kit.calibration import Calibration, Example
+from vidmod_plugins.kit.learning import half_tensors, optimise, seeded
+from vidmod_plugins.kit.rehearsal import Rehearsal
+from vidmod_plugins.kit.similarity import SimilarityMap
+
+
+def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
+    rehearsal, rng = Rehearsal(workshop, settings.fps), Random(workshop.seed)
+    trials = list(rehearsal.trials(settings.uploads))
+    learned, spare = trials[len(trials) // 3 :], trials[: len(trials) // 3]
+    lessons = [
+        lesson(
+            SimilarityMap(trial.query[0], rehearsal.items[item][0]),
+            [copy for copy in trial.copies if copy.item == item],
+        )
+        for trial in learned
+        for item in trial.candidates
+    ]
+    copies = [one for one in lessons if one.target.any()]
+    misses = sorted((one for one in lessons if not one.target.any()), key=lambda m: -m.cells.max())
+    if not copies or not misses:
+        raise TrainingError("found no mix of copies and near misses. Use more footage or uploads.")
+    # Lookalikes, and whatever else resembles an item most, are the hard negatives.
+    kinds = [copies, copies, copies, misses[: len(copies)], misses]
+
+    def draw() -> list[Lesson]:
+        return [rng.choice(rng.choice(kinds)) for _ in range(rng.choice([1, 1, 1, 2]))]
+
+    def loss(device: torch.device) -> torch.Tensor:
+        maps, targets = (
+            t.to(device) for t in batch([draw() for _ in range(settings.batch_size)], rng)
+        )
+        maps = maps.contiguous(memory_format=torch.channels_last)
+        heat = cross_entropy(networks.heat(maps).float(), targets, maps[:, 1], reduction="sum")
+        has_copy = (targets.amax(dim=(1, 2)) > 0).float()
+        return heat / len(maps) / 10 + cross_entropy(networks.classifier(maps).float(), has_copy)
+
+    with seeded(workshop.seed):
+        networks = Networks()
+        optimise(workshop, networks, loss, settings.steps, settings.learning_rate)
+
+    examples: list[Example] = []
+    for trial in workshop.track(spare, "calibrating", len(spare)):
+        maps = (SimilarityMap(trial.query[0], rehearsal.items[n][0]) for n in trial.candidates)
+        found = (findings(networks, one, workshop.options.keep_from) for one in maps)
+        examples += rehearsal.examples(trial, found)
+    calibration = Calibration.fit(terms, examples, settings.false_flag_rate * len(spare))
+    figures = calibration.figures(examples, sum(trial.true_pairs for trial in spare), len(spare))
+    return Trained(half_tensors(networks) | {"calibration": calibration.weights}, figures)
