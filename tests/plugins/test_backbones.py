@@ -1,0 +1,66 @@
+import numpy as np
+import open_clip
+import pytest
+import torch
+from clips import scene
+
+from vidmod_core import WHOLE, Frames, ModelError, QueryError, Region
+from vidmod_plugins.clip import ClipOptions
+from vidmod_plugins.clip.encoder import ClipEncoder
+from vidmod_plugins.hf import HfOptions
+from vidmod_plugins.hf.encoder import HfEncoder
+from vidmod_plugins.kit.models import model_file
+
+PICTURES = [scene(1, 1)[0], scene(1, 1)[2], scene(2, 1)[0]]
+FRAMES = Frames.of([np.asarray(p.resize((224, 224))) for p in PICTURES], [0, 1, 2], [1, 2, 3])
+
+
+@pytest.fixture(scope="module")
+def clip():
+    return ClipEncoder(ClipOptions(batch_size=2))
+
+
+@torch.inference_mode()
+def test_clip_agrees_with_open_clip(clip):
+    model, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+    pixels = torch.stack([transform(picture.resize((224, 224))) for picture in PICTURES])
+    theirs = model.eval().encode_image(pixels, normalize=True).numpy()
+    assert (clip.encode([FRAMES], {"vectors"})["vectors"].vectors * theirs).sum(
+        axis=1
+    ).min() > 0.999
+    text = model.encode_text(open_clip.tokenize(["a red kite"]), normalize=True).numpy()
+    assert np.allclose(
+        clip.encode_text("a red kite", {"vectors"})["vectors"].vectors, text, atol=1e-4
+    )
+
+
+def test_clip_gives_tokens_for_regions_and_vectors_for_whole_frames(clip):
+    frames = Frames.of(FRAMES.images, [0, 0, 1], [1, 1, 2], [WHOLE, Region(0, 0, 0.5, 1), WHOLE])
+    made = clip.encode([frames], {"vectors", "tokens"})
+    assert made["tokens"].vectors.shape == (3, 49, 768)
+    alone = clip.encode([FRAMES[::2]], {"vectors"})["vectors"]
+    assert (made["vectors"].vectors * alone.vectors).sum(axis=1).min() > 0.999
+
+
+def test_text_past_the_limit_is_refused_and_not_cut(clip):
+    assert len(clip.encode_text("dog " * 75, {"vectors"})["vectors"]) == 1
+    with pytest.raises(QueryError, match="76 tokens"):
+        clip.encode_text("dog " * 76, {"vectors"})
+
+
+def test_models_load_from_a_folder(tmp_path, monkeypatch):
+    name, file = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
+    cached = model_file(name, file)
+    monkeypatch.setenv("VIDMOD_MODELS", str(tmp_path))
+    with pytest.raises(ModelError, match=f"hf download {name}"):
+        ClipEncoder(ClipOptions())
+    (tmp_path / name).mkdir(parents=True)
+    (tmp_path / name / file).symlink_to(cached)
+    assert len(ClipEncoder(ClipOptions()).encode([FRAMES], {"vectors"})["vectors"]) == 3
+
+
+def test_dinov2_tells_scenes_apart():
+    vectors = HfEncoder(HfOptions(side=112)).encode([FRAMES], {"vectors"})["vectors"].vectors
+    assert vectors.shape == (3, 384)
+    assert vectors[0] @ vectors[0] == pytest.approx(1, abs=1e-4)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.05

@@ -1,0 +1,88 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import each_second, unit_vectors
+
+from vidmod_core import IndexSite, StoreError
+from vidmod_plugins.milvus import MilvusOptions
+from vidmod_plugins.milvus.index import MilvusIndex
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    port, program = free_port(), Path(sys.executable).with_name("milvus-lite")
+    place = ["--data-dir", tmp_path_factory.mktemp("server"), "--host", "127.0.0.1"]
+    with subprocess.Popen([program, "server", *place, "--port", str(port)]) as process:
+        for _ in range(600):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}"
+        process.kill()
+
+
+@pytest.fixture(params=["lite", "server"])
+def connect(request, tmp_path):
+    uri, opened = request.getfixturevalue("server") if request.param == "server" else None, []
+
+    def connect(binary=False):
+        while opened:
+            opened.pop().close()
+        opened.append(MilvusIndex(MilvusOptions(uri=uri)))
+        opened[0].open(IndexSite(tmp_path, tmp_path.name, binary))
+        return opened[0]
+
+    yield connect
+    opened[0].close()
+
+
+def test_rows_are_found_at_once_filtered_removed_and_kept(connect):
+    index, vectors = connect(), unit_vectors(9, 0)
+    assert index.search(vectors[:1], 2, [1], []).items.tolist() == [[-1, -1]]
+    index.add(7, 1, 0, each_second(vectors[:4]))
+    index.add(8, 2, 0, each_second(vectors[4:]))
+    near = index.search(vectors[[2, 5]], 1, [1, 2], [])
+    assert (near.items.tolist(), near.seconds.tolist()) == ([[7], [8]], [[2], [1]])
+    assert near.scores.ravel() == pytest.approx([1, 1], abs=1e-5)
+    assert index.search(vectors[5:6], 5, [1], []).items.tolist() == [[7, 7, 7, 7, -1]]
+    assert index.search(vectors[2:3], 1, [1, 2], [7]).items.tolist() == [[8]]
+    index.remove(7)
+    assert connect().counts() == {8: 5}
+
+
+def test_bits_score_by_hamming_distance(connect):
+    index = connect(binary=True)
+    index.add(1, 1, 0, each_second(np.array([[0b11110000]], np.uint8)))
+    assert index.search(np.array([[0b11000000]], np.uint8), 1, [1], []).scores[0, 0] == 0.75
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_lite_opens_no_socket(tmp_path):
+    def sockets():
+        links = (os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
+        return {link for link in links if "socket:" in link}
+
+    before, index = sockets(), MilvusIndex(MilvusOptions())
+    index.open(IndexSite(tmp_path, "rows", binary=False))
+    index.add(1, 1, 0, each_second(unit_vectors(2, 0)))
+    index.search(unit_vectors(1, 0), 1, [1], [])
+    assert sockets() <= before
+    index.close()
+
+
+def test_a_server_that_is_down_is_an_error(tmp_path):
+    index = MilvusIndex(MilvusOptions(uri=f"http://127.0.0.1:{free_port()}"))
+    with pytest.raises(StoreError, match="server is running"):
+        index.open(IndexSite(tmp_path, "rows", binary=False))
