@@ -14,13 +14,18 @@ from vidmod_plugins.align import NetworkOptions
 from vidmod_plugins.align.base import PathMatcher
 from vidmod_plugins.kit.similarity import SimilarityMap
 
+_TIE = 0.01
+_MOST_TIED = 64
+
 
 class Aligner(PathMatcher[NetworkOptions]):
     def paths(self, similarity: SimilarityMap) -> Iterator[Array]:
         cells = similarity.cells
-        nearest = np.argsort(-cells, axis=1, kind="stable")[:, : self.options.neighbours]
-        nodes = np.column_stack([np.indices(nearest.shape)[0].ravel(), nearest.ravel()])
-        nodes = nodes[cells[nodes[:, 0], nodes[:, 1]] > self.options.floor]
+        ranks = np.argsort(np.argsort(-cells, axis=1, kind="stable"), axis=1)
+        # In a still scene many frames tie, and the first few alone would break the chain.
+        is_tied = (cells >= cells.max(axis=1, keepdims=True) - _TIE) & (ranks < _MOST_TIED)
+        is_near = (ranks < self.options.neighbours) | is_tied
+        nodes = np.argwhere(is_near & (cells > self.options.floor))
         while len(nodes):
             path = self._heaviest(nodes, cells[nodes[:, 0], nodes[:, 1]])
             yield path

@@ -76,13 +76,19 @@ class Footage:
 
     def is_held(self, start: float, end: float) -> bool:
         """Whether this stretch is a frozen frame or a slide show."""
-        steps = np.diff(self.seconds[(self.seconds >= start) & (self.seconds <= end)])
-        return bool(len(steps) and np.quantile(steps, 0.25) > 0.6)
+        seconds, pixels = self._sparse(start, end)
+        if len(seconds) < 2:
+            return False
+        jumps = np.abs(np.diff(pixels.astype(np.int16), axis=0)).mean(axis=1)
+        # A codec goes on sharpening a held picture, so slight changes do not count as new ones.
+        is_new = jumps > 0.15 * jumps.max()
+        is_stepped = is_new.sum() >= 2 and jumps[is_new].sum() > 0.9 * jumps.sum()
+        steps = np.diff(seconds[1:][is_new] if is_stepped else seconds)
+        return bool(np.quantile(steps, 0.25) > 0.6)
 
     def shots(self, start: float, end: float) -> list[tuple[float, float]]:
         """The stretches between the seams of a loop, or else between sudden jumps."""
-        inside = (self.seconds >= start) & (self.seconds <= end)
-        seconds, pixels = self.seconds[inside], self._pixels[::23, inside].T
+        seconds, pixels = self._sparse(start, end)
         if len(seconds) < 3:
             return []
         distances = cdist(pixels, pixels, "cityblock") / pixels.shape[1]
@@ -95,6 +101,11 @@ class Footage:
             is_seam = crosses[(crosses @ jumps / crosses.sum(axis=1).clip(1)).argmax()]
         parts = np.split(seconds, np.flatnonzero(is_seam) + 1)
         return [(part[0], part[-1]) for part in parts] if len(parts) > 1 else []
+
+    def _sparse(self, start: float, end: float) -> tuple[Array, Array]:
+        """The times of a stretch's frames, and (T, N) scattered pixels of them."""
+        inside = (self.seconds >= start) & (self.seconds <= end)
+        return self.seconds[inside], self._pixels[::23, inside].T
 
     def trace(self, pose: Pose, start: float, end: float) -> tuple[Trace, Array]:
         """The query as the item's grid would see it, and which cells lie inside the query."""
