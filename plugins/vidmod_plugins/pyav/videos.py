@@ -167,7 +167,7 @@ class _Reading:
             raise MediaError(
                 f"cut short: it ends at {reached:.1f} s of {stated:.1f} s. Get a complete copy."
             )
-        size = self.container.size
+        size = self.container.size or 0
         unread = size - self.last_byte if self.is_broadcast else 0
         padding = min(_MOST_PADDING_BYTES, 4096 + size // 5)
         if unread > padding:

@@ -94,7 +94,7 @@ def _by_shot(proposal: Proposal) -> Iterator[Segment]:
     candidate, failures = proposal.candidate, 0
     for span in candidate.upload.footage.shots(*proposal.query_span):
         if span[1] - span[0] >= 2 * SPAN and failures <= _MOST_FAILURES:
-            row = nearest(candidate.map.query.starts, np.mean(span))
+            row = nearest(candidate.map.query.starts, sum(span) / 2)
             cell = np.array([[row, candidate.map.cells[row].argmax()]])
             segment = examine(Proposal(candidate, cell, span))
             if segment.evidence["motion"] >= _SECOND_TRY_MOTION:
