@@ -138,7 +138,9 @@ class _Reading:
         except _FAILURES:
             self.bad_packets += 1
             return []
-        self.barren_packets = 0 if frames or self.offset is None else self.barren_packets + 1
+        is_cut_out = packet is not None and packet.is_discard  # by an edit list
+        is_barren = not (frames or is_cut_out or self.offset is None)
+        self.barren_packets = self.barren_packets + 1 if is_barren else 0
         self.bad_packets += self.barren_packets > _MOST_BARREN_PACKETS
         for frame in frames:
             frame.time_base = self.stream.time_base
