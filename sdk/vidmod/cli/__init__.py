@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from vidmod.cli import banking, checking, evaluating, extending, searching
+from vidmod.cli.process import tune_process
 from vidmod.cli.terminal import Warnings, reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode="markdown")
@@ -44,5 +45,6 @@ for _name, _command in _COMMANDS.items():
 
 
 def main() -> None:
+    tune_process()
     logging.getLogger("vidmod").addHandler(Warnings(logging.WARNING))
     app()
