@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from helpers import each_second, unit_vectors
 from vidmod_core import IndexSite, StoreError
 from vidmod_plugins.milvus import MilvusOptions
 from vidmod_plugins.milvus.index import MilvusIndex
+
+IS_CUT_OFF = "IN_OWN_NETWORK" in os.environ and [n for _, n in socket.if_nameindex()] == ["lo"]
 
 
 def free_port():
@@ -33,9 +36,21 @@ def server(tmp_path_factory):
         process.kill()
 
 
-@pytest.fixture(params=["lite", "server"])
+@pytest.fixture(scope="module")
+def full_server(tmp_path_factory):
+    from milvus import MilvusServer
+
+    assert IS_CUT_OFF, "it listens on every interface"
+    server = MilvusServer()
+    server.set_base_dir(str(tmp_path_factory.mktemp("milvus")))
+    server.start()
+    yield f"http://127.0.0.1:{server.listen_port}"
+    server.stop()
+
+
+@pytest.fixture(params=["lite", "server", *(["full_server"] if IS_CUT_OFF else [])])
 def connect(request, tmp_path):
-    uri, opened = request.getfixturevalue("server") if request.param == "server" else None, []
+    uri, opened = None if request.param == "lite" else request.getfixturevalue(request.param), []
 
     def connect(binary=False):
         while opened:
@@ -62,10 +77,40 @@ def test_rows_are_found_at_once_filtered_removed_and_kept(connect):
     assert connect().counts() == {8: 5}
 
 
-def test_bits_score_by_hamming_distance(connect):
+def test_bits_score_by_hamming_distance(connect, request):
     index = connect(binary=True)
-    index.add(1, 1, 0, each_second(np.array([[0b11110000]], np.uint8)))
-    assert index.search(np.array([[0b11000000]], np.uint8), 1, [1], []).scores[0, 0] == 0.75
+    assert index.backend.holds_bits == ("full_server" in request.node.name)
+    codes = np.random.default_rng(0).integers(0, 256, (21, 16), np.uint8)
+    index.add(1, 1, 0, each_second(codes[1:]))
+    near = connect(binary=True).search(codes[:1], 20, [1], [])
+    wanted = 1 - np.bitwise_count(codes[1:] ^ codes[0]).sum(axis=1) / 128
+    assert near.scores[0].tolist() == sorted(wanted, reverse=True)
+    assert near.scores[0].tolist() == wanted[near.seconds[0].astype(int)].tolist()
+
+
+def test_all_of_that_holds_on_real_milvus_in_a_network_of_its_own():
+    pytest.importorskip("milvus", reason="the milvus package has no build for this machine")
+    enter = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*enter, "true"]).returncode:
+        pytest.skip("needs unshare and ip, and leave to make a network namespace")
+    run = subprocess.run(
+        [*enter, sys.executable, "-m", "pytest", "-q", __file__, "-k", "full_server"],
+        env=os.environ | {"IN_OWN_NETWORK": "1"},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert (run.returncode, "2 passed" in run.stdout) == (0, True), run.stdout + run.stderr
+
+
+def test_lite_keeps_bits_small(tmp_path):
+    codes = np.random.default_rng(0).integers(0, 256, (2000, 64), np.uint8)
+    index = MilvusIndex(MilvusOptions())
+    index.open(IndexSite(tmp_path, "rows", binary=True))
+    index.add(1, 1, 0, each_second(codes))
+    assert index.search(codes[7:8], 1, [1], []).seconds[0, 0] == 7
+    index.close()
+    assert sum(f.stat().st_size for f in tmp_path.rglob("*") if f.is_file()) < 2.5 * codes.nbytes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

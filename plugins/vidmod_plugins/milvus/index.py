@@ -17,12 +17,14 @@ Record = dict[str, Any]
 class Backend(Protocol):
     """One collection, with the fields key, item, bank, seconds and vector."""
 
+    holds_bits: bool  # its vectors are bytes, and its distances Hamming's; otherwise inner products
+
     def exists(self) -> bool: ...
     def create(self, dimension: int) -> None: ...
     def put(self, records: list[Record]) -> None: ...
     def delete(self, where: str) -> None: ...
     def items(self) -> Iterator[int]: ...
-    def search(self, vectors: list[list[float]], top: int, where: str) -> list[list[Record]]: ...
+    def search(self, vectors: list[Any], top: int, where: str) -> list[list[Record]]: ...
     def close(self) -> None: ...
 
 
@@ -39,24 +41,23 @@ class MilvusIndex:
             if self.uri:
                 from vidmod_plugins.milvus.server import Server
 
-                self.backend = Server(self.uri, site.name)
+                self.backend = Server(self.uri, site.name, site.binary)
             else:
                 from vidmod_plugins.milvus.lite import Lite
 
-                self.backend = Lite(site.folder / site.name)
+                self.backend = Lite(site.folder / site.name, site.binary)
             self.exists = self.backend.exists()
 
     def add(self, item: int, bank: int, first_row: int, rows: Embeddings) -> None:
-        vectors = self._floats(rows.vectors)
         records = [
             {"key": item << 32 | row, "item": item, "bank": bank, "seconds": at, "vector": vector}
             for row, (at, vector) in enumerate(
-                zip(rows.starts.tolist(), vectors.tolist(), strict=True), first_row
+                zip(rows.starts.tolist(), self._values(rows.vectors), strict=True), first_row
             )
         ]
         with self._reporting():
             if not self.exists:
-                self.backend.create(vectors.shape[1])
+                self.backend.create(self._dimension(rows.vectors))
                 self.exists = True
             self.backend.put(records)
 
@@ -77,28 +78,32 @@ class MilvusIndex:
         where = f"bank in {sorted(map(int, banks))}"
         if skip:
             where += f" and item not in {sorted(map(int, skip))}"
-        floats = self._floats(vectors)
+        values = self._values(vectors)
         with self._reporting():
-            found = (
-                self.backend.search(floats.tolist(), items.shape[1], where) if self.exists else []
-            )
+            found = self.backend.search(values, items.shape[1], where) if self.exists else []
         for row, hits in enumerate(found):
             items[row, : len(hits)] = [hit["entity"]["item"] for hit in hits]
             seconds[row, : len(hits)] = [hit["entity"]["seconds"] for hit in hits]
             scores[row, : len(hits)] = [hit["distance"] for hit in hits]
         if self.site.binary:
-            scores = (1 + scores / floats.shape[1]) / 2
+            shares = scores / self._dimension(vectors)
+            scores[:] = 1 - shares if self.backend.holds_bits else (1 + shares) / 2
         return Neighbours(items, seconds, scores)
 
     def close(self) -> None:
         with self._reporting():
             self.backend.close()
 
-    def _floats(self, vectors: Array) -> Array:
+    def _dimension(self, vectors: Array) -> int:
+        return int(vectors.shape[1]) * (8 if self.site.binary else 1)
+
+    def _values(self, vectors: Array) -> list[Any]:
         """Lite has no binary vectors. For bits as +-1, Hamming distance is (bits - product) / 2."""
+        if self.backend.holds_bits:
+            return [row.tobytes() for row in vectors]
         if self.site.binary:
-            return np.unpackbits(vectors, axis=1).astype(np.float32) * 2 - 1
-        return vectors.astype(np.float32)
+            vectors = np.unpackbits(vectors, axis=1).astype(np.float32) * 2 - 1
+        return list(vectors.astype(np.float32).tolist())
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

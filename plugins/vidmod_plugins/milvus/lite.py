@@ -12,7 +12,11 @@ _NAME = "rows"
 
 
 class Lite:
-    def __init__(self, folder: Path) -> None:
+    holds_bits = False
+
+    def __init__(self, folder: Path, binary: bool) -> None:
+        # A FLAT index is a second copy at four bytes a value. The data file packs +-1 into a bit.
+        self.wants_index = not binary
         try:
             self.database = MilvusLite(str(folder))
         except DataDirLockedError as error:
@@ -54,7 +58,7 @@ class Lite:
 
     def _loaded(self) -> Any:
         rows = self.database.get_collection(_NAME)
-        if not rows.has_index():
+        if self.wants_index and not rows.has_index():
             rows.create_index("vector", {"index_type": "FLAT", "metric_type": "IP"})
         rows.load()
         return rows

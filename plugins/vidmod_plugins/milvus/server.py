@@ -13,9 +13,13 @@ _TIMEOUT_SECONDS = 60
 
 
 class Server:
-    def __init__(self, uri: str, name: str) -> None:
+    def __init__(self, uri: str, name: str, binary: bool) -> None:
         token = os.environ.get("VIDMOD_MILVUS_TOKEN", "")
         self.client, self.name = MilvusClient(uri, token=token, timeout=10), name
+        # Milvus Lite has no binary vectors even when it is served.
+        is_lite = self.client.get_server_version(timeout=10).startswith("milvus_lite")
+        self.holds_bits = binary and not is_lite
+        self.metric = "HAMMING" if self.holds_bits else "IP"
 
     def exists(self) -> bool:
         if found := bool(self.client.has_collection(self.name, timeout=_TIMEOUT_SECONDS)):
@@ -28,7 +32,8 @@ class Server:
         schema.add_field("item", DataType.INT64)
         schema.add_field("bank", DataType.INT64)
         schema.add_field("seconds", DataType.DOUBLE)
-        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=dimension)
+        kind = DataType.BINARY_VECTOR if self.holds_bits else DataType.FLOAT_VECTOR
+        schema.add_field("vector", kind, dim=dimension)
         self.client.create_collection(self.name, schema=schema, consistency_level="Strong")
         self._load()
 
@@ -46,14 +51,14 @@ class Server:
             yield from (row["item"] for row in page)
         pages.close()
 
-    def search(self, vectors: list[list[float]], top: int, where: str) -> Any:
+    def search(self, vectors: list[Any], top: int, where: str) -> Any:
         return self.client.search(
             self.name,
             vectors,
             filter=where,
             limit=top,
             output_fields=["item", "seconds"],
-            search_params={"metric_type": "IP"},
+            search_params={"metric_type": self.metric},
             timeout=_TIMEOUT_SECONDS,
         )
 
@@ -63,6 +68,7 @@ class Server:
     def _load(self) -> None:
         if not self.client.list_indexes(self.name):
             index = self.client.prepare_index_params()
-            index.add_index("vector", index_type="FLAT", metric_type="IP")
+            kind = "BIN_FLAT" if self.holds_bits else "FLAT"
+            index.add_index("vector", index_type=kind, metric_type=self.metric)
             self.client.create_index(self.name, index)
         self.client.load_collection(self.name)
