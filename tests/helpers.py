@@ -2,10 +2,12 @@ import json
 from pathlib import Path
 
 import numpy as np
+import torch
 from typer.testing import CliRunner
 
 from vidmod.cli import app
 from vidmod_core import Embeddings
+from vidmod_plugins.kit.learning import seeded
 
 TOY = Path(__file__).with_name("toy.toml")
 
@@ -35,6 +37,28 @@ def spans(match):
 def unit_vectors(count, seed, dimension=128):
     vectors = np.random.default_rng(seed).normal(size=(count, dimension)).astype(np.float32)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def aggregated(aggregator, inputs, seconds=1e9):
+    """Each output's rows, for inputs that arrive in windows of this length."""
+    running, made = aggregator.begin(), []
+    for start in np.arange(0, inputs[0].starts[-1] + 1e-6, seconds):
+        window = [rows[(rows.starts >= start) & (rows.starts < start + seconds)] for rows in inputs]
+        made += [running.push(window)] if len(window[0]) else []
+    made.append(running.finish())
+    return {name: Embeddings.join([part[name] for part in made]) for name in made[-1]}
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def shaken(model):
+    """The model, with no weight left at its start."""
+    with torch.no_grad(), seeded(0):
+        for weights in model.parameters():
+            weights += 0.05 * torch.randn_like(weights)
+    return model.eval().requires_grad_(False)
 
 
 def each_second(vectors):

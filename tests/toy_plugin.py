@@ -22,7 +22,7 @@ class Thumbnail:
         cells = np.array([Image.fromarray(i).resize(size, Image.BOX) for i in frames.images], float)
         cells = (cells - cells.mean(axis=(1, 2), keepdims=True)).reshape(len(frames), -1)
         detail = cells - np.roll(cells, 3, axis=1)
-        vectors = detail / np.linalg.norm(detail, axis=1, keepdims=True)
+        vectors = detail / np.linalg.norm(detail, axis=1, keepdims=True).clip(1e-9)
         return {
             "vectors": Embeddings.like(frames, vectors),
             "bits": Embeddings.like(frames, np.packbits(vectors > 0, axis=1)),

@@ -1,6 +1,15 @@
 """The contract between vidmod and its plugins. It imports no model, codec or database."""
 
-from vidmod_core.components import Component, Mark, Options, Question, RowKind, Training, Weights
+from vidmod_core.components import (
+    Component,
+    Mark,
+    OptionalWeights,
+    Options,
+    Question,
+    RowKind,
+    Training,
+    Weights,
+)
 from vidmod_core.errors import (
     DeploymentError,
     ItemError,
@@ -36,13 +45,14 @@ from vidmod_core.records import (
     Window,
 )
 from vidmod_core.sampling import Sampling, is_flat
-from vidmod_core.training import Trained, Trainer, Workshop
+from vidmod_core.training import Caption, Trained, Trainer, Variant, Workshop
 
 __all__ = [
     "WHOLE",
     "Aggregation",
     "Aggregator",
     "Array",
+    "Caption",
     "Component",
     "Decoder",
     "DeploymentError",
@@ -58,6 +68,7 @@ __all__ = [
     "MediaError",
     "ModelError",
     "Neighbours",
+    "OptionalWeights",
     "Options",
     "PluginError",
     "QueryError",
@@ -73,6 +84,7 @@ __all__ = [
     "Trainer",
     "Training",
     "TrainingError",
+    "Variant",
     "VidmodError",
     "Weights",
     "Window",

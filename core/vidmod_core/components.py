@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from vidmod_core.errors import PluginError
 
@@ -34,6 +34,10 @@ class Mark(Enum):
 
 
 Weights = Annotated[Path, Mark.WEIGHTS]
+OptionalWeights = Annotated[
+    Path | None, BeforeValidator(lambda value: None if value is False else value), Mark.WEIGHTS
+]
+"""For a head that works untrained. TOML has no null, so `weights = false` asks for that."""
 
 
 class Options(BaseModel):
@@ -53,6 +57,7 @@ class Training:
     target: str  # "module:function", a Trainer
     settings: type[Options] = Options
     preset: str = "default"  # the deployment to train in when the user names none
+    needs_captions: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,6 +67,13 @@ class Lane(_Table):
     threshold: float = Field(
         default=0.5, gt=0, le=1, description="`check` flags from this score up."
     )
+    min_similarity: float | None = Field(
+        default=None, description="A neighbour that the index scores lower is no candidate."
+    )
+    bonus: float = Field(
+        default=0.0, description="Added to the scores of its hits, to rank them among other lanes'."
+    )
+    on_request: bool = Field(default=False, description="`search` runs it only if it is named.")
 
     @property
     def query_input(self) -> str:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vidmod_core.components import Component, Kind, Mark, Options, RowKind, import_target
-from vidmod_core.deployment import Deployment
+from vidmod_core.components import Component, Kind, Mark, Options, Question, RowKind, import_target
+from vidmod_core.deployment import Deployment, Lane
+from vidmod_core.errors import DeploymentError, suggest
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,20 @@ class Plan:
     def named(self, names: Iterable[str]) -> list[Stream]:
         return [self.streams[name] for name in names]
 
+    def lanes_for(self, question: Question, name: str | None = None) -> list[Lane]:
+        """The lanes that answer a question unasked, or the one named. Never none."""
+        able = {n: lane for n, lane in self.deployment.lanes.items() if question in lane.answers}
+        if not able:
+            raise DeploymentError(
+                f'no lane of this deployment answers "{question}". The default preset does.'
+            )
+        if name is None and (usual := [lane for lane in able.values() if not lane.on_request]):
+            return usual
+        if name not in able:
+            hint = suggest(name or "", able)
+            raise DeploymentError(f'name a lane that answers "{question}" ({hint}).')
+        return [able[name]]
+
     @property
     def stored(self) -> list[Stream]:
         """The streams of an item that the catalog keeps."""
@@ -87,6 +102,10 @@ class Plan:
             if not is_entry and any(stream.source == name for stream in found):
                 found.update(stage.inputs)
         return found
+
+    def reads_text(self, wanted: Iterable[Stream]) -> bool:
+        """Whether these streams can be made from a text alone."""
+        return all(stream.output for stream in self.upstream(wanted, text=True))
 
 
 def digest(value: object) -> str:

@@ -41,10 +41,10 @@ class TextEncoder(Encoder, Protocol):
 class Aggregation(Protocol):
     """An aggregator's progress through one video."""
 
-    def push(self, inputs: Inputs) -> Embeddings:
+    def push(self, inputs: Inputs) -> Mapping[str, Embeddings]:
         """Take the next window, whose first input is never empty; return the finished rows."""
 
-    def finish(self) -> Embeddings:
+    def finish(self) -> Mapping[str, Embeddings]:
         """Return the rows that waited for the end of the video."""
 
 

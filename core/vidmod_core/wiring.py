@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import get_args
 
 from pydantic import ValidationError
 
-from vidmod_core.components import Kind, Question, RowKind
+from vidmod_core.components import Kind, RowKind
 from vidmod_core.deployment import Choice, Deployment, Lane, problems_in
 from vidmod_core.errors import DeploymentError, PluginError, suggest
 from vidmod_core.plan import Part, Plan, Stage, Stream, digest
@@ -51,10 +50,6 @@ class _Wiring:
         plan = Plan(d, decoder, stages, indexes, matchers, self.streams)
         for name, lane in d.lanes.items():
             self.check_lane(f"lanes.{name}", lane, plan)
-        for question in get_args(Question):
-            lanes = [name for name, lane in d.lanes.items() if question in lane.answers]
-            if question != "check" and len(lanes) > 1:
-                self.problems.append(f'lanes: {" and ".join(lanes)} both answer "{question}"')
         if self.problems:
             raise self.refusal()
         return plan
@@ -161,7 +156,9 @@ class _Wiring:
         for question in lane.answers:
             if question not in matcher.answers:
                 self.problems.append(f'{key}.matcher: "{matcher.name}" cannot answer "{question}"')
+        if "check" in lane.answers and (lane.on_request or lane.bonus):
+            self.problems.append(f"{key}: on_request and bonus are for lanes that only search")
         read = self.deployment.matchers[lane.matcher].query_input
         wanted = [query, *(self.streams[name] for name in read if name in self.streams)]
-        if "text" in lane.answers and any(not s.output for s in plan.upstream(wanted, text=True)):
+        if "text" in lane.answers and not plan.reads_text(wanted):
             self.problems.append(f"{key}.answers: its query comes from no encoder that reads text")

@@ -3,7 +3,7 @@
 import math
 import uuid
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +16,17 @@ from vidmod.results import Item, Metadata
 from vidmod.schema import FORMAT_VERSION, banks, chunks, items, settings, tables
 from vidmod_core import Embeddings, StoreError
 from vidmod_core.plan import Stream
+
+_TOUCHING = (
+    sa.select(chunks.c.first_row, chunks.c.data)
+    .where(
+        chunks.c.item_key == sa.bindparam("key"),
+        chunks.c.stream == sa.bindparam("stream"),
+        chunks.c.end_seconds >= sa.bindparam("start"),
+        chunks.c.start_seconds <= sa.bindparam("end"),
+    )
+    .order_by(chunks.c.first_row)
+)
 
 
 @dataclass(frozen=True)
@@ -114,23 +125,26 @@ class Catalog:
         with self._transaction() as sql:
             return dict(sql.execute(query).all())
 
-    def chunks(
-        self, key: int, stream: Stream, start: float = -math.inf, end: float = math.inf
-    ) -> Iterator[tuple[int, Embeddings]]:
-        """The chunks of an item's stream that touch a stretch, each with its first row's number."""
-        query = sa.select(chunks.c.first_row, chunks.c.data).where(
-            chunks.c.item_key == key,
-            chunks.c.stream == stream.key,
-            chunks.c.end_seconds >= start,
-            chunks.c.start_seconds <= end,
-        )
+    def chunks(self, key: int, stream: Stream) -> Iterator[tuple[int, Embeddings]]:
+        """The chunks of an item's stream, each with its first row's number."""
+        whole = {"key": key, "stream": stream.key, "start": -math.inf, "end": math.inf}
         with self._transaction() as sql:
-            for first_row, data in sql.execute(query.order_by(chunks.c.first_row)):
+            for first_row, data in sql.execute(_TOUCHING, whole):
                 yield first_row, unpack(data, stream.space)
 
-    def features(self, key: int, stream: Stream, start: float, end: float) -> Embeddings:
-        parts = [rows for _, rows in self.chunks(key, stream, start, end)]
-        return Embeddings.join([Embeddings.empty(), *parts]).between(start, end)
+    def features(
+        self, stretches: Iterable[tuple[int, float, float]], streams: Sequence[Stream]
+    ) -> list[list[Embeddings]]:
+        """For each item's key, start and end: the rows of each stream that touch that stretch."""
+
+        def rows(stream: Stream, key: int, start: float, end: float) -> Embeddings:
+            where = {"key": key, "stream": stream.key, "start": start, "end": end}
+            found = sql.execute(_TOUCHING, where)
+            parts = [unpack(data, stream.space, start, end) for _, data in found]
+            return Embeddings.join(parts) if parts else Embeddings.empty()
+
+        with self._transaction() as sql:
+            return [[rows(stream, *stretch) for stream in streams] for stretch in stretches]
 
     def _records(self, where: sa.ColumnElement[bool]) -> list[Record]:
         query = sa.select(items, banks.c.name).join(banks).where(where)

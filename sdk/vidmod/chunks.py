@@ -1,5 +1,6 @@
 """An item's rows as the catalog keeps them: a safetensors blob for each window of each stream."""
 
+import math
 import tempfile
 import zlib
 from collections import Counter
@@ -26,14 +27,17 @@ class Chunk:
 
 def pack(rows: Embeddings) -> bytes:
     columns = rows.columns()
-    if rows.vectors.dtype.kind == "f":
+    is_float = rows.vectors.dtype.kind == "f"
+    if is_float:
         columns["vectors"] = rows.vectors.astype(np.float16)
     tensors = {name: np.ascontiguousarray(column) for name, column in columns.items()}
-    return zlib.compress(safetensors.save(tensors), 1)
+    # Floats hardly shrink, and inflating them would slow every query. They get the checksum alone.
+    return zlib.compress(safetensors.save(tensors), 0 if is_float else 1)
 
 
-def unpack(data: bytes, space: str) -> Embeddings:
-    rows = Embeddings(space=space, **safetensors.load(zlib.decompress(data)))
+def unpack(data: bytes, space: str, start: float = -math.inf, end: float = math.inf) -> Embeddings:
+    """The rows that touch a stretch."""
+    rows = Embeddings(space=space, **safetensors.load(zlib.decompress(data))).between(start, end)
     is_float = rows.vectors.dtype.kind == "f"
     return replace(rows, vectors=rows.vectors.astype(np.float32)) if is_float else rows
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,18 +47,27 @@ class LaneRunner:
         """What the lane reads of a query."""
         return {self.lookup, *self.query_streams}
 
-    def nearest(self, vectors: Array, count: int, skip: Collection[int] = ()) -> list[Candidates]:
-        """`count` items for each vector, in one index call unless a few crowd out the rest."""
+    def nearest(
+        self, vectors: Array, count: int, skip: Collection[int] = (), enough: int | None = None
+    ) -> list[Candidates]:
+        """Up to `count` items for each vector.
+
+        It takes one index call, unless a few items crowd out so many that fewer than `enough`
+        (by default all) are found.
+        """
         found: list[Candidates] = [{} for _ in vectors]
         crowded, skipped = np.arange(len(vectors)), set(skip)
         while len(crowded):
             top = count * _NEIGHBOURS_PER_ITEM
             near = self.index.search(vectors[crowded], top, self.banks, skipped)
+            if self.lane.min_similarity is not None:
+                is_near = near.scores >= self.lane.min_similarity
+                near = replace(near, items=np.where(is_near, near.items, -1))
             for row, items, times in zip(crowded, near.items, near.seconds, strict=True):
                 for item, seconds in zip(items.tolist(), times.tolist(), strict=True):
                     if item >= 0 and (item in found[row] or len(found[row]) < count):
                         found[row].setdefault(item, []).append(seconds)
-            is_short = np.array([len(found[row]) < count for row in crowded])
+            is_short = np.array([len(found[row]) < (enough or count) for row in crowded])
             crowded = crowded[is_short & (near.items[:, -1] >= 0)]
             skipped.update(item for row in crowded for item in found[row])
         return found
@@ -68,12 +77,19 @@ class LaneRunner:
         for of_row in candidates:
             for item, seconds in of_row.items():
                 places[item] += seconds[:_PLACES_PER_ITEM]
-        stretches = [
-            (record, [self.catalog.features(record.key, s, *span) for s in self.item_streams])
+        if not places:
+            return []
+        wanted = [
+            (record, span)
             for record in self.catalog.records(places.keys())
             for span in _spans(places[record.key], self.lane.context_seconds)
         ]
-        stretches = [(record, inputs) for record, inputs in stretches if len(inputs[0])]
+        loaded = self.catalog.features([(r.key, *span) for r, span in wanted], self.item_streams)
+        stretches = [
+            (record, inputs)
+            for (record, _), inputs in zip(wanted, loaded, strict=True)
+            if len(inputs[0])
+        ]
         inputs = [query[stream] for stream in self.query_streams]
         if not stretches or not len(inputs[0]):
             return []

@@ -64,7 +64,7 @@ class Pipeline:
         end_seconds, failure = 0.0, None
         try:
             for window in windows:
-                rows: Streams = {self.plan.streams[n]: _shown(f) for n, f in window.frames.items()}
+                rows: Streams = {self.plan.streams[n]: shown(f) for n, f in window.frames.items()}
                 self._advance(rows, needed, running, last=False)
                 end_seconds = window.end_seconds
                 yield Step({stream: rows[stream] for stream in wanted}, end_seconds)
@@ -96,24 +96,22 @@ class Pipeline:
             outputs = {stream.output: stream for stream in needed if stream.source == name}
             if not outputs:
                 continue
-            made: Mapping[str, Rows] = {output: _nothing(s) for output, s in outputs.items()}
+            inputs, made = [rows.get(stream, ()) for stream in stage.inputs], list[object]()
             if text is not None and stage.part.component.reads_text:
-                made = self._component(stage.part).encode_text(text, set(outputs))
+                made.append(self._component(stage.part).encode_text(text, set(outputs)))
             elif stage.part.kind == "encoder":
-                inputs = [rows[stream] for stream in stage.inputs]
                 if len(inputs[0]):
-                    made = self._component(stage.part).encode(inputs, set(outputs))
+                    made.append(self._component(stage.part).encode(inputs, set(outputs)))
             else:
-                inputs, parts = [rows[stream] for stream in stage.inputs], [Embeddings.empty()]
                 if len(inputs[0]):
                     if name not in running:
                         running[name] = self._component(stage.part).begin()
-                    parts.append(running[name].push(inputs))
+                    made.append(running[name].push(inputs))
                 if last and name in running:
-                    parts.append(running[name].finish())
-                made = dict.fromkeys(outputs, Embeddings.join(parts))
-            for output, stream in outputs.items():
-                rows[stream] = _stamped(made.get(output), stream, stage.part)
+                    made.append(running[name].finish())
+            for stream in outputs.values():
+                parts = [_stamped(one, stream, stage.part) for one in made]
+                rows[stream] = join(parts) if parts else _nothing(stream)
 
     def _component(self, part: Part) -> Any:
         if id(part) not in self._built:
@@ -131,7 +129,7 @@ def join(parts: list[Any]) -> Any:
     return type(parts[0]).join(parts)
 
 
-def _shown(frames: Frames) -> Frames:
+def shown(frames: Frames) -> Frames:
     """Blank frames look alike in every video, so no stage ever sees one."""
     return frames[np.array([not is_flat(image) for image in frames.images], bool)]
 
@@ -140,8 +138,9 @@ def _nothing(stream: Stream) -> Rows:
     return Frames.of([], [], []) if stream.kind in ("frames", "grey") else Embeddings.empty()
 
 
-def _stamped(rows: object, stream: Stream, part: Part) -> Rows:
-    """A component's output, checked and marked with its space."""
+def _stamped(made: object, stream: Stream, part: Part) -> Rows:
+    """One of a component's outputs, checked and marked with its space."""
+    rows = made.get(stream.output) if isinstance(made, Mapping) else None
     culprit = f'{part.kind} "{part.component.name}" gave'
     if stream.kind in ("frames", "grey"):
         if not isinstance(rows, Frames):

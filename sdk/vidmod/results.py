@@ -65,4 +65,5 @@ class Hit(Result):
     score: Score
     start: Seconds
     end: Seconds
+    evidence: dict[str, Score] = {}
     metadata: Metadata = {}

@@ -31,6 +31,11 @@ def name_of(source: Source) -> str:
     return "<bytes>" if path is None else as_text(path)
 
 
+def class_of(path: Path) -> str:
+    """What a file shows, in a set that is sorted into folders."""
+    return as_text(Path(os.path.normpath(path.absolute())).parent.name).casefold()
+
+
 @contextmanager
 def open_source(source: Source) -> Iterator[BinaryIO]:
     """A seekable file, at its start. A caller's own file object is left open."""

@@ -16,8 +16,9 @@ from vidmod.presets import choose_plan
 from vidmod.progress import Progress, quiet
 from vidmod.results import Added, Hit, Item, Verdict
 from vidmod.sources import Listing, PathLike, Source, as_text, open_source, path_of, walk
-from vidmod_core import DeploymentError, ItemError, QueryError, Question, StoreError
+from vidmod_core import ItemError, QueryError, Question, StoreError
 from vidmod_core.errors import suggest
+from vidmod_core.plan import Plan
 from vidmod_core.registry import Registry
 
 Banks = str | Iterable[str] | None
@@ -33,6 +34,12 @@ class Store:
     @property
     def path(self) -> Path:
         return self._folder.path
+
+    @property
+    def plan(self) -> Plan:
+        """The store's deployment, with its components found."""
+        with self._lock:
+            return self._pipeline.plan
 
     def __enter__(self) -> Self:
         return self
@@ -106,23 +113,28 @@ class Store:
         video: Source | None = None,
         banks: Banks = None,
         top: int = 10,
+        lane: str | None = None,
     ) -> list[Hit]:
-        """The best stretch of each of the `top` items that best fit a text, image or video."""
+        """The best stretch of each of the `top` items that best fit a text, image or video.
+
+        `lane` names one lane of the deployment to ask, in place of the usual ones.
+        """
         if sum(query is not None for query in (text, image, video)) != 1:
             raise QueryError("give exactly one of text, image and video.")
-        if not 1 <= top <= searching.MOST_HITS:
-            raise QueryError(f"top is {top}; it must be from 1 to {searching.MOST_HITS}.")
+        searching.check_top(top)
         with self._lock:
             if image is not None:
-                return searching.search_media(image, self._lanes("image", banks)[0], top)
+                return searching.search_media(image, self._lanes("image", banks, lane), top)
             if video is not None:
-                return searching.search_media(video, self._lanes("video", banks)[0], top)
-            return searching.search_text(text or "", self._lanes("text", banks)[0], top)
+                return searching.search_media(video, self._lanes("video", banks, lane), top)
+            return searching.search_text(text or "", self._lanes("text", banks, lane), top)
 
-    def ready(self, question: Question = "check", *, banks: Banks = None) -> None:
+    def ready(
+        self, question: Question = "check", *, banks: Banks = None, lane: str | None = None
+    ) -> None:
         """Open the catalog and indexes, and raise now whatever would fail every such question."""
         with self._lock:
-            self._lanes(question, banks)
+            self._lanes(question, banks, lane)
 
     def items(self) -> list[Item]:
         """Every item, by bank and id."""
@@ -174,16 +186,7 @@ class Store:
                 raise StoreError(f'no bank named "{name}" holds an item ({suggest(name, known)}).')
         return [known[name] for name in names]
 
-    def _lanes(self, question: Question, banks: Banks) -> list[LaneRunner]:
+    def _lanes(self, question: Question, banks: Banks, name: str | None = None) -> list[LaneRunner]:
         keys = self._bank_keys(banks)
-        lanes = [
-            LaneRunner(lane, self._pipeline, self._catalog, self._indexes, keys)
-            for lane in self._pipeline.plan.deployment.lanes.values()
-            if question in lane.answers
-        ]
-        if not lanes:
-            raise DeploymentError(
-                f'no lane in {self._folder.deployment} answers "{question}". '
-                "Use a store made from the default preset."
-            )
-        return lanes
+        lanes = self.plan.lanes_for(question, name)
+        return [LaneRunner(n, self._pipeline, self._catalog, self._indexes, keys) for n in lanes]

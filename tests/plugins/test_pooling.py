@@ -1,18 +1,15 @@
 import numpy as np
 import pytest
-from helpers import each_second, unit_vectors
+from helpers import aggregated, each_second, unit_vectors
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidmod_core import Embeddings
 from vidmod_plugins.pooling import MeanOptions, WindowOptions
 from vidmod_plugins.pooling.aggregators import Mean, Windows
 
 
 def pooled(aggregator, rows, step):
-    running = aggregator.begin()
-    parts = [running.push([rows[first : first + step]]) for first in range(0, len(rows), step)]
-    return Embeddings.join([*parts, running.finish()])
+    return aggregated(aggregator, [rows], step)["vectors"]
 
 
 def unit_mean(vectors):

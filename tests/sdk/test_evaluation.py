@@ -6,7 +6,7 @@ from helpers import TOY, cli, json_lines
 from PIL import Image
 
 from vidmod import QueryError
-from vidmod.evaluation import compare
+from vidmod.evaluation.copies import compare
 from vidmod.evaluation.metrics import Claim, pair_curve, segment_curve
 from vidmod.tables import read_table
 

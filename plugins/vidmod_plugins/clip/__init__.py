@@ -14,6 +14,10 @@ class ClipOptions(DeviceOptions):
     token_blocks: int = Field(
         default=6, ge=1, description="After how many blocks `tokens` is read."
     )
+    close_up: bool = Field(
+        default=False,
+        description="Add the mirrored middle of each frame to its vector, at twice the cost.",
+    )
 
 
 @hookimpl
@@ -21,11 +25,11 @@ def vidmod_encoders() -> list[Component]:
     return [
         Component(
             name="clip",
-            summary="CLIP vectors of whole frames and of texts; patch tokens of every region.",
+            summary="CLIP vectors of whole frames and of texts; tokens of every region; words.",
             target="vidmod_plugins.clip.encoder:ClipEncoder",
             options=ClipOptions,
             takes=("frames",),
-            gives={"vectors": "float", "tokens": "tokens"},
+            gives={"vectors": "float", "tokens": "tokens", "words": "tokens"},
             reads_text=True,
         )
     ]

@@ -1,6 +1,6 @@
 """Running CLIP no further than the wanted outputs need."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,12 @@ import open_clip
 import torch
 from safetensors.torch import load_file
 
-from vidmod_core import Embeddings, Frames, Inputs, ModelError, QueryError
+from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, QueryError
 from vidmod_plugins.clip import ClipOptions
 from vidmod_plugins.kit.devices import Placement, to_unit
 from vidmod_plugins.kit.models import loading, model_file
+
+_CLOSE_UP_SHARE = 0.85
 
 
 class ClipEncoder:
@@ -41,9 +43,8 @@ class ClipEncoder:
     @torch.inference_mode()
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         frames: Frames = inputs[0] if "tokens" in outputs else inputs[0][inputs[0].is_whole]
-        side, mean, std = self.visual.image_size[0], self.card["mean"], self.card["std"]
         tokens, vectors, done = [], [], 0
-        for pixels in self.placement.batches(frames.images, side, mean, std):
+        for pixels in self._batches(frames.images):
             states = self._early(pixels)
             whole = torch.from_numpy(frames.is_whole[done : done + len(pixels)])
             done += len(pixels)
@@ -51,8 +52,10 @@ class ClipEncoder:
                 tokens.append(states[:, 1:].half().cpu().numpy())
             if "vectors" in outputs and whole.any():
                 vectors.append(to_unit(self._late(states[whole])))
+        if vectors and self.options.close_up:
+            vectors = [self._with_close_ups(np.concatenate(vectors), frames[frames.is_whole])]
         made = {"tokens": (frames, tokens), "vectors": (frames[frames.is_whole], vectors)}
-        return {
+        return {"words": Embeddings.empty()} | {
             output: Embeddings.like(rows, np.concatenate(parts)) if parts else Embeddings.empty()
             for output, (rows, parts) in made.items()
         }
@@ -68,12 +71,23 @@ class ClipEncoder:
         states = model.token_embedding(ids) + model.positional_embedding[: length + 2]
         mask = torch.full((length + 2, length + 2), -torch.inf).triu(1)
         states = model.ln_final(model.transformer(states.float(), attn_mask=mask))
-        made = {"vectors": to_unit(states[:, -1] @ model.text_projection), "tokens": states.numpy()}
-        return {output: Embeddings.spanning(rows, [0], [0]) for output, rows in made.items()}
+        made = {"vectors": to_unit(states[:, -1] @ model.text_projection), "words": states.numpy()}
+        rows = {output: Embeddings.spanning(row, [0], [0]) for output, row in made.items()}
+        return rows | {"tokens": Embeddings.empty()}
 
     @cached_property
     def _tokenizer(self) -> Any:
         return open_clip.get_tokenizer(self.options.model)
+
+    def _batches(self, images: Sequence[Array] | Array) -> Iterator[torch.Tensor]:
+        side = self.visual.image_size[0]
+        return self.placement.batches(images, side, self.card["mean"], self.card["std"])
+
+    def _with_close_ups(self, vectors: Array, frames: Frames) -> Array:
+        """CLIP learned from square crops, and sees people better in one than when squashed."""
+        middles = self._batches([_mirrored_middle(image) for image in frames.images])
+        near = np.concatenate([to_unit(self._late(self._early(pixels))) for pixels in middles])
+        return to_unit(torch.from_numpy(vectors + near))
 
     def _placed(self, part: Any) -> Any:
         return part.to(self.placement.device, self.placement.dtype)
@@ -93,3 +107,10 @@ class ClipEncoder:
         for block in self.blocks[self.options.token_blocks :]:
             states = self._placed(block)(states)
         return self._placed(self.visual.ln_post)(states[:, 0]) @ self._placed(self.visual.proj)
+
+
+def _mirrored_middle(image: Array) -> Array:
+    height, width = image.shape[:2]
+    side = max(1, round(_CLOSE_UP_SHARE * min(height, width)))
+    top, left = (height - side) // 2, (width - side) // 2
+    return np.ascontiguousarray(image[top : top + side, left : left + side][:, ::-1])

@@ -14,10 +14,17 @@ from vidmod_plugins.descriptor.loss import entropy, info_nce
 from vidmod_plugins.descriptor.model import Ensemble, Head, normalised
 from vidmod_plugins.descriptor.views import Moment, read_moments, view_tokens
 from vidmod_plugins.kit.edits import EDITS
-from vidmod_plugins.kit.learning import average_precision, half_tensors, hold_out, optimise, seeded
+from vidmod_plugins.kit.learning import (
+    average_precision,
+    half_tensors,
+    has_gained,
+    hold_out,
+    seeded,
+)
+from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.whitening import whitening
 
 _FEWEST_FILES = 8
-_SHRINKAGE = 0.05
 
 
 def train(workshop: Workshop, settings: DescriptorSettings) -> Trained:
@@ -31,43 +38,34 @@ def train(workshop: Workshop, settings: DescriptorSettings) -> Trained:
     if len({moment.file_number for moment in moments}) + len(spare) < _FEWEST_FILES or not spare:
         raise TrainingError(f"too little footage. Name {_FEWEST_FILES} or more readable files.")
     tokens = view_tokens(workshop, moments, settings.views, rng, unseen)
-    tests = {"trained edits": view_tokens(workshop, spare, 3, rng, unseen)}
+    tests = {"uAP on trained edits": view_tokens(workshop, spare, 3, rng, unseen)}
     if unseen:
-        tests["held-out edits"] = view_tokens(workshop, spare, 3, rng, unseen, always=unseen)
+        tests["uAP on held-out edits"] = view_tokens(workshop, spare, 3, rng, unseen, always=unseen)
 
     with seeded(workshop.seed):
         heads = [_whitened_head(own, settings.dimension) for own in tokens]
         model, background = _with_pca(heads, tokens)
         untrained = half_tensors(model) | {"background": background}
         before = {name: _pair_uap(model, test, spare) for name, test in tests.items()}
-        for head, own in zip(heads, tokens, strict=True):
-            _fit(workshop, head, own, moments, settings, rng)
+        for number, (head, own) in enumerate(zip(heads, tokens, strict=True), 1):
+            _fit(workshop, head, own, moments, settings, f"training head {number}")
         model, background = _with_pca(heads, tokens)
     after = {name: _pair_uap(model, test, spare) for name, test in tests.items()}
 
-    has_gained = sum(after.values()) > sum(before.values())
-    tensors = half_tensors(model) | {"background": background} if has_gained else untrained
+    trained = half_tensors(model) | {"background": background}
+    tensors = trained if has_gained(workshop, before, after) else untrained
     tensors["background"] = tensors["background"][: settings.background_rows]
-    figures = {f"uAP on {name}, untrained": value for name, value in before.items()}
-    figures |= {f"uAP on {name}, trained": value for name, value in after.items()}
-    return Trained(tensors, figures | {"kept the trained head": has_gained})
+    return Trained(tensors, after, before)
 
 
 def _whitened_head(tokens: Tensor, dimension: int) -> Head:
-    """Whiten by the covariance of (edited - plain), then keep the top principal axes, softened."""
     means = torch.cat([normalised(part).mean(dim=2) for part in tokens.split(64)]).double()
-    width, centre = means.shape[-1], means.mean(dim=(0, 1))
-    changes = (means[:, 1:] - means[:, :1]).flatten(0, 1)
-    noise = changes.T @ changes / len(changes)
-    variances, axes = torch.linalg.eigh(noise + _SHRINKAGE * noise.diag().mean() * torch.eye(width))
-    whitening = axes / variances.sqrt()
-    plain = (means[:, 0] - centre) @ whitening
-    variances, axes = torch.linalg.eigh(plain.T @ plain / len(plain))
-    projection = (axes / (variances + 1) ** 0.25)[:, -dimension:]
-    head = Head(width, projection.shape[1])
+    centre, changes = means.mean(dim=(0, 1)), (means[:, 1:] - means[:, :1]).flatten(0, 1)
+    projection = whitening(means[:, 0] - centre, changes, dimension)
+    head = Head(*projection.shape)
     head.centre.copy_(centre)
     head.spread.copy_((normalised(tokens[:128]) - head.centre).std(dim=(0, 1, 2)) + 1e-3)
-    head.whitening.copy_(whitening @ projection / (plain @ projection).std())
+    head.whitening.copy_(projection)
     return head
 
 
@@ -77,20 +75,20 @@ def _fit(
     tokens: Tensor,
     moments: Sequence[Moment],
     settings: DescriptorSettings,
-    rng: Random,
+    phase: str,
 ) -> None:
-    def loss(device: torch.device) -> Tensor:
+    def loss(step: Step) -> Tensor:
         # One moment from each file, since two from one shot are not negatives of each other.
-        drawn = rng.sample(range(len(moments)), min(settings.batch_size, len(moments)))
+        drawn = step.rng.sample(range(len(moments)), min(settings.batch_size, len(moments)))
         batch = torch.tensor(list({moments[n].file_number: n for n in drawn}.values()))
         views = torch.rand(len(batch), tokens.shape[1]).argsort(dim=1)[:, :2]
-        vectors = head(tokens[batch.repeat(2), views.T.flatten()].to(device))
-        with torch.autocast(device.type, enabled=False):
+        vectors = head(tokens[batch.repeat(2), views.T.flatten()].to(step.device))
+        with torch.autocast(step.device.type, enabled=False):
             spread = settings.entropy_weight * entropy(vectors)
             return info_nce(vectors, settings.temperature) + spread
 
     steps = settings.epochs * max(1, len(moments) // settings.batch_size)
-    optimise(workshop, head, loss, steps, settings.learning_rate)
+    optimise(workshop, head, loss, steps, settings.learning_rate, phase=phase, mixed_precision=True)
 
 
 @torch.no_grad()

@@ -30,13 +30,15 @@ class _Judging:
     def __init__(self, detector: EditingDetector) -> None:
         self.detector, self.waiting = detector, Embeddings.empty()
 
-    def push(self, inputs: Inputs) -> Embeddings:
+    def push(self, inputs: Inputs) -> dict[str, Embeddings]:
         self.waiting = Embeddings.join([self.waiting, inputs[0][inputs[0].is_whole]])
         count, judged = self.detector.options.frames, [Embeddings.empty()]
         while len(self.waiting) >= count:
             judged.append(self.detector.judge(self.waiting[:count]))
             self.waiting = self.waiting[count:]
-        return Embeddings.join(judged)
+        return {"probability": Embeddings.join(judged)}
 
-    def finish(self) -> Embeddings:
-        return self.detector.judge(self.waiting) if len(self.waiting) else self.waiting
+    def finish(self) -> dict[str, Embeddings]:
+        return {
+            "probability": self.detector.judge(self.waiting) if len(self.waiting) else self.waiting
+        }

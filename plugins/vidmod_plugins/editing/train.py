@@ -12,7 +12,8 @@ from vidmod_core import Frames, Sampling, Trained, TrainingError, Workshop
 from vidmod_plugins.editing import EditingSettings
 from vidmod_plugins.editing.model import EditingNet
 from vidmod_plugins.kit.edits import Clip, edit_at_random
-from vidmod_plugins.kit.learning import average_precision, half_tensors, hold_out, optimise, seeded
+from vidmod_plugins.kit.learning import average_precision, half_tensors, hold_out, seeded
+from vidmod_plugins.kit.optimising import Step, optimise
 
 Labelled = list[tuple[torch.Tensor, float]]
 
@@ -24,7 +25,8 @@ def train(workshop: Workshop, settings: EditingSettings) -> Trained:
     if len(videos) < 8 or not spare:
         raise TrainingError("too little footage. Name 8 or more readable files.")
 
-    def loss(device: torch.device) -> torch.Tensor:
+    def loss(step: Step) -> torch.Tensor:
+        device, rng = step.device, step.rng
         drawn = rng.choices(videos, k=max(2, settings.batch_size))
         # Any length from 1 to the most that is judged at once, whatever the footage's own.
         length = rng.choice([1, 2, 4, 4, 8, rng.randint(1, workshop.options.frames)])
@@ -34,7 +36,15 @@ def train(workshop: Workshop, settings: EditingSettings) -> Trained:
 
     with seeded(workshop.seed):
         network = EditingNet(workshop.options, videos[0][0].shape[1])
-        optimise(workshop, network, loss, settings.steps, settings.learning_rate)
+        optimise(
+            workshop,
+            network,
+            loss,
+            settings.steps,
+            settings.learning_rate,
+            mixed_precision=True,
+            changing=network.learned,
+        )
     with torch.no_grad():
         logits = np.array([network([video]).item() for video, _ in spare])
     labels = np.array([label for _, label in spare]) > 0

@@ -11,13 +11,14 @@ from vidmod_plugins.hrnet.maps import Lesson, batch, lesson
 from vidmod_plugins.hrnet.matcher import findings, terms
 from vidmod_plugins.hrnet.model import Networks
 from vidmod_plugins.kit.calibration import Calibration, Example
-from vidmod_plugins.kit.learning import half_tensors, optimise, seeded
+from vidmod_plugins.kit.learning import half_tensors, seeded
+from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.rehearsal import Rehearsal
 from vidmod_plugins.kit.similarity import SimilarityMap
 
 
 def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
-    rehearsal, rng = Rehearsal(workshop, settings.fps), Random(workshop.seed)
+    rehearsal = Rehearsal(workshop, settings.fps)
     trials = list(rehearsal.trials(settings.uploads))
     learned, spare = trials[len(trials) // 3 :], trials[: len(trials) // 3]
     lessons = [
@@ -35,13 +36,12 @@ def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
     # Lookalikes, and whatever else resembles an item most, are the hard negatives.
     kinds = [copies, copies, copies, misses[: len(copies)], misses]
 
-    def draw() -> list[Lesson]:
+    def draw(rng: Random) -> list[Lesson]:
         return [rng.choice(rng.choice(kinds)) for _ in range(rng.choice([1, 1, 1, 2]))]
 
-    def loss(device: torch.device) -> torch.Tensor:
-        maps, targets = (
-            t.to(device) for t in batch([draw() for _ in range(settings.batch_size)], rng)
-        )
+    def loss(step: Step) -> torch.Tensor:
+        drawn = [draw(step.rng) for _ in range(settings.batch_size)]
+        maps, targets = (t.to(step.device) for t in batch(drawn, step.rng))
         maps = maps.contiguous(memory_format=torch.channels_last)
         heat = cross_entropy(networks.heat(maps).float(), targets, maps[:, 1], reduction="sum")
         has_copy = (targets.amax(dim=(1, 2)) > 0).float()
@@ -49,7 +49,9 @@ def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
 
     with seeded(workshop.seed):
         networks = Networks()
-        optimise(workshop, networks, loss, settings.steps, settings.learning_rate)
+        optimise(
+            workshop, networks, loss, settings.steps, settings.learning_rate, mixed_precision=True
+        )
 
     examples: list[Example] = []
     for trial in workshop.track(spare, "calibrating", len(spare)):

@@ -40,7 +40,11 @@ class Placement:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def batches(
-        self, images: Array, side: int, mean: Sequence[float], std: Sequence[float]
+        self,
+        images: Sequence[Array] | Array,
+        side: int,
+        mean: Sequence[float],
+        std: Sequence[float],
     ) -> Iterator[torch.Tensor]:
         """(B, 3, side, side) standardised pixels. Pictures are squashed: a crop would hide some."""
         scale = torch.tensor(std, device=self.device) * 255

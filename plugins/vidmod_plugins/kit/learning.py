@@ -1,17 +1,15 @@
-"""The training loop, and what else trainers share."""
+"""What trainers share, besides the loop: seeds, held-out parts, and the choice of what to keep."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from random import Random
 from typing import TypeVar
 
 import torch
 from sklearn.metrics import average_precision_score
-from torch import Tensor, nn
+from torch import nn
 
 from vidmod_core import Array, Workshop
-from vidmod_plugins.kit.devices import Placement
-from vidmod_plugins.kit.options import DeviceOptions
 
 T = TypeVar("T")
 
@@ -31,29 +29,12 @@ def hold_out(things: Sequence[T], share: float, rng: Random) -> tuple[list[T], l
     return shuffled[count:], shuffled[:count]
 
 
-def optimise(
-    workshop: Workshop,
-    model: nn.Module,
-    loss: Callable[[torch.device], Tensor],
-    steps: int,
-    learning_rate: float,
-) -> None:
-    """AdamW with warm-up and decay, on CUDA when present. `loss` draws its own batch."""
-    placement = Placement.choose(DeviceOptions())
-    device, is_mixed = placement.device, placement.dtype == torch.bfloat16
-    learned = [p for p in model.to(device).train().parameters() if p.requires_grad]
-    optimiser = torch.optim.AdamW(learned, learning_rate, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, learning_rate, total_steps=max(steps, 20), pct_start=0.1
-    )
-    for _ in workshop.track(range(steps), "training", steps):
-        with torch.autocast(device.type, torch.bfloat16, enabled=is_mixed):
-            value = loss(device)
-        optimiser.zero_grad()
-        value.backward()
-        optimiser.step()
-        schedule.step()
-    model.cpu().eval()
+def has_gained(workshop: Workshop, before: Mapping[str, float], after: Mapping[str, float]) -> bool:
+    """Whether training raised the held-out figures. If not, the user is told what is kept."""
+    if sum(after.values()) > sum(before.values()):
+        return True
+    workshop.tell("training did not help on the held-out part, so the weights are untrained")
+    return False
 
 
 def half_tensors(model: nn.Module) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 """The plain parts of `search`: averages over time, centred queries, and ranking by cosine."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,6 +27,7 @@ class MeanOptions(Options):
 
 class CentreOptions(Options):
     weights: Weights = Path(__file__).with_name("centre.safetensors")
+    of: Literal["pictures", "texts"] = Field(default="pictures", description="What the query is.")
     share: float = Field(default=0.5, ge=0, lt=1, description="Of the mean, to take away.")
 
 
@@ -39,7 +40,7 @@ def vidmod_encoders() -> list[Component]:
     return [
         Component(
             name="centre",
-            summary="A query's vectors less a share of the mean picture's; ships fitted for CLIP.",
+            summary="A query's vectors less a share of the mean query's; ships fitted for CLIP.",
             target="vidmod_plugins.pooling.centre:Centre",
             options=CentreOptions,
             takes=("float",),

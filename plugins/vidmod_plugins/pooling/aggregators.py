@@ -24,7 +24,7 @@ class _Pooling:
         self.open: dict[int, _Sum] = {}
         self.covered = -math.inf
 
-    def push(self, inputs: Inputs) -> Embeddings:
+    def push(self, inputs: Inputs) -> dict[str, Embeddings]:
         rows: Embeddings = inputs[0][inputs[0].is_whole]
         done = []
         for vector, start, end in zip(rows.vectors, rows.starts, rows.ends, strict=True):
@@ -35,10 +35,10 @@ class _Pooling:
                 span = self.open.setdefault(number, _Sum(np.zeros(len(vector)), start, end))
                 span.total += vector
                 span.end = end
-        return self._rows(done)
+        return {"vectors": self._rows(done)}
 
-    def finish(self) -> Embeddings:
-        return self._rows([self.open.pop(number) for number in sorted(self.open)])
+    def finish(self) -> dict[str, Embeddings]:
+        return {"vectors": self._rows([self.open.pop(number) for number in sorted(self.open)])}
 
     def _rows(self, spans: list[_Sum]) -> Embeddings:
         kept = []

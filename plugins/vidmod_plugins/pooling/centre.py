@@ -1,7 +1,7 @@
-"""Taking from a query a share of what all pictures have in common.
+"""Taking from a query a share of what all pictures, or all texts, have in common.
 
-CLIP's vectors of pictures crowd around one direction, so the most ordinary items would otherwise
-come first for every image query.
+CLIP's vectors of each crowd around one direction, so the most ordinary items would otherwise come
+first for every query.
 """
 
 from collections.abc import Collection
@@ -13,11 +13,25 @@ from vidmod_core import Embeddings, Inputs, ModelError, Sampling, Trained, Train
 from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.pooling import CentreOptions, CentreSettings
 
+_SUBJECTS = (
+    "a man,a woman,a person,someone,a child,two people,a group of people,a dog,a cat,an animal,"
+    "a cartoon character,a crowd"
+)
+_DOINGS = (
+    "talking,walking outside,playing,cooking,sitting in a room,singing on a stage,driving,"
+    "holding something,running,eating,working,dancing,shown,doing something,playing a sport,"
+    "in the water"
+)
+_NEUTRAL_TEXTS = [f"{who} is {what}" for who in _SUBJECTS.split(",") for what in _DOINGS.split(",")]
+
 
 class Centre:
     def __init__(self, options: CentreOptions) -> None:
         self.options = options
-        self.mean = load_weights(options.weights, "centre")["mean"]
+        means = load_weights(options.weights, "centre")
+        if options.of not in means:
+            raise ModelError(f"{options.weights} holds no mean of {options.of}. Retrain it.")
+        self.mean = means[options.of]
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         rows: Embeddings = inputs[0]
@@ -36,4 +50,8 @@ def train(workshop: Workshop, settings: CentreSettings) -> Trained:
     ]
     if not means:
         raise TrainingError("no readable video or picture. Name a folder of varied footage.")
-    return Trained({"mean": np.mean(means, axis=0)}, {"files": len(means)})
+    tensors = {"pictures": np.mean(means, axis=0)}
+    if workshop.reads_text:
+        texts = workshop.track(_NEUTRAL_TEXTS, "reading texts", len(_NEUTRAL_TEXTS))
+        tensors["texts"] = np.mean([workshop.text_features(t)[0].vectors[0] for t in texts], axis=0)
+    return Trained(tensors, {"files": len(means)})

@@ -9,7 +9,7 @@ import typer
 
 from vidmod.cli import banking, checking, evaluating, extending, searching
 from vidmod.cli.process import tune_process
-from vidmod.cli.terminal import Warnings, reporting
+from vidmod.cli.terminal import Messages, reporting
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode="markdown")
 
@@ -46,5 +46,6 @@ for _name, _command in _COMMANDS.items():
 
 def main() -> None:
     tune_process()
-    logging.getLogger("vidmod").addHandler(Warnings(logging.WARNING))
+    logging.getLogger("vidmod").addHandler(Messages())
+    logging.getLogger("vidmod.training").setLevel(logging.INFO)
     app()

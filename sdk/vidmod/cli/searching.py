@@ -9,8 +9,7 @@ import typer
 
 import vidmod
 from vidmod.cli import terminal
-from vidmod.cli.arguments import Banks, Json, entries_of
-from vidmod.searching import MOST_HITS
+from vidmod.cli.arguments import Banks, Json, Lane, Top, entries_of
 from vidmod.sources import Entry
 from vidmod.tables import read_lines
 from vidmod_core import Question
@@ -23,7 +22,8 @@ def search(
     image: Annotated[str | None, typer.Option(metavar="PATH", help="A picture or folder.")] = None,
     video: Annotated[str | None, typer.Option(metavar="PATH", help="A video or folder.")] = None,
     banks: Banks = None,
-    top: Annotated[int, typer.Option(metavar="K", min=1, max=MOST_HITS, help="Items.")] = 10,
+    top: Top = 10,
+    lane: Lane = None,
     as_json: Json = False,
 ) -> None:
     """Find the items, and the seconds in them, that best fit a text, image or video.
@@ -37,8 +37,8 @@ def search(
     question: Question = "image" if image else "video" if video else "text"
     rows, has_failed = [], False
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
-        store.ready(question, banks=banks)
-        ask = partial(store.search, banks=banks, top=top)
+        store.ready(question, banks=banks, lane=lane)
+        ask = partial(store.search, banks=banks, top=top, lane=lane)
 
         def ask_file(entry: Entry) -> list[vidmod.Hit]:
             if entry.error:

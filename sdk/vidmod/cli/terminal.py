@@ -76,9 +76,12 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
     return run
 
 
-class Warnings(logging.Handler):
+class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"warning: {record.getMessage()}", "yellow")
+        if record.levelno >= logging.WARNING:
+            say(f"warning: {record.getMessage()}", "yellow")
+        else:
+            say(record.getMessage())
 
 
 def print_json(value: object) -> None:

@@ -1,0 +1,91 @@
+"""The training loop. Every step draws from its own seed, so a resumed run ends as a whole one."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+import torch
+from torch import Tensor, nn
+
+from vidmod_core import Array, TrainingError, Workshop
+from vidmod_plugins.kit.devices import Placement
+from vidmod_plugins.kit.learning import seeded
+from vidmod_plugins.kit.options import DeviceOptions
+
+_CHECKPOINT_SECONDS = 5.0
+_WARM_UP_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Step:
+    """A loss draws its batch with `rng` or with torch's generator, and with no other."""
+
+    progress: float  # from 0 to 1
+    device: torch.device
+    rng: Random
+
+
+def optimise(
+    workshop: Workshop,
+    model: nn.Module,
+    loss: Callable[[Step], Tensor],
+    steps: int,
+    learning_rate: float,
+    *,
+    phase: str = "training",
+    weight_decay: float = 0.05,
+    mixed_precision: bool = False,
+    changing: nn.Module | None = None,
+) -> None:
+    """AdamW with warm-up and decay, on CUDA when present. The model ends on the CPU, in eval mode.
+
+    `phase` names the checkpoint, so each call in a run needs its own. It holds the state of
+    `changing`, by default the whole model.
+    """
+    placement, changing = Placement.choose(DeviceOptions()), changing or model
+    device, is_mixed = placement.device, mixed_precision and placement.dtype == torch.bfloat16
+    learned = [p for p in model.to(device).train().parameters() if p.requires_grad]
+    optimiser = torch.optim.AdamW(learned, learning_rate, weight_decay=weight_decay)
+    first = _restore(workshop.recall(phase), changing, optimiser)
+    if first:
+        workshop.tell(f"{phase}: going on from step {first} of {steps}")
+    saved_at = time.monotonic()
+    for number in workshop.track(range(first, steps), phase, steps - first):
+        rng, progress = Random(f"{workshop.seed}/{phase}/{number}"), (number + 0.5) / steps
+        share = min(progress / _WARM_UP_SHARE, (1 + math.cos(math.pi * progress)) / 2)
+        optimiser.param_groups[0]["lr"] = learning_rate * share
+        with seeded(rng.getrandbits(63)), torch.autocast(device.type, torch.bfloat16, is_mixed):
+            value = loss(Step(progress, device, rng))
+        if not value.isfinite():
+            raise TrainingError(f"{phase}: the loss is not finite. Lower learning_rate.")
+        optimiser.zero_grad()
+        value.backward()
+        optimiser.step()
+        if number + 1 == steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            workshop.remember(phase, _checkpoint(number + 1, changing, optimiser))
+            saved_at = time.monotonic()
+    model.cpu().eval()
+
+
+def _checkpoint(done: int, model: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Array]:
+    tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    for number, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"{number}/{name}": tensor for name, tensor in moments.items()}
+    tensors["done"] = torch.tensor(done)
+    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+
+def _restore(saved: dict[str, Array], model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+    """How many steps the checkpoint had done."""
+    if not saved:
+        return 0
+    done, parts = int(saved.pop("done")), dict[str, dict[str, Tensor]]()
+    for key, array in saved.items():
+        owner, _, name = key.partition("/")
+        parts.setdefault(owner, {})[name] = torch.tensor(array)
+    model.load_state_dict(parts.pop("model"))
+    moments = {int(number): tensors for number, tensors in parts.items()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    return done

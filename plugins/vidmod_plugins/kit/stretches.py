@@ -1,0 +1,41 @@
+"""Cutting the rows of a video into stretches, whatever windows they arrive in."""
+
+import math
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings
+
+_EARLY_SECONDS = 1e-3  # a frame may come a hair before its tick
+
+
+def slots(starts: Array, seconds: float) -> Array:
+    """Which of the back-to-back spans of this length each moment falls in."""
+    return np.floor((starts + _EARLY_SECONDS) / seconds).astype(int)
+
+
+class Stretches:
+    """The rows that start in [k * stride, k * stride + seconds), for each k that adds any."""
+
+    def __init__(self, seconds: float, stride: float) -> None:
+        self.seconds, self.stride = seconds, stride
+        self._waiting = Embeddings.empty()
+        self._given_until = -math.inf
+
+    def push(self, rows: Embeddings) -> list[Embeddings]:
+        self._waiting = Embeddings.join([self._waiting, rows])
+        return self._cut(self._waiting.starts.max(initial=0) + _EARLY_SECONDS)
+
+    def finish(self) -> list[Embeddings]:
+        return self._cut(math.inf)
+
+    def _cut(self, now: float) -> list[Embeddings]:
+        stretches = []
+        while len(new := (at := self._waiting.starts + _EARLY_SECONDS)[at >= self._given_until]):
+            start = max(0, math.floor((new[0] - self.seconds) / self.stride) + 1) * self.stride
+            start, end = min(start, new[0]), max(start + self.seconds, new[0] + 1e-9)  # rounding
+            if end > now:
+                break
+            stretches.append(self._waiting[(at >= start) & (at < end)])
+            self._waiting, self._given_until = self._waiting[at >= start], end
+        return stretches

@@ -1,0 +1,109 @@
+"""Running a component's trainer on the user's footage, and saving what it learned."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from vidmod.captions import read_captions
+from vidmod.pipeline import Pipeline
+from vidmod.presets import choose_plan
+from vidmod.progress import Track, untracked
+from vidmod.sources import Entry, PathLike, as_text, walk
+from vidmod.training.cache import Cache, write_tensors
+from vidmod.training.workshop import Use, Workbench
+from vidmod_core import Options, Trained, Training, TrainingError
+from vidmod_core.components import import_target
+from vidmod_core.deployment import problems_in
+from vidmod_core.errors import suggest
+from vidmod_core.plan import digest
+from vidmod_core.registry import Registry
+
+CACHE_NAME = "vidmod-cache"
+
+
+def train(
+    component: str,
+    paths: Sequence[PathLike],
+    out: PathLike,
+    *,
+    captions: PathLike | None = None,
+    preset: str | None = None,
+    deployment: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    cache: PathLike | None = None,
+    track: Track = untracked,
+) -> Trained:
+    """Train a component as a deployment uses it, and write its weights.
+
+    Features and checkpoints go to `cache`, by default a folder beside `out`. After an
+    interruption, the same call goes on from there.
+    """
+    registry, target = Registry(), Path(out)
+    training = _training_of(component, registry)
+    chosen = _settings_of(training, settings or {})
+    if training.needs_captions != (captions is not None):
+        raise TrainingError(
+            f'"{component}" needs --captions FILE: a CSV with the columns video and caption.'
+            if training.needs_captions
+            else f'"{component}" reads no captions. Leave them out.'
+        )
+    if target.exists() or not target.parent.is_dir():
+        raise TrainingError(f"{target} exists, or its folder does not. Name a new file.")
+    if preset is None and deployment is None:
+        preset = training.preset
+    pipeline = Pipeline(choose_plan(preset, deployment, registry))
+    use = Use.of(component, pipeline.plan)
+    folder = Path(cache) if cache else target.with_name(CACHE_NAME)
+    entries = _entries(paths, pipeline, folder)
+    lines = read_captions(Path(captions), entries) if captions else []
+
+    files = [entry.path for entry in entries]
+    job = [
+        use.identity(),
+        chosen.model_dump(mode="json"),
+        seed,
+        [(as_text(f.absolute()), f.stat().st_size, f.stat().st_mtime_ns) for f in files],
+        [(as_text(line.file.absolute()), line.text, line.span) for line in lines],
+    ]
+    kept = Cache(folder, digest(job))
+    workshop = Workbench(files, lines, seed, pipeline, use, kept, track)
+    trained: Trained = import_target(training.target, component)(workshop, chosen)
+    card = {
+        "component": component,
+        "settings": chosen.model_dump_json(),
+        "figures": json.dumps(dict(trained.figures)),
+        "untrained": json.dumps(dict(trained.untrained)),
+    }
+    write_tensors(target, trained.tensors, card)
+    kept.drop_checkpoints()
+    return trained
+
+
+def _training_of(component: str, registry: Registry) -> Training:
+    offers = {
+        o.component.name: o.component.training for o in registry.offers if o.component.training
+    }
+    if component not in offers:
+        raise TrainingError(f'"{component}" has no trainer ({suggest(component, offers)}).')
+    return offers[component]
+
+
+def _settings_of(training: Training, settings: Mapping[str, Any]) -> Options:
+    try:
+        return training.settings.model_validate(settings)
+    except ValidationError as error:
+        known = ", ".join(training.settings.model_fields)
+        raise TrainingError("; ".join(problems_in(error)) + f" (settings: {known})") from error
+
+
+def _entries(paths: Sequence[PathLike], pipeline: Pipeline, cache: Path) -> list[Entry]:
+    """Each file once, or it could be held out and learned from as well."""
+    entries = walk(paths, pipeline.decoder, without=cache).entries
+    for entry in entries:
+        if entry.error or not entry.path.exists():
+            raise TrainingError(f"{entry.name}: {entry.error or 'not found. Check the path.'}")
+    return list({entry.path.absolute(): entry for entry in entries}.values())

@@ -1,0 +1,76 @@
+"""What training keeps on disk: features for any later run, and checkpoints for one job."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from vidmod.chunks import pack, unpack
+from vidmod_core import Array, Embeddings, TrainingError
+from vidmod_core.plan import digest
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A file that is missing or damaged is simply made again."""
+
+    folder: Path
+    job: str
+
+    def features(self, key: object, make: Callable[[], Sequence[Embeddings]]) -> list[Embeddings]:
+        """Rows as a store would keep them, whether they are new or not."""
+        path = self.folder / "features" / digest(key)
+        if not (blobs := _read(path)):
+            blobs = {str(n): np.frombuffer(pack(rows), np.uint8) for n, rows in enumerate(make())}
+            self._write(path, blobs)
+        return [unpack(blobs[str(n)].tobytes(), "") for n in range(len(blobs))]
+
+    def remember(self, name: str, tensors: Mapping[str, Array]) -> None:
+        self._write(self._checkpoints / digest(name), tensors)
+
+    def recall(self, name: str) -> dict[str, Array]:
+        return _read(self._checkpoints / digest(name))
+
+    def drop_checkpoints(self) -> None:
+        shutil.rmtree(self._checkpoints, ignore_errors=True)
+        with suppress(OSError):
+            self.folder.rmdir()  # if there are no features
+
+    @property
+    def _checkpoints(self) -> Path:
+        return self.folder / f"job-{self.job}"
+
+    def _write(self, path: Path, tensors: Mapping[str, Array]) -> None:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            write_tensors(path, tensors)
+        except OSError as error:
+            raise TrainingError(
+                f"cannot write to {self.folder}: {error.strerror}. Name another with --cache."
+            ) from error
+
+
+def write_tensors(
+    path: Path, tensors: Mapping[str, Array], metadata: dict[str, str] | None = None
+) -> None:
+    """The file appears whole or not at all."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        draft.write_bytes(save({k: np.array(v, order="C") for k, v in tensors.items()}, metadata))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> dict[str, Array]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError):
+        return {}
