@@ -1,0 +1,78 @@
+"""APIVR (Xu et al. 2020): the videos that show the activity in a photo."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+
+
+class ApivrOptions(Options):
+    weights: OptionalWeights = Path(__file__).with_name("apivr.safetensors")
+    proposal_seconds: list[Annotated[float, Field(ge=0.25)]] = Field(
+        default=[2, 4, 8, 16], min_length=1, description="Each length slides by half of itself."
+    )
+    bag_seconds: float = Field(default=32.0, ge=1, le=600, description="Video in one bag.")
+
+
+class SubspaceOptions(Options):
+    """A bag's score is a weighted mean of three; its best proposal has the share that is left."""
+
+    bag_share: float = Field(default=0.3, ge=0, description="Of the cosine with its vector.")
+    subspace_share: float = Field(default=0.0, ge=0, description="Of 1 - squared distance.")
+    rank: int = Field(default=8, ge=1, description="b: the proposals that span a subspace.")
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if self.bag_share + self.subspace_share > 1:
+            raise ValueError("bag_share and subspace_share come to more than 1")
+        return self
+
+
+class ApivrSettings(Options):
+    epochs: int = Field(default=30, ge=0, description="Passes over the photos.")
+    batch_size: int = Field(default=70, ge=2)
+    learning_rate: float = Field(default=2e-3, gt=0)
+    variants: int = Field(default=2, ge=1, description="Crops of each file; 1 is the plain one.")
+    seconds: float = Field(default=64.0, ge=1, description="How much of each video to read.")
+    margin: float = Field(default=0.1, ge=0)
+    triplet_weight: float = Field(default=1.0, ge=0)
+    classifier_weight: float = Field(default=1.0, ge=0)
+    adversarial_weight: float = Field(default=0.1, ge=0)
+    anchor: float = Field(default=0.001, ge=0, description="Holds the mappings near zero-shot.")
+    rank: int = Field(default=8, ge=1, description="b: the proposals that span a subspace.")
+    distance: Literal["subspace", "point"] = "subspace"
+    attention: bool = Field(default=True, description="Without it, a bag is its mean.")
+    held_out: float = Field(default=0.15, gt=0, le=0.5, description="Share to measure on.")
+    refit: bool = Field(default=True, description="After measuring, learn from every file.")
+
+
+@hookimpl
+def vidmod_aggregators() -> list[Component]:
+    return [
+        Component(
+            name="apivr",
+            summary="Activity proposals under graph attention, and photos; ships trained for CLIP.",
+            target="vidmod_plugins.apivr.aggregator:Bags",
+            options=ApivrOptions,
+            takes=("float",),
+            gives={"proposals": "float", "attention": "score", "bags": "float"},
+            training=Training("vidmod_plugins.apivr.train:train", ApivrSettings, "apivr"),
+        )
+    ]
+
+
+@hookimpl
+def vidmod_matchers() -> list[Component]:
+    return [
+        Component(
+            name="subspace",
+            summary="A photo against APIVR's bags: their vectors, subspaces and best proposals.",
+            target="vidmod_plugins.apivr.matcher:Subspace",
+            options=SubspaceOptions,
+            takes=("float", "score", "float"),
+            query_takes=("float",),
+            answers=("image", "video"),
+        )
+    ]

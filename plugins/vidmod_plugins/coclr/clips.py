@@ -1,0 +1,73 @@
+"""CoCLR's training set: each video's frames in both views, and clips drawn from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+import torch
+
+from vidmod_core import Array, Embeddings, Workshop
+from vidmod_plugins.coclr import CoclrSettings
+from vidmod_plugins.coclr.moco import Batch
+from vidmod_plugins.coclr.model import VIEWS
+from vidmod_plugins.kit.heads import padded
+from vidmod_plugins.kit.jitter import jittered
+
+
+@dataclass(frozen=True)
+class Video:
+    label: str
+    variants: list[dict[str, Embeddings]]  # by view; the plain one first
+
+    def start(self, seconds: float, rng: Random) -> float:
+        rows = self.variants[0]["rgb"]
+        return rng.uniform(rows.starts[0], max(rows.starts[0], rows.ends[-1] - seconds))
+
+    def clip(self, variant: int, view: str, start: float, seconds: float) -> Array:
+        """Never empty: where frames were blank, the nearest one stands in."""
+        rows = self.variants[variant][view]
+        inside = (rows.ends > start) & (rows.starts < start + seconds)
+        inside[np.abs(rows.starts - start).argmin()] = True
+        return np.asarray(rows.vectors[inside])
+
+
+def read_videos(workshop: Workshop, settings: CoclrSettings) -> list[Video]:
+    """The files that have both views. A picture has no flow."""
+    videos = []
+    for file in workshop.track(workshop.files, "describing", len(workshop.files)):
+        variants = []
+        for number in range(settings.variants):
+            variant = jittered(file, number, recolour=True, seconds=settings.seconds)
+            views = [rows[rows.is_whole] for rows in workshop.features(file, variant)]
+            if not all(len(rows) for rows in views):
+                break
+            variants.append(dict(zip(VIEWS, views, strict=True)))
+        if variants:
+            videos.append(Video(workshop.label(file), variants))
+    return videos
+
+
+def draw(
+    videos: Sequence[Video], view: str, seconds: float, rng: Random, device: torch.device
+) -> tuple[Batch, Batch, Batch]:
+    """A query clip and a key clip of each video, and the key clip in the other view.
+
+    Half of the keys show the query's own seconds.
+    """
+    other = VIEWS[1 - VIEWS.index(view)]
+    queries, keys, others = [], [], []
+    for video in videos:
+        start = video.start(seconds, rng)
+        key_start = rng.choice([start, video.start(seconds, rng)])
+        count = len(video.variants)
+        variant, key_variant = rng.sample(range(count), 2) if count > 1 else (0, 0)
+        queries.append(video.clip(variant, view, start, seconds))
+        keys.append(video.clip(key_variant, view, key_start, seconds))
+        others.append(video.clip(key_variant, other, key_start, seconds))
+
+    def batch(clips: list[Array]) -> Batch:
+        frames, mask = padded(clips)
+        return frames.to(device), mask.to(device)
+
+    return batch(queries), batch(keys), batch(others)

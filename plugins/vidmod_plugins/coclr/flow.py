@@ -1,0 +1,41 @@
+"""Optical flow as pictures: x in red and y in green, with mid-grey for no motion."""
+
+from collections.abc import Collection
+
+import cv2
+import numpy as np
+
+from vidmod_core import Array, Frames, Inputs
+from vidmod_plugins.coclr import FlowOptions
+from vidmod_plugins.kit.devices import squash
+from vidmod_plugins.kit.stretches import slots
+
+_ADJACENT_SECONDS = 0.35  # frames further apart no longer show one motion
+
+
+class Flow:
+    """DIS stands in for the paper's TV-L1, which is slow and not in OpenCV's main build."""
+
+    def __init__(self, options: FlowOptions) -> None:
+        self.options = options
+        self.dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+
+    def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Frames]:
+        frames: Frames = inputs[0]
+        gaps = np.diff(frames.starts)
+        pairs = np.flatnonzero((gaps > 0) & (gaps <= _ADJACENT_SECONDS))
+        ticks = slots(frames.starts[pairs], 1 / self.options.fps)
+        chosen = pairs[np.unique(ticks, return_index=True)[1]]
+        images = [self.picture(self.between(*frames.images[n : n + 2]), gaps[n]) for n in chosen]
+        return {"frames": Frames.of(images, frames.starts[chosen], frames.ends[chosen + 1])}
+
+    def between(self, before: Array, after: Array) -> Array:
+        """(side, side, 2) float32: how many pixels each one moves right and down."""
+        side = self.options.side
+        return self.dis.calc(squash(before, side), squash(after, side), None)  # type: ignore[call-overload,no-any-return]
+
+    def picture(self, pixels: Array, seconds: float) -> Array:
+        """Speeds and not steps, since frame rates differ and the decoder may skip frames."""
+        speeds = pixels / (seconds * self.options.side * self.options.fastest)
+        levels = np.rint(128 + 127 * speeds.clip(-1, 1)).astype(np.uint8)
+        return np.dstack([levels, np.zeros_like(levels[..., 0])])

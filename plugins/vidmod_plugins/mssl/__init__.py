@@ -1,0 +1,102 @@
+"""MS-SL (Dong et al. 2022): the videos in which some part fits a sentence."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+
+UNITS = 32  # in a chunk, and so in the longest window
+FRAMES = 128  # in a chunk, at most
+
+
+class MsslOptions(Options):
+    weights: OptionalWeights = Path(__file__).with_name("mssl.safetensors")
+    unit_seconds: float = Field(default=1.0, ge=0.1, description=f"A chunk is {UNITS} units.")
+    commonness: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="How much to deduct from a unit that fits many of the training sentences.",
+    )
+
+
+class MomentOptions(Options):
+    same_moment: float = Field(
+        default=0.8,
+        ge=-1,
+        le=1,
+        description="A hit takes in the units around its key clip that reach this cosine with it, "
+        "and fit the query too; 1 gives the key clip alone.",
+    )
+
+
+class KeyClipOptions(MomentOptions):
+    clip_share: float = Field(
+        default=0.3, ge=0, le=1, description="Of the score; the rest is the frame scale's."
+    )
+
+
+class MsslSettings(Options):
+    epochs: int = Field(default=30, ge=0)
+    batch_size: int = Field(default=128, ge=2, description="Videos, with all their sentences.")
+    learning_rate: float = Field(default=4e-3, gt=0)
+    variants: int = Field(default=1, ge=1, description="Crops of each video; 1 is the plain one.")
+    margin: float = Field(default=0.2, ge=0)
+    triplet_weight: float = Field(default=0.3, ge=0)
+    nce_weight: float = Field(default=1.0, ge=0)
+    frame_weight: float = Field(default=1.0, ge=0, description="Of the frame scale's two losses.")
+    hard_from: float = Field(
+        default=0.2, ge=0, le=1, description="Share of training before negatives are hard."
+    )
+    anchor: float = Field(default=0.3, ge=0, description="Holds the head near zero-shot.")
+    use_times: bool = Field(default=True, description="Read start and end, where a row has them.")
+    held_out: float = Field(default=0.2, gt=0, le=0.5, description="Share of videos to measure on.")
+    refit: bool = Field(default=True, description="After measuring, learn from every video.")
+
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> Self:
+        if not self.triplet_weight + self.nce_weight:
+            raise ValueError("triplet_weight and nce_weight are both 0")
+        return self
+
+
+@hookimpl
+def vidmod_aggregators() -> list[Component]:
+    return [
+        Component(
+            name="mssl",
+            summary="MS-SL's text, clip-scale and frame-scale branches; ships trained for CLIP.",
+            target="vidmod_plugins.mssl.aggregator:Branches",
+            options=MsslOptions,
+            takes=("float", "tokens"),
+            gives={"vectors": "float", "frames": "packed"},
+            training=Training(
+                "vidmod_plugins.mssl.train:train", MsslSettings, "mssl", needs_captions=True
+            ),
+        )
+    ]
+
+
+@hookimpl
+def vidmod_matchers() -> list[Component]:
+    return [
+        Component(
+            name="moment",
+            summary="The best sliding window at any scale, grown to the moment around it.",
+            target="vidmod_plugins.mssl.matcher:Moment",
+            options=MomentOptions,
+            takes=("float",),
+            answers=("text", "image", "video"),
+        ),
+        Component(
+            name="keyclip",
+            summary="`moment`, with MS-SL's key-clip-guided attention over frames.",
+            target="vidmod_plugins.mssl.matcher:KeyClip",
+            options=KeyClipOptions,
+            takes=("float", "packed"),
+            query_takes=("float",),
+            answers=("text",),
+        ),
+    ]

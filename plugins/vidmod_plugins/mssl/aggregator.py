@@ -1,0 +1,73 @@
+"""The branches as an aggregator. Nothing here depends on a query, so it runs once, at `add`."""
+
+import math
+from dataclasses import replace
+
+import torch
+
+from vidmod_core import Embeddings, Inputs
+from vidmod_plugins.kit.heads import Head, padded
+from vidmod_plugins.kit.stretches import Stretches
+from vidmod_plugins.mssl import FRAMES, UNITS, MsslOptions
+from vidmod_plugins.mssl.model import Mssl
+from vidmod_plugins.mssl.units import at_most, by_time
+
+Outputs = dict[str, Embeddings]
+_OUTPUTS = ("vectors", "frames")
+
+
+class Branches:
+    def __init__(self, options: MsslOptions) -> None:
+        self.options = options
+        self.head = Head("mssl", options.weights, Mssl)
+
+    def begin(self) -> "_Chunking":
+        return _Chunking(self)
+
+    @torch.inference_mode()
+    def of_text(self, sentence: Embeddings, words: Embeddings) -> Outputs:
+        text = self.head.over(sentence).text
+        vectors = text(torch.from_numpy(sentence.vectors), *padded(words.vectors))
+        return {"vectors": Embeddings.like(sentence, vectors.numpy()), "frames": Embeddings.empty()}
+
+    @torch.inference_mode()
+    def of_chunk(self, rows: Embeddings) -> Outputs:
+        model = self.head.over(rows)
+        units = at_most(by_time(rows, self.options.unit_seconds), UNITS)
+        frames = at_most(rows, FRAMES)
+        vectors = model.clip_scale(*padded([units.vectors]))[0]
+        biases = -self.options.commonness * model.commonness(vectors)
+        packed = model.keys_and_values(*padded([frames.vectors]))[0]
+        return {
+            "vectors": replace(Embeddings.like(units, vectors.numpy()), biases=biases.numpy()),
+            "frames": Embeddings.like(frames, packed.numpy()),
+        }
+
+
+class _Chunking:
+    """Chunks overlap by half, and each row is kept from the chunk in whose middle it lies."""
+
+    def __init__(self, branches: Branches) -> None:
+        self.branches = branches
+        seconds = UNITS * branches.options.unit_seconds
+        self.chunks = Stretches(seconds, seconds / 2)
+        self.last = dict.fromkeys(_OUTPUTS, Embeddings.empty())
+
+    def push(self, inputs: Inputs) -> Outputs:
+        rows, words = inputs
+        if len(words):
+            return self.branches.of_text(rows, words)
+        return self._settled(self.chunks.push(rows[rows.is_whole]))
+
+    def finish(self) -> Outputs:
+        settled = self._settled(self.chunks.finish())
+        return {name: Embeddings.join([settled[name], self.last[name]]) for name in _OUTPUTS}
+
+    def _settled(self, chunks: list[Embeddings]) -> Outputs:
+        done = []
+        for chunk in chunks:
+            new, old = self.branches.of_chunk(chunk), self.last
+            cut = (chunk.starts[0] + old["vectors"].ends.max(initial=-math.inf)) / 2
+            done.append({name: rows[rows.starts < cut] for name, rows in old.items()})
+            self.last = {name: rows[rows.starts >= cut] for name, rows in new.items()}
+        return {n: Embeddings.join([Embeddings.empty(), *(d[n] for d in done)]) for n in _OUTPUTS}

@@ -1,0 +1,102 @@
+"""MS-SL's training set: chunks of videos, each with the sentences that some part of it fits."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from vidmod_core import Array, Caption, Embeddings, QueryError, TrainingError, Workshop
+from vidmod_plugins.kit.jitter import jittered
+from vidmod_plugins.mssl import FRAMES, UNITS, MsslSettings
+from vidmod_plugins.mssl.units import at_most, by_time
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    vector: Array  # (d,)
+    words: Array  # (L, d)
+    span: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    units: Embeddings
+    frames: Embeddings
+
+    def units_in(self, span: tuple[float, float]) -> tuple[int, int]:
+        """The first unit of a moment and the one after its last: the nearest, if it is brief."""
+        middles = (self.units.starts + self.units.ends) / 2
+        first, end = np.searchsorted(middles, span).tolist()
+        nearest = int(np.abs(middles - sum(span) / 2).argmin())
+        return (first, end) if end > first else (nearest, nearest + 1)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    variants: list[Chunk]  # the plain one first
+    sentences: list[Sentence]
+
+
+def read_lessons(workshop: Workshop, settings: MsslSettings) -> dict[Path, list[Lesson]]:
+    """By file. Sentences come first, so that one that is too long stops the run at once."""
+    told: dict[Path, list[tuple[Caption, Sentence]]] = defaultdict(list)
+    for caption in workshop.track(workshop.captions, "reading captions", len(workshop.captions)):
+        told[caption.file].append((caption, _sentence(workshop, caption, settings.use_times)))
+    lessons = {}
+    for file in workshop.track(sorted(told), "describing videos", len(told)):
+        read = (workshop.features(file, jittered(file, n))[0] for n in range(settings.variants))
+        if variants := [rows[rows.is_whole] for rows in read if len(rows)]:
+            for caption, sentence in told[file]:
+                _check_span(caption, sentence, variants[0].ends[-1])
+            sentences = [sentence for _, sentence in told[file]]
+            lessons[file] = _cut(variants, sentences, workshop.options.unit_seconds)
+    return lessons
+
+
+def _sentence(workshop: Workshop, caption: Caption, use_times: bool) -> Sentence:
+    try:
+        sentence, words = workshop.text_features(caption.text)
+    except QueryError as error:
+        raise TrainingError(f"{caption.place}: {error}") from error
+    if not len(words):
+        raise TrainingError('the second input of "mssl" has no words. Name "clip.words".')
+    span = caption.span if use_times else None
+    return Sentence(caption.text.casefold(), sentence.vectors[0], words.vectors[0], span)
+
+
+def _check_span(caption: Caption, sentence: Sentence, seconds: float) -> None:
+    if sentence.span and sentence.span[0] > seconds + 1:
+        raise TrainingError(
+            f"{caption.place}: the moment starts at {sentence.span[0]:g} s, and its video shows "
+            f"nothing after {seconds:.1f} s. Give times in seconds."
+        )
+
+
+def _cut(
+    variants: Sequence[Embeddings], sentences: Sequence[Sentence], unit_seconds: float
+) -> list[Lesson]:
+    """A chunk around each group of moments. Without times, the whole video averaged down."""
+    seconds = UNITS * unit_seconds
+    groups: dict[int | None, list[Sentence]] = defaultdict(list)
+    is_long = variants[0].ends[-1] > seconds
+    for sentence in sentences:
+        number = int(sum(sentence.span) / 2 // seconds) if sentence.span and is_long else None
+        groups[number].append(sentence)
+    lessons = []
+    for number, group in groups.items():
+        parts = variants
+        if number is not None:
+            edges = [number * seconds, (number + 1) * seconds]
+            edges += [edge for sentence in group for edge in sentence.span or ()]
+            parts = [rows.between(min(edges), max(edges)) for rows in variants]
+        chunks = [
+            Chunk(at_most(by_time(rows, unit_seconds), UNITS), at_most(rows, FRAMES))
+            for rows in parts
+            if len(rows)
+        ]
+        if chunks:
+            lessons.append(Lesson(chunks, group))
+    return lessons

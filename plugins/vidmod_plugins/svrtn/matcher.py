@@ -1,0 +1,83 @@
+"""Comparing clips by their codes: CS = 1 - Hamming distance / bits. Unrelated ones score 0.5."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings, Inputs, Segment
+from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.svrtn import HammingOptions
+
+_DRIFT_SECONDS = 3.0
+
+
+def clip_similarities(query: Embeddings, item: Embeddings) -> SimilarityMap:
+    """The CS of each clip of the query with each of the item, by their best regions."""
+
+    def signed(rows: Embeddings) -> Embeddings:
+        """With a constant appended, the dot product of two such rows is their CS."""
+        signs = np.unpackbits(rows.vectors, axis=1).astype(np.float64) * 2 - 1
+        halves = np.full((len(signs), 1), 0.5**0.5)
+        return replace(rows, vectors=np.hstack([signs / np.sqrt(2 * signs.shape[1]), halves]))
+
+    return SimilarityMap(signed(query), signed(item), normalised=False)
+
+
+def video_similarity(cells: Array) -> float:
+    """Sim: the mean over the query's clips of each one's best CS."""
+    return float(cells.max(axis=1).mean())
+
+
+class Hamming:
+    def __init__(self, options: HammingOptions) -> None:
+        self.options = options
+
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        maps = (clip_similarities(query[0], item[0]) for item in items)
+        if self.options.score == "video":
+            return [[_whole(similarity)] for similarity in maps]
+        return [[_segment(m, run) for run in self._runs(m)] for m in maps]
+
+    def _runs(self, similarity: SimilarityMap) -> Iterator[Array]:
+        """From the best pair of clips that is left, grow a run both ways while time keeps pace."""
+        cells = similarity.cells.copy()
+        offsets = similarity.item.starts - similarity.query.starts[:, None]
+        for _ in range(len(cells)):
+            row, column = np.unravel_index(cells.argmax(), cells.shape)
+            best, run = cells[row, column], [(row, column)]
+            floor = max(self.options.floor, (best + 0.5) / 2)
+            for step in (-1, 1):
+                here = row, column
+                while 0 <= here[0] + step < len(cells):
+                    beside = here[0] + step
+                    near = cells[beside] * (
+                        np.abs(offsets[beside] - offsets[here]) <= _DRIFT_SECONDS
+                    )
+                    if near.max() < floor:
+                        break
+                    run.append(here := (beside, near.argmax()))
+            yield np.array(run)
+            cells[[row for row, _ in run]] = 0
+            if cells.max() < self.options.floor:
+                return
+
+
+def _whole(similarity: SimilarityMap) -> Segment:
+    """Sim dilutes a short copy in a long query, so the best pair gives the place."""
+    best = np.array([np.unravel_index(similarity.cells.argmax(), similarity.cells.shape)])
+    return replace(_segment(similarity, best), score=video_similarity(similarity.cells))
+
+
+def _segment(similarity: SimilarityMap, run: Array) -> Segment:
+    """It scores as its best pair of clips, and spans its clips from end to end."""
+    rows, columns = run.T
+    values, query, item = similarity.cells[rows, columns], similarity.query, similarity.item
+    segment = similarity.segment(run, values.max(), best_clips=values.max(), mean=values.mean())
+    return replace(
+        segment,
+        query_start=query.starts[rows.min()],
+        query_end=query.rows.ends[query.firsts[rows.max()]],
+        item_start=item.starts[columns.min()],
+        item_end=item.rows.ends[item.firsts[columns.max()]],
+    )

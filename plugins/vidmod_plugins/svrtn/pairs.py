@@ -1,0 +1,85 @@
+"""Self-made pairs: a clip, and an edited one, sampled otherwise, around one of its frames."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings, Sampling, Variant, Workshop
+from vidmod_plugins.kit.edits import Clip
+from vidmod_plugins.kit.edits.geometry import FRAMING, ORIENTATION
+from vidmod_plugins.kit.edits.layouts import LAYOUTS
+from vidmod_plugins.kit.edits.overlays import OVERLAYS
+from vidmod_plugins.kit.edits.tone import COLOUR, QUALITY, jpeg
+from vidmod_plugins.svrtn import SvrtnSettings
+
+_GEOMETRIC, _EDITING, _PHOTOMETRIC = FRAMING + ORIENTATION, LAYOUTS + OVERLAYS, COLOUR + QUALITY
+_DENSITY = 2  # so that two clips can sample between one another's frames
+_SPACINGS = (1, 2, 3)
+_FILLERS = 64
+
+
+@dataclass(frozen=True)
+class Footage:
+    """One file's frames as the backbone sees them."""
+
+    views: Array  # (variants, T, width); view 0 is unedited
+
+
+def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
+    @cache
+    def fillers() -> Clip:
+        files = Random(0).sample(workshop.files, min(_FILLERS, len(workshop.files)))
+        return [image for file in files for image in workshop.read(file, Sampling(), 1).images[:1]]
+
+    footage = []
+    for file in workshop.track(workshop.files, "editing and describing", len(workshop.files)):
+        rows = workshop.features(file, Variant(seconds=settings.seconds, density=_DENSITY))[0]
+        if len(plain := rows[rows.is_whole]):
+            variants = (_edited(file, n, fillers, settings) for n in range(1, settings.variants))
+            views = [_aligned(workshop.features(file, v)[0], plain) for v in variants]
+            footage.append(Footage(np.array([plain.vectors, *views], np.float16)))
+    return footage
+
+
+def clip_pair(frames: int, length: int, rng: Random) -> tuple[Array, Array]:
+    """The frame numbers of an anchor and its positive, whose middle frame is one of the anchor's.
+
+    A clip that runs off the video repeats the frame at that end.
+    """
+    steps = np.arange(length) - length // 2
+    spacing, other = rng.sample(_SPACINGS, 2)
+    anchor = (rng.randrange(frames) + steps * spacing).clip(0, frames - 1)
+    return anchor, (rng.choice(anchor) + steps * other).clip(0, frames - 1)
+
+
+def _edited(
+    file: Path, number: int, fillers: Callable[[], Clip], settings: SvrtnSettings
+) -> Variant:
+    """An edit from each of one to three families, the same for all the file's frames."""
+    name = f"svrtn/{number}/{file.name}"
+
+    def edit(clip: Clip) -> Clip:
+        rng, shown = Random(name.encode(errors="replace")), clip[0]
+        families = [_GEOMETRIC, _EDITING, _PHOTOMETRIC]
+        for family in sorted(rng.sample(range(3), rng.choice([1, 2, 2, 3]))):
+            change = rng.choice(families[family])
+            clip = change(clip, rng, lambda count: [rng.choice(fillers() or [shown])] * count)
+        return jpeg(clip, rng.randint(40, 90))
+
+    return Variant(name, edit, settings.seconds, _DENSITY)
+
+
+def _aligned(edited: Embeddings, plain: Embeddings) -> Array:
+    """For each plain frame, the edited frame or region of it that is nearest, as in matching.
+
+    Where an edit left the frame blank, the plain one stands in.
+    """
+    rows = []
+    for vector, start in zip(plain.vectors, plain.starts, strict=True):
+        own = edited.vectors[edited.starts == start]
+        rows.append(own[(own @ vector).argmax()] if len(own) else vector)
+    return np.array(rows)

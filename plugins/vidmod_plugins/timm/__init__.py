@@ -1,0 +1,30 @@
+"""Any convolutional network that timm can load, such as ResNet, as a frame encoder."""
+
+from pydantic import Field
+
+from vidmod_core import Component, hookimpl
+from vidmod_plugins.kit.options import DeviceOptions
+
+
+class TimmOptions(DeviceOptions):
+    model: str = Field(default="timm/resnet50.a1_in1k", description="Its name on the model hub.")
+    stages: list[int] = Field(
+        default=[4], min_length=1, description="Feature maps to average and join; 0 is the stem's."
+    )
+    side: int = Field(
+        default=224, ge=32, le=1024, description="Frames are squashed to this many pixels."
+    )
+
+
+@hookimpl
+def vidmod_encoders() -> list[Component]:
+    return [
+        Component(
+            name="timm",
+            summary="Average-pooled feature maps from a timm network, such as ResNet.",
+            target="vidmod_plugins.timm.encoder:TimmEncoder",
+            options=TimmOptions,
+            takes=("frames",),
+            gives={"vectors": "float"},
+        )
+    ]

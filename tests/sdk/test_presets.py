@@ -1,0 +1,173 @@
+"""The search and hash presets, and the deployments that cross papers, with shipped weights."""
+
+import io
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+from clips import SIZE, disguised, save, scene
+from helpers import cli, json_lines, spans
+from PIL import Image, ImageDraw, ImageFont
+
+import vidmod
+from vidmod.presets import PRESETS
+
+MIXES = Path(__file__).parents[2] / "examples/deployments"
+
+
+def banked(folder, deployment, files):
+    store = vidmod.open(folder / "store")
+    store.init(deployment=deployment)
+    for file in files:
+        store.add(file)
+    return store
+
+
+@pytest.fixture(scope="module")
+def stores(tmp_path_factory, films):
+    opened = {}
+
+    def store(name):
+        if name not in opened:
+            deployment = PRESETS.get(name, MIXES / f"{name}.toml")
+            opened[name] = banked(tmp_path_factory.mktemp(name), deployment, films.iterdir())
+        return opened[name]
+
+    yield store
+    for one in opened.values():
+        one.close()
+
+
+def static(seconds):
+    """Footage of another kind than the drawn scenes, which codes can barely tell apart."""
+    noise = np.random.default_rng(0).integers(0, 256, (seconds, 27, 48, 3), np.uint8)
+    return [Image.fromarray(cells).resize(SIZE) for cells in noise for _ in range(16)]
+
+
+def as_bytes(image, format="PNG", **options):
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("preset", ["default", "mssl"])
+def test_a_brief_moment_in_a_long_video_is_found_by_text(preset, films, tmp_path):
+    sign = Image.new("RGB", SIZE, "white")
+    ImageDraw.Draw(sign).text((192, 108), "PIZZA", "black", ImageFont.load_default(64), "mm")
+    around = [frame for seed in range(10, 20) for frame in scene(seed, 7)[::16]]
+    long = save(tmp_path / "long.mp4", [*around[:47], *[sign] * 3, *around[47:]], fps=1)
+    with banked(tmp_path, PRESETS[preset], [long, films / "1.mp4"]) as store:
+        first, second = store.search(text='a sign that says "pizza"')
+        with pytest.raises(vidmod.QueryError, match="CLIP reads 75"):
+            store.search(text="pizza " * 76)
+    assert (first.item, second.item) == ("long.mp4", "1.mp4")
+    assert (first.start, first.end) == pytest.approx((47, 50), abs=1)
+
+
+@pytest.mark.parametrize("preset", ["apivr", "svrtn"])
+def test_a_screenshot_finds_its_video_and_its_second(preset, stores):
+    hits = stores(preset).search(image=as_bytes(scene(2, 0.1, start=13)[0], "JPEG", quality=90))
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert (hits[0].item, len(hits)) == ("2.mp4", 3)
+    assert hits[0].start <= 13 <= hits[0].end <= hits[0].start + 4.1
+
+
+def turned(image):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return as_bytes(image.transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=95)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        turned,
+        lambda image: as_bytes(image.convert("CMYK"), "JPEG", quality=95),
+        lambda image: as_bytes(image.convert("RGBA"), "WEBP", quality=95),
+        lambda image: as_bytes(image.quantize(256), "GIF"),
+        lambda image: as_bytes(image.convert("LA")),
+        lambda image: as_bytes(Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257)),
+    ],
+)
+def test_pictures_as_people_save_them(real_store, saved):
+    assert real_store.search(image=saved(scene(3, 0.1, start=7)[0]), top=1)[0].item == "3.mp4"
+
+
+def test_apivr_reports_its_three_scores_and_refuses_what_is_no_picture(stores):
+    store = stores("apivr")
+    (hit,) = store.search(image=as_bytes(scene(9, 0.1)[0]), top=1, lane="activities")
+    assert hit.evidence.keys() == {"bag", "subspace", "proposal"}
+    with pytest.raises(vidmod.MediaError, match="damaged"):
+        store.search(image=as_bytes(scene(9, 0.1)[0])[:2000])
+    with pytest.raises(vidmod.DeploymentError, match='answers "text"'):
+        store.search(text="a bow")
+
+
+@pytest.mark.parametrize("name", ["svrtn", "descriptor-codes", "codes-then-hrnet"])
+def test_codes_find_a_disguised_copy(name, stores, tmp_path):
+    upload = static(4) + disguised(scene(2, 8, start=8)) + static(4)
+    best = stores(name).check(save(tmp_path / "copy.mp4", upload)).matches[0]
+    assert (best.item, best.flagged) == ("2.mp4", True)
+    assert spans(best)[:2] == pytest.approx((4, 12), abs=1.1)
+    assert 0 <= best.item_start < best.item_end <= 20
+
+
+def test_svrtn_is_small_and_clears_other_footage(stores, real_store, tmp_path):
+    def features(store):
+        with sqlite3.connect(store.path / "catalog.sqlite") as catalog:
+            return catalog.execute("select sum(length(data)) from chunks").fetchone()[0]
+
+    assert features(stores("svrtn")) < features(real_store) / 20
+    assert stores("svrtn").check(save(tmp_path / "other.mp4", static(6))).status == "clear"
+
+
+@pytest.mark.parametrize(
+    ("name", "lane"),
+    [
+        ("svrtn", None),
+        ("coclr", None),
+        ("coclr", "rgb"),
+        ("coclr", "flow"),
+        ("coclr-moments", None),
+    ],
+)
+def test_search_by_video(name, lane, stores, tmp_path):
+    hits = stores(name).search(video=save(tmp_path / "q.mp4", scene(2, 6, start=8)), lane=lane)
+    assert (hits[0].item, len(hits)) == ("2.mp4", 3)
+
+
+def test_lanes_are_named_on_the_command_line(stores, films):
+    store = stores("coclr")
+    store.close()
+    ask = "search", "--video", films / "1.mp4", "--json", "--top", 3
+    usual, fused, flow = (
+        json_lines(cli(store.path, *ask, *lane))[0]["hits"]
+        for lane in ([], ["--lane", "fused"], ["--lane", "flow"])
+    )
+    assert usual == fused != flow
+    assert 'closest: "flow"' in cli(store.path, *ask, "--lane", "flwo").stderr
+
+
+def test_the_rgb_stream_alone_needs_no_flow(films, tmp_path):
+    text = PRESETS["coclr"].read_text().partition("# `vidmod search --lane rgb")[0]
+    text = text.replace('"coclr"\ninput = ["clip", "resnet"]', '"coclr_rgb"\ninput = "clip"')
+    (tmp_path / "rgb.toml").write_text(text.replace("clips.fused", "clips"))
+    with banked(tmp_path, tmp_path / "rgb.toml", [films / "1.mp4"]) as store:
+        assert "flow" not in {stream.source for stream in store.plan.upstream(store.plan.stored)}
+        assert store.search(video=films / "1.mp4")[0].score == pytest.approx(1, abs=1e-3)
+
+
+def test_weights_that_do_not_fit_say_what_to_do(films, tmp_path):
+    mix = (MIXES / "descriptor-codes.toml").read_text()
+    other = vidmod.open(tmp_path / "other")
+    other.init(preset="mssl")
+    for weights, message in [
+        (f"weights = '{next(other.path.glob('weights/*'))}'", 'weights for "mssl".*train svrtn'),
+        ("", "another encoder's vectors"),
+    ]:
+        (folder := tmp_path / str(len(weights))).mkdir()
+        (folder / "d.toml").write_text(mix.replace("weights = false", weights))
+        with banked(folder, folder / "d.toml", []) as store:
+            with pytest.raises(vidmod.ModelError, match=message):
+                store.add(films / "1.mp4")
+            assert store.items() == []
