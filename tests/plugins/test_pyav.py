@@ -211,3 +211,11 @@ def test_playlists_open_nothing_else(films, monkeypatch):
                 frames(playlist.encode())
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_frames_that_an_edit_list_cuts_out_are_not_damage():
+    data = bytearray(written(lambda stream: None, scene(1, 12)))
+    for box, offset in ((b"elst", 12), (b"tkhd", 24), (b"mvhd", 20)):
+        at = data.index(box) + offset
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) // 6).to_bytes(4)
+    assert frames(bytes(data)).ends[-1] == pytest.approx(2, abs=0.2)

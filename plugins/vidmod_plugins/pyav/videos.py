@@ -119,7 +119,7 @@ class _Reading:
         try:
             for packet in self.container.demux():
                 stamp = packet.dts if packet.pts is None else packet.pts
-                if stamp is not None and packet.time_base:
+                if stamp is not None and packet.time_base and not packet.is_discard:
                     end = float((stamp + (packet.duration or 0)) * packet.time_base)
                     index = packet.stream_index
                     self.reached[index] = max(end, self.reached.get(index, end))
