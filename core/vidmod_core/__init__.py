@@ -31,6 +31,7 @@ from vidmod_core.protocols import (
     IndexSite,
     Inputs,
     Matcher,
+    Outputs,
     TextEncoder,
 )
 from vidmod_core.records import (
@@ -70,6 +71,7 @@ __all__ = [
     "Neighbours",
     "OptionalWeights",
     "Options",
+    "Outputs",
     "PluginError",
     "QueryError",
     "Question",

@@ -73,6 +73,7 @@ class Component:
     query_takes: tuple[RowKind, ...] | None = None  # a matcher's query side, if it differs
     gives: Mapping[str, RowKind] = field(default_factory=dict)  # the first is the default output
     keeps_space: bool = False  # its output is comparable with its first input
+    one_space: bool = False  # its outputs are comparable with one another
     reads_text: bool = False  # it is a TextEncoder
     answers: tuple[Question, ...] = ()  # what a matcher is for
     training: Training | None = None

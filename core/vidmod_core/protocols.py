@@ -11,6 +11,9 @@ from vidmod_core.sampling import Sampling
 Inputs = Sequence[Any]
 """Frames or Embeddings for each name in a stage's `input`, of the kinds its component takes."""
 
+Outputs = dict[str, Embeddings]
+"""What an aggregation gives: rows for each name in its component's `gives`."""
+
 
 class Decoder(Protocol):
     def recognises(self, file: BinaryIO, name: str) -> bool:
@@ -41,10 +44,10 @@ class TextEncoder(Encoder, Protocol):
 class Aggregation(Protocol):
     """An aggregator's progress through one video."""
 
-    def push(self, inputs: Inputs) -> Mapping[str, Embeddings]:
+    def push(self, inputs: Inputs) -> Outputs:
         """Take the next window, whose first input is never empty; return the finished rows."""
 
-    def finish(self) -> Mapping[str, Embeddings]:
+    def finish(self) -> Outputs:
         """Return the rows that waited for the end of the video."""
 
 

@@ -1,7 +1,7 @@
 """What flows between components. Every row knows its seconds and its part of the picture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -45,8 +45,7 @@ class Rows:
         return replace(self, **columns)
 
     def columns(self) -> dict[str, Array]:
-        values = {f.name: getattr(self, f.name) for f in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     @property
     def is_whole(self) -> Array:

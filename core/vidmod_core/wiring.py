@@ -95,7 +95,8 @@ class _Wiring:
             identity = part.identity()
             for output, kind in component.gives.items():
                 recipe = digest([identity, output, [stream.recipe for stream in inputs]])
-                space = digest([identity, output, [stream.space for stream in inputs]])
+                part_of = "" if component.one_space else output
+                space = digest([identity, part_of, [stream.space for stream in inputs]])
                 if component.keeps_space and inputs:
                     space = inputs[0].space
                 stream = Stream(name, output, kind, recipe, space)

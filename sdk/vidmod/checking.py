@@ -13,6 +13,8 @@ from vidmod.sources import Source, name_of, open_source
 from vidmod.stitching import stitch
 from vidmod_core import MediaError, Segment
 
+_PLACES_PER_ITEM = 3  # a scene may come back, or stand still
+
 
 def check(
     source: Source,
@@ -79,7 +81,7 @@ def _findings(
     vectors, count, seen = rows.vectors, lane.lane.candidates, set[int]()
     while len(vectors):
         candidates = lane.nearest(vectors, count, seen)
-        findings = lane.match(query, candidates)
+        findings = lane.match(query, candidates, _PLACES_PER_ITEM)
         yield from findings
         # Where most of a row's candidates are copies, the scene was banked many times over.
         flagged = {f.record.key for f in findings if f.segment.score >= lane.lane.threshold}

@@ -14,7 +14,6 @@ from vidmod_core.deployment import Lane
 from vidmod_core.plan import Stream
 
 _NEIGHBOURS_PER_ITEM = 16
-_PLACES_PER_ITEM = 3  # a scene may come back, or stand still
 
 Candidates = dict[int, list[float]]
 """For one query row: the nearest items, best first, and the seconds in each that are near."""
@@ -57,8 +56,9 @@ class LaneRunner:
         """
         found: list[Candidates] = [{} for _ in vectors]
         crowded, skipped = np.arange(len(vectors)), set(skip)
+        enough = enough or count
+        top = enough * _NEIGHBOURS_PER_ITEM
         while len(crowded):
-            top = count * _NEIGHBOURS_PER_ITEM
             near = self.index.search(vectors[crowded], top, self.banks, skipped)
             if self.lane.min_similarity is not None:
                 is_near = near.scores >= self.lane.min_similarity
@@ -67,16 +67,18 @@ class LaneRunner:
                 for item, seconds in zip(items.tolist(), times.tolist(), strict=True):
                     if item >= 0 and (item in found[row] or len(found[row]) < count):
                         found[row].setdefault(item, []).append(seconds)
-            is_short = np.array([len(found[row]) < (enough or count) for row in crowded])
+            is_short = np.array([len(found[row]) < enough for row in crowded])
             crowded = crowded[is_short & (near.items[:, -1] >= 0)]
             skipped.update(item for row in crowded for item in found[row])
         return found
 
-    def match(self, query: Streams, candidates: Iterable[Candidates]) -> list[Finding]:
+    def match(
+        self, query: Streams, candidates: Iterable[Candidates], places_per_item: int
+    ) -> list[Finding]:
         places: Candidates = defaultdict(list)
         for of_row in candidates:
             for item, seconds in of_row.items():
-                places[item] += seconds[:_PLACES_PER_ITEM]
+                places[item] += seconds[:places_per_item]
         if not places:
             return []
         wanted = [

@@ -1,5 +1,6 @@
 """Finding the file that a cell of a table names."""
 
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from vidmod_core import QueryError
 
 
 class Names:
-    """A name may lack the suffix and the outer folders, or have more folders than the file's id."""
+    """A name may lack the suffix and the outer folders, but contradicts none of the file's id."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._by_name: dict[str, list[tuple[PurePosixPath, Entry]]] = defaultdict(list)
@@ -25,12 +26,15 @@ class Names:
         name = _path(text)
         fits: dict[tuple[bool, int, bool], list[Entry]] = defaultdict(list)
         for path, entry in self._by_name.get(name.name, []):
-            given, walked = name.parent.parts[::-1], _path(entry.name).parent.parts[::-1]
+            given, walked = (
+                name.parent.parts[::-1],
+                _path(os.path.normpath(entry.path.absolute())).parent.parts[::-1],
+            )
             shared = next(
                 (n for n, (a, b) in enumerate(zip(given, walked, strict=False)) if a != b),
                 min(len(given), len(walked)),
             )
-            if shared >= min(len(given), len(path.parent.parts)):
+            if shared >= min(len(given), max(1, len(path.parent.parts))):
                 fits[path.name == name.name, shared, path.parent == name.parent].append(entry)
         if not fits:
             raise QueryError(

@@ -11,6 +11,8 @@ from vidmod_core.plan import Stream
 
 MOST_HITS = 1000
 _MOST_CHARACTERS = 10_000
+_PLACES_PER_ITEM = 2
+_FEWEST_RERANKED = 10  # or asking for one hit would give another first hit than asking for ten
 
 
 def check_top(top: int) -> None:
@@ -43,11 +45,12 @@ def _wanted(lanes: Sequence[LaneRunner]) -> set[Stream]:
 
 def _hits(query: Streams, lanes: Sequence[LaneRunner], top: int) -> list[Hit]:
     found: list[tuple[float, Finding]] = []
+    wanted = max(top, _FEWEST_RERANKED)
     for lane in lanes:
-        candidates = lane.nearest(
-            query[lane.lookup].vectors, top * lane.lane.candidates, enough=top
-        )
-        found += [(f.segment.score + lane.lane.bonus, f) for f in lane.match(query, candidates)]
+        vectors = query[lane.lookup].vectors
+        candidates = lane.nearest(vectors, wanted * lane.lane.candidates, enough=wanted)
+        findings = lane.match(query, candidates, _PLACES_PER_ITEM)
+        found += [(finding.segment.score + lane.lane.bonus, finding) for finding in findings]
     best: dict[int, tuple[float, Finding]] = {}
     for score, finding in sorted(found, key=lambda pair: -pair[0]):
         best.setdefault(finding.record.key, (score, finding))

@@ -3,13 +3,14 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidmod_core import QueryError
 
 _MOST_TITLE_LINES = 20
+_END = "\0"  # which no file that was read holds
 
 
 def read_lines(path: Path) -> list[str]:
@@ -71,9 +72,7 @@ def _rows(
     columns: Sequence[str],
 ) -> list[Row]:
     rows = []
-    reader = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
-    for raw in reader:
-        cells, place = [cell.strip() for cell in raw], f"{path}, line {first + reader.line_num}"
+    for place, cells in _records(path, lines, first, delimiter):
         if not any(cells) or _names(cells) == header:
             continue
         if any(cells[len(header) :]):
@@ -83,3 +82,19 @@ def _rows(
             raise QueryError(f"{place} has no {missing[0]}. Fill it in, or delete the line.")
         rows.append(Row(place, named))
     return rows
+
+
+def _records(
+    path: Path, lines: list[str], first: int, delimiter: str
+) -> Iterator[tuple[str, list[str]]]:
+    """Each record after the header, with the place where it starts."""
+    # An open quote would swallow the rest of the file. This last line tells whether one did.
+    reader = csv.reader([*lines[first:], _END], delimiter=delimiter, skipinitialspace=True)
+    place = f"{path}, line {first + 1}"
+    for raw in reader:
+        if raw == [_END]:
+            return
+        if raw and raw[-1].endswith(_END):
+            raise QueryError(f"{place} opens a quote that is never closed. Close it or delete it.")
+        yield place, [cell.strip() for cell in raw]
+        place = f"{path}, line {first + reader.line_num + 1}"

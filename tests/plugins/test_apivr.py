@@ -21,8 +21,8 @@ from vidmod_plugins.kit.heads import padded
 def matched(photo, frames, **options):
     bags = Bags(ApivrOptions(weights=False))
     still = aggregated(bags, [Embeddings.spanning(photo[None], [0], [0])])
-    item = list(aggregated(bags, [each_second(frames)], 7).values())
-    (segments,) = Subspace(SubspaceOptions(**options)).match([still["proposals"]], [item])
+    item = list(aggregated(bags, [each_second(frames)], 7).values())[:3]
+    (segments,) = Subspace(SubspaceOptions(**options)).match([still["photos"]], [item])
     return max(segments, key=lambda segment: segment.score)
 
 

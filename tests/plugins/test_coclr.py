@@ -86,6 +86,7 @@ def test_flow_is_a_speed_and_needs_adjacent_frames():
     assert len(slow) == len(quick) == 4
     assert np.median(slow[1][..., 0]) == pytest.approx(np.median(quick[1][..., 0]), abs=3)
     assert len(pictures(1, 24)) == 0
+    assert len(pictures(12, 0)) == 0
     assert len(pictures(8, 3, np.s_[:14])) == 4
 
 

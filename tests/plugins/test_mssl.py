@@ -76,6 +76,13 @@ def test_under_a_fixed_camera_a_hit_keeps_to_what_fits():
     assert (hit.item_start, hit.item_end) == (10, 13)
 
 
+def test_no_hit_spans_a_blank_stretch():
+    one, other = np.eye(2, dtype=np.float32)
+    units = Embeddings.spanning(np.array([one, one, other, other]), [0, 1, 10, 11], [1, 2, 11, 12])
+    hit = best(Moment(MomentOptions(same_moment=-1)), unit(1.1 * one + other), [units])
+    assert (hit.item_start, hit.item_end) == (0, 2)
+
+
 def test_padding_gets_no_attention_and_changes_no_score():
     model, query = shaken(Mssl(128)), unit_vectors(1, 0)[0]
     videos = [unit_vectors(count, count) for count in (3, 20)]

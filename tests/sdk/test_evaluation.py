@@ -64,6 +64,7 @@ def test_tables_are_read_as_spreadsheets_save_them(tmp_path, text):
         (b"id;start\na;1,500\n", 'line 2: start "1,500" is ambiguous'),
         (b"id,start\n\na,soon\n", 'line 3: start is "soon"'),
         (b"id,start\na,\n", "line 2 has no start"),
+        (b'id,start\na,1\n"b,2\nc,3\n', "line 3 opens a quote"),
         (b"id\na\n", "needs a header"),
         ("id,start\n".encode("utf-16"), "Save it as UTF-8"),
     ],

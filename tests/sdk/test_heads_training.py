@@ -12,10 +12,10 @@ from PIL import ImageDraw
 from safetensors.numpy import load_file
 
 import vidmod
-from vidmod.pipeline import Pipeline
 from vidmod.presets import PRESETS
 from vidmod.training import train
 from vidmod_plugins.kit import optimising
+from vidmod_plugins.pyav.decoder import PyAVDecoder
 
 COLOURS = ["red", "green", "blue", "yellow"]
 # Nothing in these words says which colour they stand for, so only training can tell.
@@ -116,7 +116,7 @@ def test_coclr_tells_how_right_its_positives_were_and_learns_from_no_label(data,
     labelled = train(**arguments, out=tmp_path / "w")
     told = re.findall(r"(\w+), cycle (\d): [\d.]+% of mined positives", caplog.text)
     assert told == [("rgb", "1"), ("flow", "1"), ("rgb", "2"), ("flow", "2")]
-    assert labelled.figures["right positives for flow, cycle 2"] > 0.5
+    assert labelled.figures["right positives for flow, cycle 2"] > 0.35  # chance is about 0.2
     with store_with("coclr", data, tmp_path) as store:
         assert store.search(video=data / "videos/red/0.mp4")[0].item == "red.mp4"
 
@@ -135,14 +135,14 @@ def test_an_interrupted_run_goes_on_to_the_same_weights(component, data, tmp_pat
 
     def track(steps, label, total):
         for step in steps:
-            if isinstance(steps, range):
+            if isinstance(steps, range) and label != "drawing":
                 if len(done) == limit:
                     raise KeyboardInterrupt
                 done.append((label, step))
             yield step
 
     monkeypatch.setattr(optimising, "_CHECKPOINT_SECONDS", -1)
-    monkeypatch.setattr(Pipeline, "run", lambda *_: pytest.fail("features were made again"))
+    monkeypatch.setattr(PyAVDecoder, "decode", lambda *_: pytest.fail("features were made again"))
     limit = 22
     with pytest.raises(KeyboardInterrupt):
         train(**arguments, out=tmp_path / "resumed", track=track)

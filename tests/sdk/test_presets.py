@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from clips import SIZE, disguised, save, scene
-from helpers import cli, json_lines, spans
+from helpers import cli, json_lines
 from PIL import Image, ImageDraw, ImageFont
 
 import vidmod
@@ -108,8 +108,11 @@ def test_codes_find_a_disguised_copy(name, stores, tmp_path):
     upload = static(4) + disguised(scene(2, 8, start=8)) + static(4)
     best = stores(name).check(save(tmp_path / "copy.mp4", upload)).matches[0]
     assert (best.item, best.flagged) == ("2.mp4", True)
-    assert spans(best)[:2] == pytest.approx((4, 12), abs=1.1)
-    assert 0 <= best.item_start < best.item_end <= 20
+    assert best.query_start == pytest.approx(4, abs=1.1)
+    if name == "codes-then-hrnet":  # it aligns frames, but may run on into the static
+        assert (best.item_start, best.query_end > 11) == (pytest.approx(8, abs=1.1), True)
+    else:  # codes know the scene and not the moment
+        assert best.query_end == pytest.approx(12, abs=1.1)
 
 
 def test_svrtn_is_small_and_clears_other_footage(stores, real_store, tmp_path):
@@ -118,7 +121,26 @@ def test_svrtn_is_small_and_clears_other_footage(stores, real_store, tmp_path):
             return catalog.execute("select sum(length(data)) from chunks").fetchone()[0]
 
     assert features(stores("svrtn")) < features(real_store) / 20
-    assert stores("svrtn").check(save(tmp_path / "other.mp4", static(6))).status == "clear"
+    assert stores("svrtn").check(save(tmp_path / "other.mp4", scene(8, 6))).status == "clear"
+
+
+def test_svrtn_tells_slides_apart_and_still_finds_one(tmp_path):
+    def slide(name, text):
+        image = Image.new("RGB", (640, 360), "white")
+        ImageDraw.Draw(image).text((40, 40), text, "black", ImageFont.load_default(30), spacing=24)
+        return save(tmp_path / name, [image] * 4, fps=1)
+
+    results = slide("a.mp4", "Quarterly results\n- Sales rose a tenth\n- Costs held level")
+    recipe = slide("b.mp4", "Banana bread\n- Mash three bananas\n- Bake for an hour")
+    with banked(tmp_path, PRESETS["svrtn"], [results]) as store:
+        assert (store.check(recipe).status, store.check(results).status) == ("clear", "match")
+
+
+def test_an_animated_picture_searches_as_the_still_does(stores):
+    first, second = scene(9, 0.125)
+    animated = as_bytes(first, "WEBP", save_all=True, append_images=[second], lossless=True)
+    still, moving = (stores("apivr").search(image=i) for i in (as_bytes(first), animated))
+    assert [hit.score for hit in moving] == pytest.approx([hit.score for hit in still], abs=1e-3)
 
 
 @pytest.mark.parametrize(

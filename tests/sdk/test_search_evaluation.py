@@ -40,6 +40,7 @@ def test_figures():
         ("caf\u00e9.mp4", "run/cafe\u0301.mp4"),
         ("2.mp4", "fits videos/run/2.mp4 and videos/wave/2.mp4"),
         ("wave/café.mp4", "not in its folder"),
+        ("jump/1.mp4", "not in its folder"),
         ("1.mkv", "not in its folder"),
     ],
 )

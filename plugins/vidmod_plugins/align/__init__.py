@@ -3,6 +3,7 @@
 from pydantic import Field, PositiveFloat
 
 from vidmod_core import Component, Options, hookimpl
+from vidmod_plugins.kit.hough import SPEEDS
 
 
 class AlignOptions(Options):
@@ -13,7 +14,7 @@ class AlignOptions(Options):
 
 
 class HoughOptions(AlignOptions):
-    speeds: list[PositiveFloat] = Field(default=[1.0, 1.25, 0.75, 1.5, 0.5, 2.0], min_length=1)
+    speeds: list[PositiveFloat] = Field(default=list(SPEEDS), min_length=1)
 
 
 class NetworkOptions(AlignOptions):

@@ -57,7 +57,8 @@ def vidmod_aggregators() -> list[Component]:
             target="vidmod_plugins.apivr.aggregator:Bags",
             options=ApivrOptions,
             takes=("float",),
-            gives={"proposals": "float", "attention": "score", "bags": "float"},
+            gives={"proposals": "float", "attention": "score", "bags": "float", "photos": "float"},
+            one_space=True,
             training=Training("vidmod_plugins.apivr.train:train", ApivrSettings, "apivr"),
         )
     ]

@@ -1,17 +1,20 @@
-"""Bags as an aggregator. A still image takes the image mapping, and is a bag of one."""
+"""Bags as an aggregator.
+
+`photos` is each frame under the image mapping, for a query, which may be animated. A banked still
+takes that mapping too, and is a bag of one.
+"""
 
 import numpy as np
 import torch
 
-from vidmod_core import Embeddings, Inputs
+from vidmod_core import Embeddings, Inputs, Outputs
 from vidmod_plugins.apivr import ApivrOptions
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.proposals import is_still, propose
 from vidmod_plugins.kit.heads import Head, padded
 from vidmod_plugins.kit.stretches import Stretches
 
-Outputs = dict[str, Embeddings]
-_OUTPUTS = ("proposals", "attention", "bags")
+_OUTPUTS = ("proposals", "attention", "bags", "photos")
 
 
 class Bags:
@@ -25,9 +28,9 @@ class Bags:
     @torch.inference_mode()
     def describe(self, frames: Embeddings) -> Outputs:
         model, proposals = self.head.over(frames), propose(frames, self.options.proposal_seconds)
+        photos = model.image(torch.from_numpy(frames.vectors)).numpy()
         if is_still(frames):
-            vectors = model.image(torch.from_numpy(frames.vectors)).numpy()
-            bag, weights = vectors, np.ones(1, np.float32)
+            bag, weights, vectors = photos, np.ones(1, np.float32), photos
         else:
             bags, attention, pooled = model(*padded([proposals.vectors]))
             bag, weights, vectors = bags[0].numpy(), attention[0].numpy(), pooled.numpy()
@@ -35,6 +38,7 @@ class Bags:
             "proposals": Embeddings.like(proposals, bag),
             "attention": Embeddings.like(proposals, weights[:, None]),
             "bags": Embeddings.spanning(vectors, frames.starts[:1], frames.ends[-1:]),
+            "photos": Embeddings.like(frames, photos),
         }
 
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidmod_core import Embeddings
+from vidmod_plugins.kit.stretches import EARLY_SECONDS
 
-MOST = 64
-_EARLY_SECONDS = 1e-3
+_MOST_PROPOSALS = 64
 
 
 def is_still(rows: Embeddings) -> bool:
@@ -16,13 +16,13 @@ def is_still(rows: Embeddings) -> bool:
 
 def propose(frames: Embeddings, lengths: Sequence[float]) -> Embeddings:
     """The unit-length means of windows that overlap by half, thinned evenly in time if too many."""
-    at, spans = frames.starts - frames.starts[0] + _EARLY_SECONDS, set[tuple[int, int]]()
+    at, spans = frames.starts - frames.starts[0] + EARLY_SECONDS, set[tuple[int, int]]()
     for seconds in lengths:
-        starts = np.arange(0, max(at[-1] - seconds / 2, _EARLY_SECONDS), seconds / 2)
+        starts = np.arange(0, max(at[-1] - seconds / 2, EARLY_SECONDS), seconds / 2)
         edges = np.searchsorted(at, [starts, starts + seconds]).T.tolist()
         spans.update((first, end) for first, end in edges if end > first)
     firsts, ends = np.array(sorted(spans))[
-        np.linspace(0, len(spans) - 1, min(MOST, len(spans))).round().astype(int)
+        np.linspace(0, len(spans) - 1, min(_MOST_PROPOSALS, len(spans))).round().astype(int)
     ].T
     sums = np.array([frames.vectors[a:b].sum(axis=0) for a, b in zip(firsts, ends, strict=True)])
     means = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)

@@ -19,7 +19,7 @@ from vidmod_plugins.apivr.matcher import blended, measures
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.subspace import squared_distances, truncated
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.learning import half_tensors, has_gained, seeded
+from vidmod_plugins.kit.learning import half_tensors, is_no_worse, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
 
 _SCALE = 10.0  # of the classifier's input, whose length is 1
@@ -38,7 +38,7 @@ def train(workshop: Workshop, settings: ApivrSettings) -> Trained:
     model = _fitted(workshop, learned, settings, "training")
     measured = rng.sample(spare, min(_MOST_MEASURED, len(spare)))
     before, after = (_figures(one, measured, settings) for one in (untrained, model))
-    if not has_gained(workshop, before, after):
+    if not is_no_worse(workshop, before, after):
         model = untrained
     elif settings.refit:
         model = _fitted(workshop, learned + spare, settings, "training on all")

@@ -6,13 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidmod_core import Embeddings, Inputs
+from vidmod_core import Embeddings, Inputs, Outputs
 from vidmod_plugins.coclr import CoclrOptions
 from vidmod_plugins.coclr.model import VIEWS, Stream, fused
 from vidmod_plugins.kit.heads import Head, padded
 from vidmod_plugins.kit.stretches import Stretches
 
-Outputs = dict[str, Embeddings]
 _NOTHING = dict.fromkeys(("fused", *VIEWS), Embeddings.empty())
 
 

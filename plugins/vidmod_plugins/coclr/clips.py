@@ -45,6 +45,8 @@ def read_videos(workshop: Workshop, settings: CoclrSettings) -> list[Video]:
             variants.append(dict(zip(VIEWS, views, strict=True)))
         if variants:
             videos.append(Video(workshop.label(file), variants))
+    if missing := len(workshop.files) - len(videos):
+        workshop.tell(f"left out {missing} files that are unreadable or show no motion")
     return videos
 
 

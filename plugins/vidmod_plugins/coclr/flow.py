@@ -1,6 +1,7 @@
 """Optical flow as pictures: x in red and y in green, with mid-grey for no motion."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -22,6 +23,10 @@ class Flow:
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Frames]:
         frames: Frames = inputs[0]
+        # A picture that is held, as in a slide show, is sampled many times and shows no motion.
+        frames = frames[
+            np.array([True, *(not np.array_equal(*p) for p in pairwise(frames.images))])
+        ]
         gaps = np.diff(frames.starts)
         pairs = np.flatnonzero((gaps > 0) & (gaps <= _ADJACENT_SECONDS))
         ticks = slots(frames.starts[pairs], 1 / self.options.fps)

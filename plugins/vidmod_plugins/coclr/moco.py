@@ -94,6 +94,7 @@ class Moco(nn.Module):
             found = mine(others @ queues.others.T, is_same_source, self.settings.positives)
             self.mined += torch.stack([found.sum(), (found & is_same_class).sum()])
             # The own key is the easiest positive by far, and would leave the rest no gradient.
+            # So would this video's older keys, which leave Pos with it and are no negatives either.
             positives = found | is_same_source if keeps_own_key else found
             is_own &= keeps_own_key | ~positives.any(dim=1, keepdim=True)
             logits = logits.masked_fill(

@@ -30,7 +30,7 @@ def train(workshop: Workshop, settings: CoclrSettings) -> Trained:
     needed = max(shortest + 2, math.ceil(shortest / (1 - settings.held_out)))
     if len(videos) < needed:
         raise TrainingError(
-            f"{len(videos)} files are readable videos that show something, and a queue of "
+            f"{len(videos)} files are readable videos that show motion, and a queue of "
             f"{shortest} needs {needed}. Name more videos, or lower queue and positives."
         )
     if settings.labels and len({video.label for video in videos}) < 2:

@@ -17,8 +17,8 @@ from vidmod_plugins.kit.edits import EDITS
 from vidmod_plugins.kit.learning import (
     average_precision,
     half_tensors,
-    has_gained,
     hold_out,
+    is_no_worse,
     seeded,
 )
 from vidmod_plugins.kit.optimising import Step, optimise
@@ -53,7 +53,7 @@ def train(workshop: Workshop, settings: DescriptorSettings) -> Trained:
     after = {name: _pair_uap(model, test, spare) for name, test in tests.items()}
 
     trained = half_tensors(model) | {"background": background}
-    tensors = trained if has_gained(workshop, before, after) else untrained
+    tensors = trained if is_no_worse(workshop, before, after) else untrained
     tensors["background"] = tensors["background"][: settings.background_rows]
     return Trained(tensors, after, before)
 

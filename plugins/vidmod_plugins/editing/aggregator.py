@@ -2,7 +2,7 @@
 
 import torch
 
-from vidmod_core import Embeddings, Inputs, ModelError
+from vidmod_core import Embeddings, Inputs, ModelError, Outputs
 from vidmod_plugins.editing import EditingOptions
 from vidmod_plugins.editing.model import EditingNet
 from vidmod_plugins.kit.weights import load_weights
@@ -30,7 +30,7 @@ class _Judging:
     def __init__(self, detector: EditingDetector) -> None:
         self.detector, self.waiting = detector, Embeddings.empty()
 
-    def push(self, inputs: Inputs) -> dict[str, Embeddings]:
+    def push(self, inputs: Inputs) -> Outputs:
         self.waiting = Embeddings.join([self.waiting, inputs[0][inputs[0].is_whole]])
         count, judged = self.detector.options.frames, [Embeddings.empty()]
         while len(self.waiting) >= count:
@@ -38,7 +38,7 @@ class _Judging:
             self.waiting = self.waiting[count:]
         return {"probability": Embeddings.join(judged)}
 
-    def finish(self) -> dict[str, Embeddings]:
+    def finish(self) -> Outputs:
         return {
             "probability": self.detector.judge(self.waiting) if len(self.waiting) else self.waiting
         }

@@ -29,11 +29,13 @@ def hold_out(things: Sequence[T], share: float, rng: Random) -> tuple[list[T], l
     return shuffled[count:], shuffled[:count]
 
 
-def has_gained(workshop: Workshop, before: Mapping[str, float], after: Mapping[str, float]) -> bool:
-    """Whether training raised the held-out figures. If not, the user is told what is kept."""
-    if sum(after.values()) > sum(before.values()):
+def is_no_worse(
+    workshop: Workshop, before: Mapping[str, float], after: Mapping[str, float]
+) -> bool:
+    """Whether training kept up the held-out figures. If not, the user is told."""
+    if sum(after.values()) >= sum(before.values()):
         return True
-    workshop.tell("training did not help on the held-out part, so the weights are untrained")
+    workshop.tell("training did worse on the held-out part, so the untrained weights are kept")
     return False
 
 

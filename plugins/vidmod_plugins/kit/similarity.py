@@ -39,11 +39,12 @@ class Timeline:
 class SimilarityMap:
     """`cells[i, j]` is the best similarity of any region at moment i with any at moment j."""
 
-    def __init__(self, query: Embeddings, item: Embeddings, *, normalised: bool = True) -> None:
+    def __init__(self, query: Embeddings, item: Embeddings, pairs: Array | None = None) -> None:
+        """`pairs` compares all their rows; by default by inner product, plus the biases."""
         self.query, self.item = Timeline.of(query), Timeline.of(item)
-        self._pairs = query.vectors @ item.vectors.T
-        if normalised:
-            self._pairs += (query.biases[:, None] + item.biases) / 2
+        if pairs is None:
+            pairs = query.vectors @ item.vectors.T + (query.biases[:, None] + item.biases) / 2
+        self._pairs = pairs
         by_query = np.maximum.reduceat(self._pairs, self.query.firsts, axis=0)
         self.cells: Array = np.maximum.reduceat(by_query, self.item.firsts, axis=1)
 

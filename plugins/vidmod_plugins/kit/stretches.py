@@ -6,12 +6,13 @@ import numpy as np
 
 from vidmod_core import Array, Embeddings
 
-_EARLY_SECONDS = 1e-3  # a frame may come a hair before its tick
+EARLY_SECONDS = 1e-3  # a frame may come a hair before its tick
+GAP_SECONDS = 1.5  # a longer gap between rows is where blank frames were dropped
 
 
 def slots(starts: Array, seconds: float) -> Array:
     """Which of the back-to-back spans of this length each moment falls in."""
-    return np.floor((starts + _EARLY_SECONDS) / seconds).astype(int)
+    return np.floor((starts + EARLY_SECONDS) / seconds).astype(int)
 
 
 class Stretches:
@@ -24,14 +25,14 @@ class Stretches:
 
     def push(self, rows: Embeddings) -> list[Embeddings]:
         self._waiting = Embeddings.join([self._waiting, rows])
-        return self._cut(self._waiting.starts.max(initial=0) + _EARLY_SECONDS)
+        return self._cut(self._waiting.starts.max(initial=0) + EARLY_SECONDS)
 
     def finish(self) -> list[Embeddings]:
         return self._cut(math.inf)
 
     def _cut(self, now: float) -> list[Embeddings]:
         stretches = []
-        while len(new := (at := self._waiting.starts + _EARLY_SECONDS)[at >= self._given_until]):
+        while len(new := (at := self._waiting.starts + EARLY_SECONDS)[at >= self._given_until]):
             start = max(0, math.floor((new[0] - self.seconds) / self.stride) + 1) * self.stride
             start, end = min(start, new[0]), max(start + self.seconds, new[0] + 1e-9)  # rounding
             if end > now:

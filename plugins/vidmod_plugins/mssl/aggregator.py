@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import torch
 
-from vidmod_core import Embeddings, Inputs
+from vidmod_core import Embeddings, Inputs, Outputs
 from vidmod_plugins.kit.heads import Head, padded
 from vidmod_plugins.kit.stretches import Stretches
 from vidmod_plugins.mssl import FRAMES, UNITS, MsslOptions
 from vidmod_plugins.mssl.model import Mssl
 from vidmod_plugins.mssl.units import at_most, by_time
 
-Outputs = dict[str, Embeddings]
 _OUTPUTS = ("vectors", "frames")
 
 

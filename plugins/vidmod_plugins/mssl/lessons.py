@@ -12,6 +12,8 @@ from vidmod_plugins.kit.jitter import jittered
 from vidmod_plugins.mssl import FRAMES, UNITS, MsslSettings
 from vidmod_plugins.mssl.units import at_most, by_time
 
+_COARSE_SECONDS = 8
+
 
 @dataclass(frozen=True)
 class Sentence:
@@ -53,7 +55,18 @@ def read_lessons(workshop: Workshop, settings: MsslSettings) -> dict[Path, list[
                 _check_span(caption, sentence, variants[0].ends[-1])
             sentences = [sentence for _, sentence in told[file]]
             lessons[file] = _cut(variants, sentences, workshop.options.unit_seconds)
+    if blurred := sum(_is_blurred(one) for own in lessons.values() for one in own):
+        workshop.tell(
+            f"{blurred} long videos have captions without times and are averaged down to {UNITS} "
+            "units, in which a brief moment is lost. Give start and end if you can."
+        )
     return lessons
+
+
+def _is_blurred(lesson: Lesson) -> bool:
+    units = lesson.variants[0].units
+    is_coarse = units.ends[-1] - units.starts[0] > _COARSE_SECONDS * len(units)
+    return bool(is_coarse) and not all(sentence.span for sentence in lesson.sentences)
 
 
 def _sentence(workshop: Workshop, caption: Caption, use_times: bool) -> Sentence:

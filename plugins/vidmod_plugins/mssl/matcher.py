@@ -7,10 +7,9 @@ import torch
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
 from vidmod_plugins.kit.heads import padded
+from vidmod_plugins.kit.stretches import GAP_SECONDS
 from vidmod_plugins.mssl import KeyClipOptions, MomentOptions
 from vidmod_plugins.mssl.similarity import KeyClips, Windows, key_clips
-
-_GAP_SECONDS = 1.5  # a longer one is where blank frames were dropped
 
 
 class Moment:
@@ -23,6 +22,7 @@ class Moment:
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
         asked, units = query[0], [item[0][item[0].is_whole] for item in items]
         windows = Windows(*padded([rows.vectors for rows in units]))
+        windows.keep_within(padded([_stretches(rows) for rows in units])[0])
         biases, _ = padded([rows.biases for rows in units])
         found = [key_clips(vector, windows, biases) for vector in torch.tensor(asked.vectors)]
         scores, best = torch.stack(
@@ -65,10 +65,10 @@ class Moment:
         fits = units.vectors @ query
         joins = units.vectors @ key_clip >= self.same_moment
         joins &= fits >= (fits[first:end].mean() + fits.min()) / 2
-        follows = np.append(False, units.starts[1:] - units.ends[:-1] <= _GAP_SECONDS)
-        while first > 0 and joins[first - 1] and follows[first]:
+        joins &= (stretches := _stretches(units)) == stretches[first]
+        while first > 0 and joins[first - 1]:
             first -= 1
-        while end < len(units) and joins[end] and follows[end]:
+        while end < len(units) and joins[end]:
             end += 1
         return first, end
 
@@ -80,3 +80,8 @@ class KeyClip(Moment):
 
     def scores(self, query: torch.Tensor, clips: KeyClips, items: Sequence[Inputs]) -> torch.Tensor:
         return clips.scores(query, *padded([item[1].vectors for item in items]), self.clip_share)
+
+
+def _stretches(units: Embeddings) -> Array:
+    """For each unit, how many blank stretches come before it."""
+    return np.cumsum(np.append(False, units.starts[1:] - units.ends[:-1] > GAP_SECONDS))

@@ -34,6 +34,10 @@ class Windows:
         squares = gram[:, ends, ends] - 2 * gram[:, firsts, ends] + gram[:, firsts, firsts]
         self.norms = squares.clamp(min=1e-12).sqrt().float()  # (V, W)
 
+    def keep_within(self, stretches: Tensor) -> None:
+        """Drop the windows whose ends differ in these (V, U) numbers."""
+        self.is_real &= stretches[:, self.firsts] == stretches[:, self.ends - 1]
+
     def number(self, first: int, end: int) -> int:
         return int(((self.firsts == first) & (self.ends == end)).nonzero())
 

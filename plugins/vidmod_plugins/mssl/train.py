@@ -11,7 +11,7 @@ from torch import Tensor
 from vidmod_core import Trained, TrainingError, Workshop
 from vidmod_core.ranking import mean_average_precision_at, ranked, recall_at
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.learning import half_tensors, has_gained, hold_out, seeded
+from vidmod_plugins.kit.learning import half_tensors, hold_out, is_no_worse, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.mssl import KeyClipOptions, MsslSettings
 from vidmod_plugins.mssl.lessons import Chunk, Lesson, Sentence, read_lessons
@@ -39,7 +39,7 @@ def train(workshop: Workshop, settings: MsslSettings) -> Trained:
         untrained = Mssl(len(learned[0].sentences[0].vector)).eval()
     model = _fitted(workshop, learned, settings, "training")
     before, after = (_figures(m, spare, workshop.options.commonness) for m in (untrained, model))
-    if not has_gained(workshop, before, after):
+    if not is_no_worse(workshop, before, after):
         model = untrained
     elif settings.refit:
         model = _fitted(workshop, learned + spare, settings, "training on all")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Inputs
+from vidmod_core import Array, Embeddings, Inputs, Outputs
 from vidmod_plugins.pooling import MeanOptions, WindowOptions
 
 
@@ -24,7 +24,7 @@ class _Pooling:
         self.open: dict[int, _Sum] = {}
         self.covered = -math.inf
 
-    def push(self, inputs: Inputs) -> dict[str, Embeddings]:
+    def push(self, inputs: Inputs) -> Outputs:
         rows: Embeddings = inputs[0][inputs[0].is_whole]
         done = []
         for vector, start, end in zip(rows.vectors, rows.starts, rows.ends, strict=True):
@@ -37,7 +37,7 @@ class _Pooling:
                 span.end = end
         return {"vectors": self._rows(done)}
 
-    def finish(self) -> dict[str, Embeddings]:
+    def finish(self) -> Outputs:
         return {"vectors": self._rows([self.open.pop(number) for number in sorted(self.open)])}
 
     def _rows(self, spans: list[_Sum]) -> Embeddings:

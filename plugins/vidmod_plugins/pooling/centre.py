@@ -13,6 +13,7 @@ from vidmod_core import Embeddings, Inputs, ModelError, Sampling, Trained, Train
 from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.pooling import CentreOptions, CentreSettings
 
+_TENSORS = {"pictures": "mean", "texts": "text_mean"}
 _SUBJECTS = (
     "a man,a woman,a person,someone,a child,two people,a group of people,a dog,a cat,an animal,"
     "a cartoon character,a crowd"
@@ -29,9 +30,9 @@ class Centre:
     def __init__(self, options: CentreOptions) -> None:
         self.options = options
         means = load_weights(options.weights, "centre")
-        if options.of not in means:
+        if _TENSORS[options.of] not in means:
             raise ModelError(f"{options.weights} holds no mean of {options.of}. Retrain it.")
-        self.mean = means[options.of]
+        self.mean = means[_TENSORS[options.of]]
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         rows: Embeddings = inputs[0]
@@ -50,8 +51,10 @@ def train(workshop: Workshop, settings: CentreSettings) -> Trained:
     ]
     if not means:
         raise TrainingError("no readable video or picture. Name a folder of varied footage.")
-    tensors = {"pictures": np.mean(means, axis=0)}
+    tensors = {"mean": np.mean(means, axis=0)}
     if workshop.reads_text:
         texts = workshop.track(_NEUTRAL_TEXTS, "reading texts", len(_NEUTRAL_TEXTS))
-        tensors["texts"] = np.mean([workshop.text_features(t)[0].vectors[0] for t in texts], axis=0)
+        tensors["text_mean"] = np.mean(
+            [workshop.text_features(t)[0].vectors[0] for t in texts], axis=0
+        )
     return Trained(tensors, {"files": len(means)})

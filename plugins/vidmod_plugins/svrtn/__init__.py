@@ -35,6 +35,7 @@ class HammingOptions(Options):
 class SvrtnSettings(Options):
     variants: int = Field(default=4, ge=2, description="Versions of each file, one of them plain.")
     seconds: float = Field(default=8.0, ge=1, description="How much of each video to read.")
+    drawn: float = Field(default=0.25, ge=0, description="Drawn slides and graphics for each file.")
     whitening: bool = Field(default=True, description="Start from a fit in closed form.")
     frame_epochs: int = Field(default=10, ge=0)
     clip_epochs: int = Field(default=5, ge=0)

@@ -36,10 +36,14 @@ def rotation(variances: Array) -> Array:
     return turn
 
 
+def can_fit(samples: int, bits: int) -> bool:
+    return samples >= _SAMPLES_PER_BIT * bits
+
+
 def hash_axes(centred: Array, bits: int) -> Array:
     """(dimension, bits): a vector's code is `centred @ axes > 0`. Random, given too few samples."""
     count, dimension = centred.shape
-    if bits > dimension or count < _SAMPLES_PER_BIT * bits:
+    if bits > dimension or not can_fit(count, bits):
         return random_axes(dimension, bits)
     variances, axes = np.linalg.eigh(np.cov(centred.T))
     return np.asarray(axes[:, ::-1][:, :bits] @ rotation(variances[::-1][:bits]).T)

@@ -13,15 +13,17 @@ _DRIFT_SECONDS = 3.0
 
 
 def clip_similarities(query: Embeddings, item: Embeddings) -> SimilarityMap:
-    """The CS of each clip of the query with each of the item, by their best regions."""
+    """The CS of each clip of the query with each of the item, by their best regions.
 
-    def signed(rows: Embeddings) -> Embeddings:
-        """With a constant appended, the dot product of two such rows is their CS."""
-        signs = np.unpackbits(rows.vectors, axis=1).astype(np.float64) * 2 - 1
-        halves = np.full((len(signs), 1), 0.5**0.5)
-        return replace(rows, vectors=np.hstack([signs / np.sqrt(2 * signs.shape[1]), halves]))
-
-    return SimilarityMap(signed(query), signed(item), normalised=False)
+    Among clips that resemble much other footage, a few bits mean more. So biases stretch the
+    distance, and equal codes still score 1.
+    """
+    asked, banked = (
+        np.unpackbits(r.vectors, axis=1).astype(np.float32) * 2 - 1 for r in (query, item)
+    )
+    distances = (1 - asked @ banked.T / asked.shape[1]) / 2
+    stretched = distances / (1 + query.biases[:, None] + item.biases)
+    return SimilarityMap(query, item, pairs=(1 - stretched).clip(0))
 
 
 def video_similarity(cells: Array) -> float:

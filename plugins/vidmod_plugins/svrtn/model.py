@@ -8,6 +8,7 @@ from vidmod_plugins.kit.heads import Offset
 from vidmod_plugins.svrtn import BITS
 
 DIMENSION = 512
+BACKGROUND = 4096  # codes of training clips; rows of zeros are unused
 _HEADS = 8
 _HIDDEN = 256
 
@@ -64,6 +65,7 @@ class Svrtn(nn.Module):
         self.register_buffer("mean", torch.zeros(DIMENSION))
         for bits in BITS:
             self.register_buffer(f"hash{bits}", torch.zeros(DIMENSION, bits))
+            self.register_buffer(f"background{bits}", torch.zeros(BACKGROUND, bits // 8).byte())
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         clips: Tensor = self.transformer(self.reduction(features), mask)

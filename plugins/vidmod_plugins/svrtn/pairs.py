@@ -1,20 +1,20 @@
 """Self-made pairs: a clip, and an edited one, sampled otherwise, around one of its frames."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Sampling, Variant, Workshop
+from vidmod_core import Array, Embeddings, Frames, Sampling, Variant, Workshop
 from vidmod_plugins.kit.edits import Clip
 from vidmod_plugins.kit.edits.geometry import FRAMING, ORIENTATION
 from vidmod_plugins.kit.edits.layouts import LAYOUTS
 from vidmod_plugins.kit.edits.overlays import OVERLAYS
 from vidmod_plugins.kit.edits.tone import COLOUR, QUALITY, jpeg
 from vidmod_plugins.svrtn import SvrtnSettings
+from vidmod_plugins.svrtn.graphics import graphic
 
 _GEOMETRIC, _EDITING, _PHOTOMETRIC = FRAMING + ORIENTATION, LAYOUTS + OVERLAYS, COLOUR + QUALITY
 _DENSITY = 2  # so that two clips can sample between one another's frames
@@ -22,11 +22,8 @@ _SPACINGS = (1, 2, 3)
 _FILLERS = 64
 
 
-@dataclass(frozen=True)
-class Footage:
-    """One file's frames as the backbone sees them."""
-
-    views: Array  # (variants, T, width); view 0 is unedited
+Footage = Array
+"""One file as the backbone sees it: (variants, T, width), the unedited variant first."""
 
 
 def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
@@ -41,7 +38,29 @@ def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
         if len(plain := rows[rows.is_whole]):
             variants = (_edited(file, n, fillers, settings) for n in range(1, settings.variants))
             views = [_aligned(workshop.features(file, v)[0], plain) for v in variants]
-            footage.append(Footage(np.array([plain.vectors, *views], np.float16)))
+            footage.append(np.array([plain.vectors, *views], np.float16))
+    return footage
+
+
+def draw_footage(workshop: Workshop, count: int, settings: SvrtnSettings) -> list[Footage]:
+    """Drawn stills, as if they were among the user's files."""
+    if saved := workshop.recall("drawing"):
+        return list(saved["footage"])
+    rng, footage = Random(workshop.seed), []
+
+    def described(image: Array) -> Embeddings:
+        rows: Embeddings = workshop.inputs(Frames.of([image], [0], [0]))[0]
+        return rows
+
+    for _ in workshop.track(range(count), "drawing", count):
+        rows = described(image := graphic(rng))
+        if len(plain := rows[rows.is_whole]):
+            edits = (
+                _changed([image], rng, lambda: [graphic(rng)]) for _ in range(1, settings.variants)
+            )
+            views = [_aligned(described(edited), plain) for (edited,) in edits]
+            footage.append(np.array([plain.vectors, *views], np.float16))
+    workshop.remember("drawing", {"footage": np.array(footage)})
     return footage
 
 
@@ -59,18 +78,21 @@ def clip_pair(frames: int, length: int, rng: Random) -> tuple[Array, Array]:
 def _edited(
     file: Path, number: int, fillers: Callable[[], Clip], settings: SvrtnSettings
 ) -> Variant:
-    """An edit from each of one to three families, the same for all the file's frames."""
     name = f"svrtn/{number}/{file.name}"
 
     def edit(clip: Clip) -> Clip:
-        rng, shown = Random(name.encode(errors="replace")), clip[0]
-        families = [_GEOMETRIC, _EDITING, _PHOTOMETRIC]
-        for family in sorted(rng.sample(range(3), rng.choice([1, 2, 2, 3]))):
-            change = rng.choice(families[family])
-            clip = change(clip, rng, lambda count: [rng.choice(fillers() or [shown])] * count)
-        return jpeg(clip, rng.randint(40, 90))
+        return _changed(clip, Random(name.encode(errors="replace")), fillers)
 
     return Variant(name, edit, settings.seconds, _DENSITY)
+
+
+def _changed(clip: Clip, rng: Random, fillers: Callable[[], Clip]) -> Clip:
+    """An edit from each of one to three families, the same for all the frames."""
+    families, own = [_GEOMETRIC, _EDITING, _PHOTOMETRIC], clip[:1]
+    for family in sorted(rng.sample(range(3), rng.choice([1, 2, 2, 3]))):
+        change = rng.choice(families[family])
+        clip = change(clip, rng, lambda count: [rng.choice(fillers() or own)] * count)
+    return jpeg(clip, rng.randint(40, 90))
 
 
 def _aligned(edited: Embeddings, plain: Embeddings) -> Array:

@@ -8,10 +8,10 @@ import numpy as np
 
 from vidmod_core import Array, Embeddings, Frames
 from vidmod_plugins.kit.boxes import overlap
+from vidmod_plugins.kit.stretches import GAP_SECONDS
 
 _JUMP = 2.0  # times the median change of the frames before
 _REMEMBERED = 5
-_GAP_SECONDS = 1.5  # a longer one is where blank frames were dropped
 _SAME_REGION = 0.7
 
 
@@ -51,7 +51,7 @@ class Clipper:
         first, last = self._open[0], self._open[-1]
         half_step = (last.ends[0] - last.starts[0]) / 2
         is_full = start + half_step >= first.starts[0] + self.clip_seconds
-        return bool(is_full or start - last.ends[0] > _GAP_SECONDS)
+        return bool(is_full or start - last.ends[0] > GAP_SECONDS)
 
     def _is_cut(self, image: Array) -> bool:
         before, self._colours = self._colours, histogram(image)

@@ -17,21 +17,22 @@ from vidmod_plugins.kit.heads import Offset
 from vidmod_plugins.kit.learning import (
     average_precision,
     half_tensors,
-    has_gained,
     hold_out,
+    is_no_worse,
     seeded,
 )
 from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.whitening import whitening
 from vidmod_plugins.svrtn import BITS, SvrtnSettings
-from vidmod_plugins.svrtn.isohash import hash_axes
+from vidmod_plugins.svrtn.isohash import can_fit, hash_axes
 from vidmod_plugins.svrtn.loss import clip_nce, nce, random_mask
-from vidmod_plugins.svrtn.model import DIMENSION, Svrtn
-from vidmod_plugins.svrtn.pairs import Footage, clip_pair, read_footage
+from vidmod_plugins.svrtn.model import BACKGROUND, DIMENSION, Svrtn
+from vidmod_plugins.svrtn.pairs import Footage, clip_pair, draw_footage, read_footage
 
 _FEWEST_FILES = 8
 _FITTED_FRAMES = 20_000
 _FITTED_FILES = 4096
+_MOST_DRAWN = 1000
 _MOST_MEASURED = 1000
 
 
@@ -43,8 +44,15 @@ def train(workshop: Workshop, settings: SvrtnSettings) -> Trained:
         )
     rng = Random(workshop.seed)
     learned, spare = hold_out(footage, 0.1, rng)
+    learned += draw_footage(
+        workshop, min(_MOST_DRAWN, round(settings.drawn * len(footage))), settings
+    )
+    if unfitted := [str(bits) for bits in BITS if not can_fit(2 * len(learned), bits)]:
+        workshop.tell(
+            f"too few files for IsoHash at {', '.join(unfitted)} bits: rotating at random"
+        )
     with seeded(workshop.seed):
-        model = Svrtn(learned[0].views.shape[2]).eval()
+        model = Svrtn(learned[0].shape[2]).eval()
         plain, edited = _frame_pairs(rng.choices(learned, k=_FITTED_FRAMES), rng)
         centre = plain.mean(dim=0)
         axes = torch.pca_lowrank(plain, min(DIMENSION, plain.shape[1]))[2]
@@ -59,13 +67,13 @@ def train(workshop: Workshop, settings: SvrtnSettings) -> Trained:
     _fit_clips(workshop, model, learned, settings)
     _fit_hashes(model, learned, settings, workshop.seed)
     after = _figures(model, spare, settings)
-    tensors = half_tensors(model) if has_gained(workshop, before, after) else untrained
+    tensors = half_tensors(model) if is_no_worse(workshop, before, after) else untrained
     return Trained(tensors, after, before)
 
 
 def _frame_pairs(footage: Sequence[Footage], rng: Random) -> tuple[Tensor, Tensor]:
     """A frame of each file, and an edited copy of that very frame."""
-    picks = [(one.views, rng.randrange(one.views.shape[1])) for one in footage]
+    picks = [(views, rng.randrange(views.shape[1])) for views in footage]
     plain = np.array([views[0, frame] for views, frame in picks])
     edited = np.array([views[rng.randrange(1, len(views)), frame] for views, frame in picks])
     return torch.from_numpy(plain).float(), torch.from_numpy(edited).float()
@@ -73,10 +81,10 @@ def _frame_pairs(footage: Sequence[Footage], rng: Random) -> tuple[Tensor, Tenso
 
 def _clip_pairs(footage: Sequence[Footage], length: int, rng: Random) -> tuple[Tensor, Tensor]:
     anchors, positives = [], []
-    for one in footage:
-        anchor, positive = clip_pair(one.views.shape[1], length, rng)
-        anchors.append(one.views[0, anchor])
-        positives.append(one.views[rng.randrange(1, len(one.views)), positive])
+    for views in footage:
+        anchor, positive = clip_pair(views.shape[1], length, rng)
+        anchors.append(views[0, anchor])
+        positives.append(views[rng.randrange(1, len(views)), positive])
     return torch.from_numpy(np.array(anchors)).float(), torch.from_numpy(
         np.array(positives)
     ).float()
@@ -138,9 +146,12 @@ def _fit_hashes(model: Svrtn, footage: list[Footage], settings: SvrtnSettings, s
     chosen = rng.sample(footage, min(_FITTED_FILES, len(footage)))
     clips = _clip_vectors(model, torch.cat(_clip_pairs(chosen, settings.clip_frames, rng)))
     model.mean.copy_(clips.mean(dim=0))
+    kept = rng.sample(range(len(clips)), min(BACKGROUND, len(clips)))
     for bits in BITS:
         axes = hash_axes((clips - model.mean).numpy(), bits)
         model.get_buffer(f"hash{bits}").copy_(torch.tensor(axes))
+        codes = np.packbits(model.bits(clips[kept], bits).numpy(), axis=1)
+        model.get_buffer(f"background{bits}")[: len(kept)] = torch.from_numpy(codes)
 
 
 def _figures(model: Svrtn, footage: list[Footage], settings: SvrtnSettings) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Running a component's trainer on the user's footage, and saving what it learned."""
 
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from vidmod_core.plan import digest
 from vidmod_core.registry import Registry
 
 CACHE_NAME = "vidmod-cache"
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -102,8 +104,13 @@ def _settings_of(training: Training, settings: Mapping[str, Any]) -> Options:
 
 def _entries(paths: Sequence[PathLike], pipeline: Pipeline, cache: Path) -> list[Entry]:
     """Each file once, or it could be held out and learned from as well."""
-    entries = walk(paths, pipeline.decoder, without=cache).entries
-    for entry in entries:
-        if entry.error or not entry.path.exists():
-            raise TrainingError(f"{entry.name}: {entry.error or 'not found. Check the path.'}")
-    return list({entry.path.absolute(): entry for entry in entries}.values())
+    named, entries = {Path(path) for path in paths}, {}
+    for entry in walk(paths, pipeline.decoder, without=cache).entries:
+        if not entry.error and entry.path.exists():
+            entries[entry.path.absolute()] = entry
+            continue
+        problem = f"{entry.name}: {entry.error or 'not found. Check the path.'}"
+        if entry.path in named:
+            raise TrainingError(problem)
+        log.warning("left out %s", problem)
+    return list(entries.values())

@@ -30,7 +30,7 @@ from vidmod_core import (
 from vidmod_core.plan import Part, Plan, Stream, file_digest
 
 T = TypeVar("T")
-log = logging.getLogger("vidmod.training")
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
