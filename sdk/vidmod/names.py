@@ -24,16 +24,11 @@ class Names:
     def find(self, row: Row, column: str) -> Entry:
         text = row.cells[column]
         name = _path(text)
+        given = name.parent.parts[::-1]
         fits: dict[tuple[bool, int, bool], list[Entry]] = defaultdict(list)
         for path, entry in self._by_name.get(name.name, []):
-            given, walked = (
-                name.parent.parts[::-1],
-                _path(os.path.normpath(entry.path.absolute())).parent.parts[::-1],
-            )
-            shared = next(
-                (n for n, (a, b) in enumerate(zip(given, walked, strict=False)) if a != b),
-                min(len(given), len(walked)),
-            )
+            real = _path(os.path.normpath(entry.path.absolute())).parent.parts[::-1]
+            shared = len(os.path.commonprefix([given, real]))  # folders, from the innermost out
             if shared >= min(len(given), max(1, len(path.parent.parts))):
                 fits[path.name == name.name, shared, path.parent == name.parent].append(entry)
         if not fits:

@@ -5,7 +5,7 @@ from helpers import aggregated, each_second, shaken, unit, unit_vectors
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidmod_core import Embeddings
+from vidmod_core import Embeddings, QueryError
 from vidmod_plugins.kit.heads import padded
 from vidmod_plugins.mssl import KeyClipOptions, MomentOptions, MsslOptions
 from vidmod_plugins.mssl.aggregator import Branches
@@ -81,6 +81,12 @@ def test_no_hit_spans_a_blank_stretch():
     units = Embeddings.spanning(np.array([one, one, other, other]), [0, 1, 10, 11], [1, 2, 11, 12])
     hit = best(Moment(MomentOptions(same_moment=-1)), unit(1.1 * one + other), [units])
     assert (hit.item_start, hit.item_end) == (0, 2)
+
+
+def test_a_long_query_is_refused():
+    rows = each_second(unit_vectors(65, 0))
+    with pytest.raises(QueryError, match="lasts 65 s, and this lane reads about 64 s"):
+        Moment(MomentOptions()).match([rows], [[rows]])
 
 
 def test_padding_gets_no_attention_and_changes_no_score():

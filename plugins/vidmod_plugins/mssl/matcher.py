@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from vidmod_core import Array, Embeddings, Inputs, Segment
+from vidmod_core import Array, Embeddings, Inputs, QueryError, Segment
 from vidmod_plugins.kit.heads import padded
 from vidmod_plugins.kit.stretches import GAP_SECONDS
 from vidmod_plugins.mssl import KeyClipOptions, MomentOptions
 from vidmod_plugins.mssl.similarity import KeyClips, Windows, key_clips
+
+_MOST_QUERY_ROWS = 64  # each is compared with every window of every candidate
 
 
 class Moment:
@@ -21,6 +23,11 @@ class Moment:
     @torch.inference_mode()
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
         asked, units = query[0], [item[0][item[0].is_whole] for item in items]
+        if len(asked) > _MOST_QUERY_ROWS:
+            raise QueryError(
+                f"the query lasts {asked.ends[-1]:.0f} s, and this lane reads about "
+                f"{asked.starts[_MOST_QUERY_ROWS]:.0f} s. Cut it to the part that you look for."
+            )
         windows = Windows(*padded([rows.vectors for rows in units]))
         windows.keep_within(padded([_stretches(rows) for rows in units])[0])
         biases, _ = padded([rows.biases for rows in units])
