@@ -1,9 +1,11 @@
 """Finding the file that a cell of a table names."""
 
+import operator
 import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from vidmod.sources import Entry
@@ -28,7 +30,7 @@ class Names:
         fits: dict[tuple[bool, int, bool], list[Entry]] = defaultdict(list)
         for path, entry in self._by_name.get(name.name, []):
             real = _path(os.path.normpath(entry.path.absolute())).parent.parts[::-1]
-            shared = len(os.path.commonprefix([given, real]))  # folders, from the innermost out
+            shared = sum(takewhile(bool, map(operator.eq, given, real)))  # innermost folders
             if shared >= min(len(given), max(1, len(path.parent.parts))):
                 fits[path.name == name.name, shared, path.parent == name.parent].append(entry)
         if not fits:

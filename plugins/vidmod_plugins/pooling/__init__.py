@@ -25,6 +25,10 @@ class MeanOptions(Options):
     )
 
 
+class CosineOptions(Options):
+    floor: float = Field(default=-1.0, ge=-1, le=1, description="A lower cosine is no hit.")
+
+
 class CentreOptions(Options):
     weights: Weights = Path(__file__).with_name("centre.safetensors")
     of: Literal["pictures", "texts"] = Field(default="pictures", description="What the query is.")
@@ -82,6 +86,7 @@ def vidmod_matchers() -> list[Component]:
             name="cosine",
             summary="The item's row that is nearest any row of the query.",
             target="vidmod_plugins.pooling.cosine:Cosine",
+            options=CosineOptions,
             takes=("float",),
             answers=("text", "image", "video"),
         )

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidmod_core import Embeddings, Inputs, Options, Segment
+from vidmod_core import Embeddings, Inputs, Segment
+from vidmod_plugins.pooling import CosineOptions
 
 
 class Cosine:
-    def __init__(self, options: Options) -> None:
-        pass
+    def __init__(self, options: CosineOptions) -> None:
+        self.floor = options.floor
 
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
-        return [[_nearest(query[0], item[0])] for item in items]
+        found = (_nearest(query[0], item[0]) for item in items)
+        return [[segment] if segment.score >= self.floor else [] for segment in found]
 
 
 def _nearest(query: Embeddings, item: Embeddings) -> Segment:
