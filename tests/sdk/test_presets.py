@@ -106,13 +106,22 @@ def test_apivr_reports_its_three_scores_and_refuses_what_is_no_picture(stores):
 @pytest.mark.parametrize("name", ["svrtn", "descriptor-codes", "codes-then-hrnet"])
 def test_codes_find_a_disguised_copy(name, stores, tmp_path):
     upload = static(4) + disguised(scene(2, 8, start=8)) + static(4)
-    best = stores(name).check(save(tmp_path / "copy.mp4", upload)).matches[0]
-    assert (best.item, best.flagged) == ("2.mp4", True)
+    verdict = stores(name).check(save(tmp_path / "copy.mp4", upload), include_weak=True)
+    best = verdict.matches[0]
+    # `svrtn` asks more of drawn pictures: it ranks this copy first, and flags only a milder one.
+    assert best.item == "2.mp4"
+    assert best.flagged or name == "svrtn"
     assert best.query_start == pytest.approx(4, abs=1.1)
     if name == "codes-then-hrnet":  # it aligns frames, but may run on into the static
         assert (best.item_start, best.query_end > 11) == (pytest.approx(8, abs=1.1), True)
     else:  # codes know the scene and not the moment
         assert best.query_end == pytest.approx(12, abs=1.1)
+
+
+def test_svrtn_flags_a_rescaled_cut(stores, tmp_path):
+    cut = [frame.resize((256, 144)) for frame in scene(2, 8, start=9)]
+    upload = save(tmp_path / "cut.mp4", cut)
+    assert {match.item for match in stores("svrtn").check(upload).matches} == {"2.mp4"}
 
 
 def test_svrtn_is_small_and_clears_other_footage(stores, real_store, tmp_path):

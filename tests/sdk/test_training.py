@@ -75,7 +75,8 @@ def test_centre_takes_away_what_pictures_share(films, tmp_path):
 def test_one_seed_gives_one_result(footage, tmp_path):
     settings = {"views": 2, "epochs": 2, "pictures": 16, "held_out_edits": ""}
     first, second = (train("descriptor", [footage], tmp_path / n, settings=settings) for n in "ab")
-    assert first == second
+    assert first.figures == second.figures
+    assert all(np.array_equal(v, second.tensors[name]) for name, v in first.tensors.items())
 
 
 @pytest.mark.parametrize("component", QUICK)
