@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Proposal:
 
     def __init__(self, candidate: Candidate, path: Array, span: Span | None = None) -> None:
         self.candidate, self.path = candidate, path
-        similarity, frames, changes = candidate.map, candidate.upload.frames, candidate.changes
+        similarity = candidate.map
         rows, columns = path.T
         self.cells = similarity.cells[rows, columns]
         self.level = max(0.05, float(np.quantile(self.cells, 0.7)))
@@ -42,12 +43,21 @@ class Proposal:
             [similarity.query.starts[rows], similarity.item.starts[columns]]
         )
         self.regions = similarity.regions_at(*path[self.cells.argmax()])
-        is_alike = similarity.cells[rows].max(axis=0) >= min(self.cells.max(), 0.6 * self.level)
-        self.query_span = span or _around(self.seconds[:, 0], _MARGIN_SECONDS, frames.starts)
-        self.item_span = _around(
-            similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, changes.starts
-        )
         self.spread = 0  # the best that any registration reached
+        self._span = span
+
+    @cached_property
+    def query_span(self) -> Span:
+        return self._span or _around(
+            self.seconds[:, 0], _MARGIN_SECONDS, self.candidate.upload.frames.starts
+        )
+
+    @cached_property
+    def item_span(self) -> Span:
+        similarity, limits = self.candidate.map, self.candidate.item.frames.starts
+        likest = similarity.cells[self.path[:, 0]].max(axis=0)
+        is_alike = likest >= min(self.cells.max(), 0.6 * self.level)
+        return _around(similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, limits)
 
     def lines_up(self) -> bool:
         """A cheap test for a weak run: keypoints alone, at a moment that other runs use too."""
@@ -73,10 +83,8 @@ class Proposal:
 
     def _register(self, seconds: Array, region: Region) -> Pose | None:
         """By the keypoints of a region of the query, at (N, 2) moments of query and item."""
-        upload, candidate = self.candidate.upload, self.candidate
-        found = register(
-            [(upload.keypoints(q, region), candidate.keypoints(i)) for q, i in seconds]
-        )
+        upload, item = self.candidate.upload, self.candidate.item
+        found = register([(upload.keypoints(q, region), item.keypoints(i)) for q, i in seconds])
         if found is None:
             return None
         self.spread = max(self.spread, found.spread)
@@ -93,14 +101,14 @@ class Proposal:
         query_seconds, item_seconds = self.seconds[self.cells.argmax()]
         aspects = (
             self.candidate.upload.keypoints(query_seconds, self.regions[0]).aspect,
-            self.candidate.keypoints(item_seconds).aspect,
+            self.candidate.item.keypoints(item_seconds).aspect,
         )
         pairs = dict.fromkeys([self.regions, (self.regions[0], WHOLE), (WHOLE, WHOLE)])
         return [pose for pair in pairs for pose in plain_poses(*pair, aspects)]
 
     def _refined(self, fit: Fit) -> Fit:
         """With the timing known, register frames of one instant; then follow the motion itself."""
-        speeds, instants = sorted({1, fit.line.speed}), self.candidate.points.starts
+        speeds, instants = sorted({1, fit.line.speed}), self.candidate.item.points.starts
         seconds = np.column_stack([fit.line.to_query(instants), instants])
         seconds = seconds[
             (seconds[:, 0] >= self.query_span[0]) & (seconds[:, 0] <= self.query_span[1])

@@ -1,7 +1,7 @@
 """SIFT keypoints (Lowe 2004), as RootSIFT at two bits a number."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -41,13 +41,21 @@ class Keypoints:
         )
         points, looks = cv2.SIFT.create(contrastThreshold=0.012).detectAndCompute(small, None)
         if not points:
-            return cls(np.zeros((0, 2)), np.zeros((0, 128), np.float32), width / height)
+            return cls.none(width / height)
         within = (np.array([point.pt for point in points]) + 0.25) / size
         # Large, strong keypoints are the ones that outlast blur and shrinking.
         best = _spread_out(within, np.array([p.response * p.size**0.5 for p in points]))[:count]
         places = (within[best] * part.shape[::-1] + (left, top)) / (width, height)
         roots = np.sqrt(looks[best] / looks[best].sum(axis=1, keepdims=True).clip(1))
         return cls(places, roots, width / height)
+
+    @classmethod
+    def none(cls, aspect: float) -> Self:
+        return cls(np.zeros((0, 2)), np.zeros((0, 128), np.float32), aspect)
+
+    def within(self, region: Region) -> Self:
+        kept = ((self.places >= region[:2]) & (self.places <= region[2:])).all(axis=1)
+        return replace(self, places=self.places[kept], looks=self.looks[kept])
 
     def pack(self, count: int) -> Array:
         """(count + 1, 18) uint16: a line with the number and the aspect, then a line a keypoint."""

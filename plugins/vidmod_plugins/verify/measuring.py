@@ -44,7 +44,7 @@ def _is_frozen(proposal: Proposal, fit: Fit) -> bool:
 
 def _measured(proposal: Proposal, fit: Fit) -> Segment:
     candidate = proposal.candidate
-    frames, item = candidate.upload.frames, candidate.changes
+    frames, item = candidate.upload.frames, candidate.item.frames
     line = fit.comparison.polished(fit.line, candidate.moments(fit.line, proposal.query_span))
     reach = np.add(proposal.query_span, (-_REACH_SECONDS, _REACH_SECONDS))
     first, last = reach.clip(frames.starts[0], frames.starts[-1])

@@ -61,18 +61,30 @@ class Trace:
 
 
 class Footage:
-    """A query's grey frames, small enough to be sampled under many poses."""
+    """A query's brightness, small enough to be sampled under many poses."""
 
-    def __init__(self, frames: Frames) -> None:
-        pixels = _shrunk(frames, _QUERY_SIDE)
+    def __init__(self, seconds: Array, pixels: Array) -> None:
         # A video with few frames a second repeats each, but its motion goes on in between.
         kept = [0]
-        for number in range(1, len(frames)):
+        for number in range(1, len(seconds)):
             is_new = cv2.norm(pixels[number], pixels[number - 1], cv2.NORM_INF) > 2
-            if is_new or frames.starts[number] - frames.starts[kept[-1]] > 1.1:
+            if is_new or seconds[number] - seconds[kept[-1]] > 1.1:
                 kept.append(number)
-        self.seconds = frames.starts[kept]
+        self.seconds = seconds[kept]
         self._pixels = np.ascontiguousarray(pixels[kept].T)  # (pixels, T)
+
+    @classmethod
+    def of_frames(cls, frames: Frames) -> Self:
+        return cls(frames.starts, _shrunk(frames, _QUERY_SIDE))
+
+    @classmethod
+    def of_changes(cls, changes: Embeddings) -> Self:
+        """Each place's brightness less its mean over time, which a store does not keep."""
+        cells = Trace.of(changes).cells
+        grids = (cells - cells.mean(axis=0)).reshape(-1, GRID, GRID)
+        size = _QUERY_SIDE, _QUERY_SIDE
+        pixels = [cv2.resize(grid, size, interpolation=cv2.INTER_CUBIC).ravel() for grid in grids]
+        return cls(changes.starts, np.rint(pixels).astype(np.int16))
 
     def is_held(self, start: float, end: float) -> bool:
         """Whether this stretch is a frozen frame or a slide show."""
@@ -114,7 +126,7 @@ class Footage:
         places = pose.place(_PROBE_PLACES)
         is_seen = np.asarray((np.abs(places - 0.5) < 0.51).all(axis=(1, 2)))
         x, y = (places * _QUERY_SIDE).clip(0, _QUERY_SIDE - 1).astype(int).transpose(2, 1, 0)
-        sums = self._pixels[:, span][y * _QUERY_SIDE + x].sum(axis=0, dtype=np.uint16)
+        sums = self._pixels[:, span][y * _QUERY_SIDE + x].sum(axis=0, dtype=np.int16)
         cells = sums.T.astype(np.float32, order="C") / _PROBES**2
         return Trace(self.seconds[span], 255 - cells if pose.is_negative else cells), is_seen
 

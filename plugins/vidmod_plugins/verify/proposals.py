@@ -5,14 +5,13 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from vidmod_core import Array, Inputs, Segment
 from vidmod_plugins.kit.hough import straight_runs
 from vidmod_plugins.verify import VerifyOptions
 from vidmod_plugins.verify.fitting import SURE_SPREAD, Proposal
 from vidmod_plugins.verify.measuring import examine
-from vidmod_plugins.verify.sides import Candidate, Upload, nearest
+from vidmod_plugins.verify.sides import Candidate, DecodedUpload, Stored, Upload, nearest
 from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16
@@ -20,17 +19,17 @@ _MOST_FAILURES = 2  # runs or shots of one item that come to nothing before the 
 _WEAK_SHARE = 0.3  # of the promise needed, for which a run still gets a test of its keypoints
 _CONVINCING_MOTION = 0.5
 _SECOND_TRY_MOTION = 0.7  # more tries give a lookalike more chances, so they must do better
-_POOLS = ThreadpoolController()
 
 
 def findings(query: Inputs, items: Sequence[Inputs], options: VerifyOptions) -> list[list[Segment]]:
-    """For each item, segments with evidence and no score."""
-    # The products here are small: more threads would only wait for one another, at full CPU.
-    with _POOLS.limit(limits=1, user_api="blas"):
-        upload = Upload(query)
-        candidates = [Candidate(upload, item) for item in items]
-        leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
-        return [list(_examined(c, _promising(c, leaders, options), options)) for c in candidates]
+    """For each item, segments with evidence and no score.
+
+    The query is vectors and grey frames or, like an item, vectors, keypoints and motion.
+    """
+    upload: Upload = Stored(query) if len(query) == 3 else DecodedUpload(query)
+    candidates = [Candidate(upload, Stored(item)) for item in items]
+    leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
+    return [list(_examined(c, _promising(c, leaders, options), options)) for c in candidates]
 
 
 def _runs(candidate: Candidate, options: VerifyOptions) -> Iterator[Array]:
@@ -45,8 +44,7 @@ def _promising(candidate: Candidate, leaders: Array, options: VerifyOptions) -> 
     """
     gains = candidate.map.cells - options.floor
     needed = options.promise * min(1, min(gains.shape) / 4)
-    has_detail = len(candidate.upload.frames) and len(candidate.points) and len(candidate.changes)
-    if not has_detail or gains.max(axis=1).clip(0).sum() < needed * _WEAK_SHARE:
+    if gains.max(axis=1).clip(0).sum() < needed * _WEAK_SHARE or not len(candidate.upload.frames):
         return []
 
     def is_promising(run: Array) -> bool:
@@ -55,7 +53,8 @@ def _promising(candidate: Candidate, leaders: Array, options: VerifyOptions) -> 
         is_weak = total >= needed * _WEAK_SHARE
         return bool(total - lead / 2 >= needed or (is_weak and Proposal(candidate, run).lines_up()))
 
-    return list(filter(is_promising, islice(_runs(candidate, options), _MOST_RUNS)))
+    runs = list(filter(is_promising, islice(_runs(candidate, options), _MOST_RUNS)))
+    return runs if runs and len(candidate.item.points) and len(candidate.item.frames) else []
 
 
 def _examined(
@@ -104,7 +103,7 @@ def _by_shot(proposal: Proposal) -> Iterator[Segment]:
 
 
 def _backwards(candidate: Candidate, options: VerifyOptions) -> Iterator[Segment]:
-    reverse = candidate.backwards()
+    reverse = Candidate(candidate.upload, candidate.item.backwards())
     for run in islice(_runs(reverse, options), 1):
         segment = examine(Proposal(reverse, run))
         if segment.evidence["motion"] >= _SECOND_TRY_MOTION:

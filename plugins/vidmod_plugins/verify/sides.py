@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from vidmod_core import Array, Embeddings, Frames, Inputs, Region
+from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows
 from vidmod_plugins.kit.similarity import SimilarityMap
 from vidmod_plugins.verify.geometry import Pose
 from vidmod_plugins.verify.keypoints import Keypoints
@@ -14,8 +15,23 @@ from vidmod_plugins.verify.motion import Footage, Trace
 from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line, Span
 
 
-class Upload:
+class Upload(Protocol):
     """One window of a query."""
+
+    rows: Embeddings
+
+    @property
+    def frames(self) -> Rows:
+        """The moments at which its brightness is known."""
+
+    @property
+    def footage(self) -> Footage: ...
+
+    def keypoints(self, seconds: float, region: Region) -> Keypoints: ...
+
+
+class DecodedUpload:
+    """A query of vectors and grey frames."""
 
     def __init__(self, query: Inputs) -> None:
         self.rows: Embeddings = query[0]
@@ -24,7 +40,7 @@ class Upload:
 
     @cached_property
     def footage(self) -> Footage:
-        return Footage(self.frames)
+        return Footage.of_frames(self.frames)
 
     def keypoints(self, seconds: float, region: Region) -> Keypoints:
         number = int(nearest(self.frames.starts, seconds))
@@ -33,23 +49,47 @@ class Upload:
         return self._keypoints[number, region]
 
 
+class Stored:
+    """A video as a store keeps it. Its keypoints and motion may be read only when indexed."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.rows: Embeddings = inputs[0]
+        self._inputs = inputs
+
+    @cached_property
+    def points(self) -> Embeddings:
+        points: Embeddings = self._inputs[1]
+        return points
+
+    @cached_property
+    def frames(self) -> Embeddings:
+        """The changes from each frame to the next."""
+        changes: Embeddings = self._inputs[2]
+        return changes
+
+    @cached_property
+    def footage(self) -> Footage:
+        return Footage.of_changes(self.frames)
+
+    def keypoints(self, seconds: float, region: Region = WHOLE) -> Keypoints:
+        if not len(self.points):
+            return Keypoints.none(aspect=1)
+        table = self.points.vectors[nearest(self.points.starts, seconds)]
+        return Keypoints.unpack(table).within(region)
+
+    def backwards(self) -> "Stored":
+        """Played in reverse, so that its time t becomes -t."""
+        rows, points, changes = map(_backwards, (self.rows, self.points, self.frames))
+        undone = replace(changes, vectors=-np.roll(changes.vectors, 1, axis=0))
+        return Stored([rows, points, undone])
+
+
 class Candidate:
     """A stretch of an item, beside an upload."""
 
-    def __init__(self, upload: Upload, item: Inputs) -> None:
-        self.upload = upload
-        self.map = SimilarityMap(upload.rows, item[0])
-        self.points: Embeddings = item[1]
-        self.changes: Embeddings = item[2]
-
-    def backwards(self) -> "Candidate":
-        """With the item played in reverse, so that its time t becomes -t."""
-        rows, points, changes = map(_backwards, (self.map.item.rows, self.points, self.changes))
-        undone = replace(changes, vectors=-np.roll(changes.vectors, 1, axis=0))
-        return Candidate(self.upload, [rows, points, undone])
-
-    def keypoints(self, seconds: float) -> Keypoints:
-        return Keypoints.unpack(self.points.vectors[nearest(self.points.starts, seconds)])
+    def __init__(self, upload: Upload, item: Stored) -> None:
+        self.upload, self.item = upload, item
+        self.map = SimilarityMap(upload.rows, item.rows)
 
     def similarity(self, query_seconds: Array, item_seconds: Array) -> Array:
         return np.asarray(self.map.cells[self._cells(query_seconds, item_seconds)])
@@ -64,12 +104,12 @@ class Candidate:
 
     def moments(self, line: Line, span: Span) -> Array:
         """The query's moments in `span` at which the line lies inside the item; at least one."""
-        first, last = line.to_query(self.changes.starts[[0, -1]]).clip(*span)
+        first, last = line.to_query(self.item.frames.starts[[0, -1]]).clip(*span)
         return np.arange(first, last + STEP / 2, STEP)
 
     @cached_property
     def _trace(self) -> Trace:
-        return Trace.of(self.changes)
+        return Trace.of(self.item.frames)
 
     @cached_property
     def _widened(self) -> Array:
