@@ -42,6 +42,20 @@ def test_clip_gives_tokens_for_regions_and_vectors_for_whole_frames(clip):
     assert (made["vectors"].vectors * alone.vectors).sum(axis=1).min() > 0.999
 
 
+def test_held_pictures_are_embedded_once(clip, monkeypatch):
+    one, _, two = FRAMES.images
+    half = Region(0, 0, 0.5, 1)
+    images, seconds = [one, two, one.copy(), two, two], [0, 0, 1, 1, 2]
+    frames = Frames.of(images, seconds, np.add(seconds, 1), [WHOLE, half, WHOLE, half, WHOLE])
+    plain = clip.encode([FRAMES[::2]], {"vectors", "tokens"})
+    counts, early = [], clip.tower.early
+    monkeypatch.setattr(clip.tower, "early", lambda some: counts.append(len(some)) or early(some))
+    made = clip.encode([frames], {"vectors", "tokens"})
+    assert counts == [3]
+    assert np.allclose(made["vectors"].vectors, plain["vectors"].vectors[[0, 0, 1]], atol=0.01)
+    assert np.array_equal(made["tokens"].vectors[:4], plain["tokens"].vectors[[0, 1, 0, 1]])
+
+
 def test_text_past_the_limit_is_refused_and_not_cut(clip):
     assert len(clip.encode_text("dog " * 75, {"vectors"})["vectors"]) == 1
     with pytest.raises(QueryError, match="76 tokens"):

@@ -3,12 +3,14 @@ import pytest
 import torch
 from helpers import each_second, unit_vectors
 from safetensors.numpy import save_file
+from safetensors.torch import load_file
 
 from vidmod_core import ModelError
-from vidmod_plugins.descriptor import DescriptorOptions, NormalisationOptions
+from vidmod_plugins.descriptor import DescriptorOptions, EnsembleOptions, NormalisationOptions
 from vidmod_plugins.descriptor.background import with_biases
 from vidmod_plugins.descriptor.encoder import Descriptor
 from vidmod_plugins.descriptor.loss import entropy, info_nce
+from vidmod_plugins.descriptor.model import Ensemble, Head
 from vidmod_plugins.kit.similarity import SimilarityMap
 
 
@@ -28,6 +30,23 @@ def test_score_normalisation():
     assert SimilarityMap(query, item).cells[0, 0] == pytest.approx(0.3, abs=1e-4)
     appended = np.append(query.vectors, query.biases) @ np.append(item.vectors, 1)
     assert appended == pytest.approx(0.3, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "shapes"),
+    [(DescriptorOptions(), [(49, 768)]), (EnsembleOptions(), [(49, 768), (81, 384)])],
+)
+@torch.inference_mode()
+def test_the_encoder_computes_what_the_trained_model_does(options, shapes):
+    tensors = load_file(options.weights)
+    del tensors["background"]
+    model = Ensemble([Head(*tensors[f"heads.{n}.whitening"].shape) for n in range(len(shapes))])
+    model.load_state_dict(tensors)
+    rng = np.random.default_rng(0)
+    tokens = [rng.normal(size=(20, *shape)).astype(np.float16) for shape in shapes]
+    ours = Descriptor(options).encode([each_second(own) for own in tokens], {"vectors"})
+    theirs = model.eval()([torch.from_numpy(own) for own in tokens])
+    assert np.allclose(ours["vectors"].vectors, theirs, atol=1e-5)
 
 
 def test_tokens_of_another_backbone_are_refused():

@@ -27,7 +27,7 @@ def sampled(pictures, fps, mode):
 @pytest.fixture(scope="module")
 def videos():
     """Each video as a query and as a store keeps it."""
-    clip, descriptor = ClipEncoder(ClipOptions()), Descriptor(DescriptorOptions())
+    clip, descriptor = ClipEncoder(ClipOptions(int8=True)), Descriptor(DescriptorOptions())
 
     def forms(pictures):
         frames, grey = sampled(pictures, 1, "RGB"), sampled(pictures, 8, "L")

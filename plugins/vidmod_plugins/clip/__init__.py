@@ -1,9 +1,13 @@
 """CLIP (Radford et al. 2021) through open_clip: frames, pictures and texts in one space."""
 
+from typing import Annotated
+
 from pydantic import Field
 
-from vidmod_core import Component, hookimpl
+from vidmod_core import Component, Mark, hookimpl
 from vidmod_plugins.kit.options import DeviceOptions
+
+INT8_PATCH_SIDES = {("ViT-B-32-quickgelu", "openai"): 32, ("ViT-B-16-quickgelu", "openai"): 16}
 
 
 class ClipOptions(DeviceOptions):
@@ -17,6 +21,10 @@ class ClipOptions(DeviceOptions):
     close_up: bool = Field(
         default=False,
         description="Add the mirrored middle of each frame to its vector, at twice the cost.",
+    )
+    int8: Annotated[bool, Mark.RUNTIME] = Field(
+        default=False,
+        description="On a CPU at auto precision, run OpenAI's ViT-B on pictures in 8-bit integers.",
     )
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 
 import numpy as np
-import torch
 
 from vidmod_core import Embeddings, Inputs, ModelError
 from vidmod_plugins.descriptor import DescriptorOptions
 from vidmod_plugins.descriptor.background import with_biases
-from vidmod_plugins.descriptor.model import Ensemble
+from vidmod_plugins.descriptor.inference import Network
 from vidmod_plugins.kit.weights import load_weights
 
 
@@ -18,10 +17,9 @@ class Descriptor:
     def __init__(self, options: DescriptorOptions) -> None:
         self.options = options
         tensors = load_weights(options.weights, "descriptor", "ensemble")
-        self.model = Ensemble.of(tensors)
+        self.model = Network(tensors)
         self.background = tensors["background"].astype(np.float32)
 
-    @torch.inference_mode()
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         widths = [rows.vectors.shape[-1] for rows in inputs]
         if widths != self.model.widths:
@@ -29,6 +27,5 @@ class Descriptor:
                 f"{self.options.weights} was trained on tokens of widths {self.model.widths}, "
                 f"and gets {widths}. Retrain it with `vidmod train descriptor --deployment FILE`."
             )
-        batches = zip(*(torch.from_numpy(rows.vectors).split(64) for rows in inputs), strict=True)
-        rows = Embeddings.like(inputs[0], torch.cat([self.model(b) for b in batches]).numpy())
+        rows = Embeddings.like(inputs[0], self.model([rows.vectors for rows in inputs]))
         return {"vectors": with_biases(rows, self.background, self.options)}

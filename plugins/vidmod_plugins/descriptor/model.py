@@ -1,13 +1,10 @@
 """The descriptor's network: a head over each frozen backbone, joined by PCA."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from vidmod_core import Array
 
 _HIDDEN = 384
 _TOKEN_DROPOUT = 0.2
@@ -61,17 +58,9 @@ class Ensemble(nn.Module):
     def __init__(self, heads: Sequence[Head]) -> None:
         super().__init__()
         self.heads = nn.ModuleList(heads)
-        self.widths = [len(head.centre) for head in heads]
         sizes = [head.whitening.shape[1] for head in heads]
         self.register_buffer("mean", torch.zeros(sum(sizes)))
         self.register_buffer("axes", torch.eye(sum(sizes), max(sizes)))
-
-    @classmethod
-    def of(cls, tensors: Mapping[str, Array]) -> Self:
-        count = sum(name.endswith(".whitening") for name in tensors)
-        model = cls([Head(*tensors[f"heads.{n}.whitening"].shape) for n in range(count)])
-        model.load_state_dict({name: torch.tensor(tensors[name]) for name in model.state_dict()})
-        return model.eval()
 
     def joined(self, tokens: Sequence[Tensor]) -> Tensor:
         return torch.cat([head(own) for head, own in zip(self.heads, tokens, strict=True)], dim=1)

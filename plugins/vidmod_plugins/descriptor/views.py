@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from vidmod_core import Array, Frames, Sampling, Workshop, is_flat
-from vidmod_plugins.kit.devices import squash
 from vidmod_plugins.kit.edits import EDITS, Clip, edit_at_random
+from vidmod_plugins.kit.pictures import squash
 
 _SHOT_FRAMES = 6  # at 2 frames a second: one moment in every three seconds
 _BATCH = 32

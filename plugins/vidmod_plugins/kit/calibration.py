@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from vidmod_core import Array, Segment, TrainingError
 
@@ -43,6 +41,8 @@ class Calibration:
 
         Lookalikes shape the curves but do not count as those: their share differs between banks.
         """
+        from scipy.optimize import minimize  # slow to import, and scoring does without it
+
         labels = np.array([example.is_copy for example in examples])
         if len(set(labels)) < 2:
             raise TrainingError(
@@ -63,7 +63,7 @@ class Calibration:
         bounds = [(0 if slope else None, None) for slope in is_slope]
         weights = minimize(loss, is_slope * 1.0, bounds=bounds).x
         ranked = sorted(
-            zip(logit(_chances(tables, weights)), examples, strict=True), key=lambda p: p[0]
+            zip(_logit(_chances(tables, weights)), examples, strict=True), key=lambda p: p[0]
         )
         wrong = {e.pair: value for value, e in ranked if not (e.is_copy or e.is_lookalike)}
         over = sorted(wrong.values(), reverse=True)[int(allowed_false_flags) :]
@@ -71,7 +71,7 @@ class Calibration:
 
     def score(self, evidence: Mapping[str, float]) -> float:
         chance = _chances([np.array(row) for row in self.terms(evidence)], self.weights)
-        return float(expit(logit(chance) + self.weights[-1]))
+        return float(_expit(_logit(chance) + self.weights[-1]))
 
     def scored(self, segment: Segment) -> Segment:
         return replace(segment, score=self.score(segment.evidence))
@@ -92,7 +92,15 @@ class Calibration:
 def _chances(tables: Sequence[Array], weights: Array) -> Array:
     starts = np.cumsum([0, *(table.shape[-1] + 1 for table in tables[:-1])])
     curves = [
-        expit(weights[start] + table @ weights[start + 1 : start + 1 + table.shape[-1]])
+        _expit(weights[start] + table @ weights[start + 1 : start + 1 + table.shape[-1]])
         for start, table in zip(starts, tables, strict=True)
     ]
     return np.asarray(np.prod(curves, axis=0).clip(1e-9, 1 - 1e-9))
+
+
+def _expit(logits: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
+def _logit(chances: Array) -> Array:
+    return np.asarray(np.log(chances) - np.log1p(-chances))

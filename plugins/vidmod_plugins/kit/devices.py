@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 import torch
 
 from vidmod_core import Array, ModelError
 from vidmod_plugins.kit.options import DeviceOptions
+from vidmod_plugins.kit.pictures import squash
+
+_BATCH_SIZES = {"cpu": 32, "cuda": 256}
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Placement:
                 dtype = torch.float16
             elif cpu.get("avx512_bf16") or cpu.get("amx_bf16"):
                 dtype = torch.bfloat16
-        return cls(device, dtype, options.batch_size)
+        return cls(device, dtype, options.batch_size or _BATCH_SIZES[device.type])
 
     def autocast(self) -> torch.autocast:
         """Mixed precision for a network whose weights stay in float32."""
@@ -53,14 +55,6 @@ class Placement:
             squares = np.stack([squash(im, side) for im in images[first : first + self.batch_size]])
             pixels = torch.from_numpy(squares).to(self.device).float().sub_(shift).div_(scale)
             yield pixels.permute(0, 3, 1, 2).to(self.dtype)
-
-
-def squash(image: Array, side: int) -> Array:
-    height, width = image.shape[:2]
-    shrinks = height * width > side * side
-    return cv2.resize(
-        image, (side, side), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
-    )
 
 
 def to_unit(vectors: torch.Tensor) -> Array:

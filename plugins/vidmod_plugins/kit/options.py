@@ -16,4 +16,6 @@ class DeviceOptions(Options):
     precision: Annotated[Literal["auto", "float32"], Mark.RUNTIME] = Field(
         default="auto", description="auto is float16 on CUDA, and bfloat16 on a CPU that has it."
     )
-    batch_size: Annotated[int, Mark.RUNTIME] = Field(default=32, ge=1, le=1024)
+    batch_size: Annotated[int, Mark.RUNTIME] = Field(
+        default=0, ge=0, le=1024, description="Pictures at a time; 0 suits the device."
+    )
