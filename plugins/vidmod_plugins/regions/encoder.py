@@ -54,7 +54,7 @@ class RegionSplitter:
             boxes, scores = map(np.concatenate, zip(*near, strict=True))
             order = np.argsort(-scores, kind="stable")
             kept: list[Array] = []
-            for place in order[own.support(boxes[order]) >= floor * 0.6]:
+            for place in order[own.support(boxes[order]) >= floor * 0.6] if len(order) else ():
                 # A doubtful box that overlaps a better one is mostly that picture and a bar.
                 box, limit = boxes[place], 0.7 if scores[place] > _DOUBTFUL_BELOW else 0.2
                 is_new = all(overlap(box, other) < limit for other in kept)

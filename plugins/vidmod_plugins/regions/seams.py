@@ -1,6 +1,8 @@
 """Rectangles whose sides lie on seams: the sharp, straight edges that compositing leaves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Self
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from vidmod_core import Array
 
+_FULL = 240
 _LINES = 6  # candidate seams in each direction
 _MIN_SIDE = 0.12  # of the frame's side
 _MIN_AREA, _MAX_AREA = 0.045, 0.92
@@ -18,19 +21,29 @@ _SPLIT_PENALTY = 0.7  # a rectangle that a seam divides is likelier two pictures
 
 @dataclass(frozen=True)
 class Seams:
-    """Running sums of edge strength, so that any stretch of any line is scored at once."""
+    """The strength of edges, in bytes from 0 to `_FULL`, along each line between pixels."""
 
-    upright: Array  # (W + 1, H + 1): [x, y] sums the line at x down to y
-    level: Array  # (H + 1, W + 1)
+    upright_edges: Array  # (W + 1, H)
+    level_edges: Array  # (H + 1, W)
 
     @classmethod
     def of(cls, image: Array) -> Self:
-        return cls(_running_edges(cv2.transpose(image)), _running_edges(image))
+        planes = cv2.split(image)
+        return cls(_edges([cv2.transpose(plane) for plane in planes]), _edges(planes))
 
     @classmethod
     def mean(cls, frames: list[Self]) -> Self:
         """The edges that last."""
-        return cls(np.mean([f.upright for f in frames], 0), np.mean([f.level for f in frames], 0))
+        return cls(_mean([f.upright_edges for f in frames]), _mean([f.level_edges for f in frames]))
+
+    @cached_property
+    def upright(self) -> Array:
+        """(W + 1, H + 1): [x, y] sums the line at x down to y, to score any stretch at once."""
+        return _running(self.upright_edges)
+
+    @cached_property
+    def level(self) -> Array:
+        return _running(self.level_edges)
 
     def support(self, boxes: Array) -> Array:
         """For (N, 4) boxes in pixels, the share of the weakest side that lies on an edge."""
@@ -64,29 +77,39 @@ class Seams:
         return boxes[kept], scores[kept]
 
 
-def _running_edges(image: Array) -> Array:
-    """Level edges between rows, summed along each row. The frame's own sides count in full."""
-    height, width = image.shape[:2]
-    edges = np.zeros((height + 1, width), np.float32)
+def _edges(planes: Sequence[Array]) -> Array:
+    """Level edges between rows, in any colour. The frame's own sides count in full."""
+    height, width = planes[0].shape
+    edges = np.zeros((height + 1, width), np.uint8)
     if height > 12:
         # Scaling smears a seam over two rows, and averaging along it leaves little of the noise.
-        smooth = cv2.blur(image, (5, 1))
-        red, green, blue = cv2.split(cv2.absdiff(smooth[2:], smooth[:-2]))
-        step = cv2.max(cv2.max(red, green), blue).astype(np.float32)
-        beside = np.maximum(step[:-6], step[6:])
-        edges[4 : height - 4] = ((step[3:-3] - 1.5 * beside - 2) / 6).clip(0, 1)
-    edges[[0, -1]] = 1
-    return np.pad(edges.cumsum(axis=1), ((0, 0), (1, 0)))
+        smooth = (cv2.blur(plane, (5, 1)) for plane in planes)
+        step = reduce(np.maximum, (cv2.absdiff(plane[2:], plane[:-2]) for plane in smooth))
+        beside, gain = np.maximum(step[:-6], step[6:]), _FULL / 6
+        sharp = cv2.addWeighted(step[3:-3], gain, beside, -1.5 * gain, -2 * gain)
+        edges[4 : height - 4] = cv2.threshold(sharp, _FULL, 0, cv2.THRESH_TRUNC)[1]
+    edges[[0, -1]] = _FULL
+    return edges
+
+
+def _mean(edges: list[Array]) -> Array:
+    return np.asarray(np.sum(edges, axis=0, dtype=np.uint16) // len(edges), np.uint8)
+
+
+def _running(edges: Array) -> Array:
+    sums = cv2.integral(edges)
+    return np.asarray(sums[1:] - sums[:-1])
 
 
 def _share(running: Array, line: Array, start: Array, end: Array) -> Array:
-    return np.asarray((running[line, end] - running[line, start]) / (end - start))
+    return np.asarray((running[line, end] - running[line, start]) / (_FULL * (end - start)))
 
 
 def _lines(running: Array) -> list[int]:
     """The frame's two sides, and between them the lines with the best stretch of edge."""
     span = max(1, running.shape[1] // 3)
-    strength = (running[:, span:] - running[:, :-span]).max(axis=1) / span + running[:, -1] * 1e-3
+    best = (running[:, span:] - running[:, :-span]).max(axis=1) / span
+    strength = (best + running[:, -1] * 1e-3) / _FULL
     strength[[0, -1]] = 0
     lines = [0, len(running) - 1]
     while len(lines) < _LINES + 2 and strength.max() > 0.35:
