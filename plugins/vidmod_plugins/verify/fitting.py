@@ -9,8 +9,10 @@ import numpy as np
 from vidmod_core import WHOLE, Array, Region
 from vidmod_plugins.kit.hough import SPEEDS
 from vidmod_plugins.verify.geometry import Pose, cropped_poses, plain_poses, register
+from vidmod_plugins.verify.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
 from vidmod_plugins.verify.sides import Candidate
 from vidmod_plugins.verify.timing import SPAN, Comparison, Line, Span
+from vidmod_plugins.verify.voting import Ballot
 
 _FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 _FEWEST_CELLS = 24  # of the item's grid that must lie inside the query
@@ -62,13 +64,12 @@ class Proposal:
     def lines_up(self) -> bool:
         """A cheap test for a weak run: keypoints alone, at a moment that other runs use too."""
         moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 4 == 0))[:1]]
-        return (
-            self._register(moments, self.regions[0]) is not None and self.spread >= _LIKELY_SPREAD
-        )
+        self._register(moments, self.regions[0], GLANCE_PIXELS)
+        return self.spread >= _LIKELY_SPREAD
 
     def fit(self) -> Fit | None:
         """None if either side is too short to move, as a still image is."""
-        keyed = self._keyed_poses(self.seconds[np.argsort(-self.cells)[:2]])
+        keyed = self._keyed_poses(self.seconds[np.argsort(-self.cells)[:2]], GLANCE_PIXELS)
         if min(np.ptp(self.query_span), np.ptp(self.item_span)) < 2 * SPAN:
             return None
         lasts, advances = np.ptp(self.seconds, axis=0)
@@ -81,26 +82,28 @@ class Proposal:
             return fit
         return self._refined(self._best([fit.pose], _FINE_SPEEDS) or fit)
 
-    def _register(self, seconds: Array, region: Region) -> Pose | None:
+    def _register(self, seconds: Array, region: Region, pixels: int) -> Pose | None:
         """By the keypoints of a region of the query, at (N, 2) moments of query and item."""
         upload, item = self.candidate.upload, self.candidate.item
-        found = register([(upload.keypoints(q, region), item.keypoints(i)) for q, i in seconds])
+        found = register(
+            [(upload.keypoints(q, region, pixels), item.keypoints(i)) for q, i in seconds]
+        )
         if found is None:
             return None
         self.spread = max(self.spread, found.spread)
         return found.pose
 
-    def _keyed_poses(self, seconds: Array) -> list[Pose]:
+    def _keyed_poses(self, seconds: Array, pixels: int) -> list[Pose]:
         """From the region that matched and, if that is not enough, from the whole frame."""
-        poses = [self._register(seconds, self.regions[0])]
+        poses = [self._register(seconds, self.regions[0], pixels)]
         if self.regions[0] != WHOLE and self.spread < SURE_SPREAD:
-            poses.append(self._register(seconds, WHOLE))
+            poses.append(self._register(seconds, WHOLE, pixels))
         return [pose for pose in poses if pose]
 
     def _guesses(self) -> list[Pose]:
         query_seconds, item_seconds = self.seconds[self.cells.argmax()]
         aspects = (
-            self.candidate.upload.keypoints(query_seconds, self.regions[0]).aspect,
+            self.candidate.upload.keypoints(query_seconds, self.regions[0], GLANCE_PIXELS).aspect,
             self.candidate.item.keypoints(item_seconds).aspect,
         )
         pairs = dict.fromkeys([self.regions, (self.regions[0], WHOLE), (WHOLE, WHOLE)])
@@ -115,7 +118,7 @@ class Proposal:
         ]
         if len(seconds) and (self._agreement(fit) < _SETTLED or self.spread < SURE_SPREAD):
             likest = seconds[np.argsort(-self.candidate.similarity(*seconds.T))[:2]]
-            other = self._best(self._keyed_poses(likest), speeds)
+            other = self._best(self._keyed_poses(likest, CLOSE_PIXELS), speeds)
             fit = other if other and other.votes > fit.votes else fit
         for _ in range(5):
             moments = self.candidate.moments(fit.line, self.query_span)
@@ -125,14 +128,14 @@ class Proposal:
             fit = other
         return fit
 
-    def _best(self, poses: Iterable[Pose], speeds: Sequence[float]) -> Fit | None:
-        def looks(query_seconds: Array, item_seconds: Array) -> Array:
-            return self.candidate.similarity(query_seconds, item_seconds) / self.level
+    @cached_property
+    def _ballot(self) -> Ballot:
+        similarity, level = self.candidate.similarity, self.level
+        return Ballot(self.query_span, self.item_span, lambda q, i: similarity(q, i) / level)
 
+    def _best(self, poses: Iterable[Pose], speeds: Sequence[float]) -> Fit | None:
         fits = [
-            Fit(
-                pose, comparison, *comparison.search(self.query_span, self.item_span, speeds, looks)
-            )
+            Fit(pose, comparison, *self._ballot.best_line(comparison, speeds))
             for pose in poses
             if (comparison := self.candidate.compared(pose, self.query_span)).is_seen.sum()
             >= _FEWEST_CELLS

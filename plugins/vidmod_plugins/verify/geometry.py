@@ -26,16 +26,17 @@ class Pose:
     is_negative: bool = False
 
     def place(self, points: Array) -> Array:
-        mapped = points @ self.matrix[:, :2].T + self.matrix[:, 2]
-        return np.asarray(mapped[..., :2] / np.maximum(mapped[..., 2:], 1e-6))
+        """Where (2, N) x and y of the item lie in the query."""
+        mapped = self.matrix[:, :2] @ points + self.matrix[:, 2:]
+        return np.asarray(mapped[:2] / np.maximum(mapped[2], 1e-6))
 
     def regions(self) -> tuple[Region, Region]:
         """The box around what the two frames share, in the query and in the item."""
-        grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), axis=-1).reshape(-1, 2)
+        grid = np.reshape(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), (2, -1))
         placed = self.place(grid)
-        shared = (np.abs(placed - 0.5) <= 0.515).all(axis=1)
-        sides = (placed[shared].clip(0, 1), grid[shared]) if shared.any() else (grid, grid)
-        query, item = (Region(*s.min(axis=0).tolist(), *s.max(axis=0).tolist()) for s in sides)
+        shared = (np.abs(placed - 0.5) <= 0.515).all(axis=0)
+        sides = (placed[:, shared].clip(0, 1), grid[:, shared]) if shared.any() else (grid, grid)
+        query, item = (Region(*s.min(axis=1).tolist(), *s.max(axis=1).tolist()) for s in sides)
         return query, item
 
 
@@ -93,10 +94,12 @@ def _pairs(query: Keypoints, item: Keypoints, mirrored: bool, negative: bool) ->
     """(N, 4): a place in the query, and the place in the item that looks like it."""
     if len(query.places) < 2 or not len(item.places):
         return np.zeros((0, 4))
-    distances = 2 - 2 * item.seen(mirrored=mirrored, negative=negative) @ query.looks.T
-    nearest, (best, second) = distances.argmin(axis=1), np.partition(distances, 1, axis=1)[:, :2].T
-    is_mutual = distances.argmin(axis=0)[nearest] == np.arange(len(nearest))
-    kept = is_mutual & (best < _RATIO**2 * second)
+    cosines = item.seen(mirrored=mirrored, negative=negative) @ query.looks.T
+    rows, nearest = np.arange(len(cosines)), cosines.argmax(axis=1)
+    best = cosines[rows, nearest]
+    is_mutual = best >= cosines.max(axis=0)[nearest]
+    cosines[rows, nearest] = -1
+    kept = is_mutual & (1 - best < _RATIO**2 * (1 - cosines.max(axis=1)))
     return np.hstack([query.places[nearest[kept]], item.places[kept]])
 
 

@@ -11,7 +11,7 @@ from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region
 from vidmod_plugins.verify import KeypointOptions
 
 _ITEM_PIXELS = 40_000
-_QUERY_PIXELS = 48_000
+GLANCE_PIXELS, CLOSE_PIXELS = 16_000, 40_000  # of a query: SIFT's cost follows the area
 _QUERY_COUNT = 500
 _STEPS = np.array([0.035, 0.08, 0.135])  # between the four levels of a RootSIFT number
 _LEVELS = np.array([0.014, 0.056, 0.105, 0.175], np.float32)
@@ -27,8 +27,8 @@ class Keypoints:
     def find(
         cls,
         grey: Array,
-        region: Region = WHOLE,
-        pixels: int = _QUERY_PIXELS,
+        region: Region,
+        pixels: int,
         count: int = _QUERY_COUNT,
     ) -> Self:
         height, width = grey.shape
@@ -54,6 +54,8 @@ class Keypoints:
         return cls(np.zeros((0, 2)), np.zeros((0, 128), np.float32), aspect)
 
     def within(self, region: Region) -> Self:
+        if region == WHOLE:
+            return self
         kept = ((self.places >= region[:2]) & (self.places <= region[2:])).all(axis=1)
         return replace(self, places=self.places[kept], looks=self.looks[kept])
 

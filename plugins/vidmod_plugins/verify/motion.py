@@ -9,8 +9,7 @@ from typing import Self
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.spatial.distance import cdist
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, Options
 from vidmod_plugins.verify.geometry import Pose
@@ -19,11 +18,10 @@ GRID = 20
 _QUERY_SIDE = 96
 _PROBES = 4  # along each side of a cell
 _ALONG = (np.arange(GRID * _PROBES) + 0.5) / (GRID * _PROBES)
-_PROBE_PLACES = (  # (cells, probes, 2)
-    np.stack(np.meshgrid(_ALONG, _ALONG), axis=-1)
-    .reshape(GRID, _PROBES, GRID, _PROBES, 2)
-    .swapaxes(1, 2)
-    .reshape(GRID * GRID, -1, 2)
+_PROBE_PLACES = (  # (2, probes, cells)
+    np.reshape(np.meshgrid(_ALONG, _ALONG), (2, GRID, _PROBES, GRID, _PROBES))
+    .transpose(0, 2, 4, 1, 3)
+    .reshape(2, -1, GRID * GRID)
 )
 CELL_PLACES = _PROBE_PLACES.mean(axis=1)
 
@@ -53,7 +51,11 @@ class Trace:
         before = place.astype(int)
         after = np.minimum(before + 1, len(self.seconds) - 1)
         share = (place - before).astype(np.float32)[:, None]
-        return np.asarray(self.cells[before] * (1 - share) + self.cells[after] * share)
+        cells: Array = self.cells.take(after, axis=0)
+        cells -= (earlier := self.cells.take(before, axis=0))
+        cells *= share
+        cells += earlier
+        return cells
 
     def change(self, seconds: Array, span: float) -> Array:
         """How each cell changes over `span` seconds around each of these moments."""
@@ -71,7 +73,7 @@ class Footage:
             if is_new or seconds[number] - seconds[kept[-1]] > 1.1:
                 kept.append(number)
         self.seconds = seconds[kept]
-        self._pixels = np.ascontiguousarray(pixels[kept].T)  # (pixels, T)
+        self._pixels = cv2.transpose(pixels[kept].astype(np.int16))  # (pixels, T)
 
     @classmethod
     def of_frames(cls, frames: Frames) -> Self:
@@ -91,7 +93,7 @@ class Footage:
         seconds, pixels = self._sparse(start, end)
         if len(seconds) < 2:
             return False
-        jumps = np.abs(np.diff(pixels.astype(np.int16), axis=0)).mean(axis=1)
+        jumps = np.abs(np.diff(pixels, axis=0)).mean(axis=1)
         # A codec goes on sharpening a held picture, so slight changes do not count as new ones.
         is_new = jumps > 0.15 * jumps.max()
         is_stepped = is_new.sum() >= 2 and jumps[is_new].sum() > 0.9 * jumps.sum()
@@ -103,9 +105,10 @@ class Footage:
         seconds, pixels = self._sparse(start, end)
         if len(seconds) < 3:
             return []
-        distances = cdist(pixels, pixels, "cityblock") / pixels.shape[1]
+        distances = np.array([np.abs(pixels - row).mean(axis=1) for row in pixels])
         jumps = distances.diagonal(1) / np.sqrt(np.diff(seconds) * 8)
-        is_seam = jumps > 1.6 * median_filter(jumps, 7, mode="mirror") + 0.3
+        usual = np.median(sliding_window_view(np.pad(jumps, 3, "reflect"), 7), axis=1)
+        is_seam = jumps > 1.6 * usual + 0.3
         if period := _period(seconds, distances):
             # Averaged over the rounds, a seam stands out even if it is slight in each.
             phases = np.arange(0, period, 1 / 32)[:, None]
@@ -117,15 +120,15 @@ class Footage:
     def _sparse(self, start: float, end: float) -> tuple[Array, Array]:
         """The times of a stretch's frames, and (T, N) scattered pixels of them."""
         inside = (self.seconds >= start) & (self.seconds <= end)
-        return self.seconds[inside], self._pixels[::23, inside].T
+        return self.seconds[inside], self._pixels[::23, inside].T.astype(np.float32, order="C")
 
     def trace(self, pose: Pose, start: float, end: float) -> tuple[Trace, Array]:
         """The query as the item's grid would see it, and which cells lie inside the query."""
         first, last = np.searchsorted(self.seconds, (start, end))
         span = slice(max(0, first - 1), last + 1)
-        places = pose.place(_PROBE_PLACES)
-        is_seen = np.asarray((np.abs(places - 0.5) < 0.51).all(axis=(1, 2)))
-        x, y = (places * _QUERY_SIDE).clip(0, _QUERY_SIDE - 1).astype(int).transpose(2, 1, 0)
+        places = pose.place(_PROBE_PLACES.reshape(2, -1)).reshape(_PROBE_PLACES.shape)
+        is_seen = np.asarray((np.abs(places - 0.5) < 0.51).all(axis=(0, 1)))
+        x, y = (places * _QUERY_SIDE).clip(0, _QUERY_SIDE - 1).astype(int)
         sums = self._pixels[:, span][y * _QUERY_SIDE + x].sum(axis=0, dtype=np.int16)
         cells = sums.T.astype(np.float32, order="C") / _PROBES**2
         return Trace(self.seconds[span], 255 - cells if pose.is_negative else cells), is_seen

@@ -16,7 +16,7 @@ from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16
 _MOST_FAILURES = 2  # runs or shots of one item that come to nothing before the rest are dropped
-_WEAK_SHARE = 0.3  # of the promise needed, for which a run still gets a test of its keypoints
+_WEAK_SHARE = 0.5  # of the promise needed, for which a run still gets a test of its keypoints
 _CONVINCING_MOTION = 0.5
 _SECOND_TRY_MOTION = 0.7  # more tries give a lookalike more chances, so they must do better
 
@@ -46,14 +46,14 @@ def _promising(candidate: Candidate, leaders: Array, options: VerifyOptions) -> 
     needed = options.promise * min(1, min(gains.shape) / 4)
     if gains.max(axis=1).clip(0).sum() < needed * _WEAK_SHARE or not len(candidate.upload.frames):
         return []
-
-    def is_promising(run: Array) -> bool:
+    runs = []
+    for run in islice(_runs(candidate, options), _MOST_RUNS):
         total = gains[run[:, 0], run[:, 1]].sum()
+        if total < needed * _WEAK_SHARE:
+            break
         lead = (leaders[run[:, 0]] - options.floor).sum() - total
-        is_weak = total >= needed * _WEAK_SHARE
-        return bool(total - lead / 2 >= needed or (is_weak and Proposal(candidate, run).lines_up()))
-
-    runs = list(filter(is_promising, islice(_runs(candidate, options), _MOST_RUNS)))
+        if total - lead / 2 >= needed or Proposal(candidate, run).lines_up():
+            runs.append(run)
     return runs if runs and len(candidate.item.points) and len(candidate.item.frames) else []
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
+import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows
 from vidmod_plugins.kit.similarity import SimilarityMap
@@ -27,7 +27,8 @@ class Upload(Protocol):
     @property
     def footage(self) -> Footage: ...
 
-    def keypoints(self, seconds: float, region: Region) -> Keypoints: ...
+    def keypoints(self, seconds: float, region: Region, pixels: int) -> Keypoints:
+        """Of a region, found at no more than this size if they have yet to be found."""
 
 
 class DecodedUpload:
@@ -36,17 +37,17 @@ class DecodedUpload:
     def __init__(self, query: Inputs) -> None:
         self.rows: Embeddings = query[0]
         self.frames: Frames = query[1]
-        self._keypoints: dict[tuple[int, Region], Keypoints] = {}
+        self._keypoints: dict[tuple[int, Region, int], Keypoints] = {}
 
     @cached_property
     def footage(self) -> Footage:
         return Footage.of_frames(self.frames)
 
-    def keypoints(self, seconds: float, region: Region) -> Keypoints:
+    def keypoints(self, seconds: float, region: Region, pixels: int) -> Keypoints:
         number = int(nearest(self.frames.starts, seconds))
-        if (number, region) not in self._keypoints:
-            self._keypoints[number, region] = Keypoints.find(self.frames.images[number], region)
-        return self._keypoints[number, region]
+        if (key := (number, region, pixels)) not in self._keypoints:
+            self._keypoints[key] = Keypoints.find(self.frames.images[number], region, pixels)
+        return self._keypoints[key]
 
 
 class Stored:
@@ -55,6 +56,7 @@ class Stored:
     def __init__(self, inputs: Inputs) -> None:
         self.rows: Embeddings = inputs[0]
         self._inputs = inputs
+        self._keypoints: dict[int, Keypoints] = {}
 
     @cached_property
     def points(self) -> Embeddings:
@@ -71,11 +73,12 @@ class Stored:
     def footage(self) -> Footage:
         return Footage.of_changes(self.frames)
 
-    def keypoints(self, seconds: float, region: Region = WHOLE) -> Keypoints:
+    def keypoints(self, seconds: float, region: Region = WHOLE, pixels: int = 0) -> Keypoints:
         if not len(self.points):
             return Keypoints.none(aspect=1)
-        table = self.points.vectors[nearest(self.points.starts, seconds)]
-        return Keypoints.unpack(table).within(region)
+        if (number := int(nearest(self.points.starts, seconds))) not in self._keypoints:
+            self._keypoints[number] = Keypoints.unpack(self.points.vectors[number])
+        return self._keypoints[number].within(region)
 
     def backwards(self) -> "Stored":
         """Played in reverse, so that its time t becomes -t."""
@@ -113,7 +116,7 @@ class Candidate:
 
     @cached_property
     def _widened(self) -> Array:
-        return np.asarray(maximum_filter(self.map.cells, (1, 3)))
+        return cv2.dilate(self.map.cells, np.ones((1, 3), np.uint8))
 
     def _cells(self, query_seconds: Array, item_seconds: Array) -> tuple[Array, Array]:
         query, item = self.map.query.starts, self.map.item.starts

@@ -1,10 +1,8 @@
 """Lining a query up with an item in time and space, by how alike their changes are."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from vidmod_core import Array
 from vidmod_plugins.verify.geometry import Pose
@@ -15,12 +13,8 @@ SPAN = 0.375  # seconds of the item over which a change is taken
 _APART_SECONDS = 0.9
 _NOISE = 0.7  # grey levels: changes below this are rounding and compression
 _STIRRING = 0.02  # the mean squared change, once softened, that counts as half moving
-_SPEED_COST = 0.12
-_LOOKS_WEIGHT = 0.1  # of appearance beside motion: enough to place a scene that stands still
 
 Span = tuple[float, float]
-Looks = Callable[[Array, Array], Array]
-"""Appearance, about -1 to 1, at query seconds and item seconds that broadcast together."""
 
 
 @dataclass(frozen=True)
@@ -68,51 +62,33 @@ class Comparison:
 
     def softened(self, changes: Array) -> Array:
         """The seen cells, less any change in overall light, with noise and extremes held down."""
-        seen = changes[:, self.is_seen]
-        local = (
-            seen - np.sort(sample := seen[:, ::3], axis=1)[:, sample.shape[1] // 2, None]
-        )  # the median
-        return np.asarray(
-            local * np.abs(local) / (np.abs(local) + _NOISE) / np.sqrt(np.abs(local) + 4)
-        )
+        local = changes.compress(self.is_seen, axis=1)
+        sample = np.sort(local[:, ::3], axis=1)
+        local -= sample[:, sample.shape[1] // 2, None]  # the median
+        sizes = np.abs(local)
+        local *= sizes
+        local /= (sizes + _NOISE) * np.sqrt(sizes + 4)
+        return local
+
+    def directions(self, changes: Array) -> tuple[Array, Array]:
+        """Softened changes as rows of unit length, and how much each moves."""
+        rows = self.softened(changes)
+        squares = np.einsum("tc,tc->t", rows, rows)
+        rows *= (squares[:, None] + 1e-3) ** -0.5
+        return rows, squares / (squares + _STIRRING * rows.shape[1])
 
     def agreement(self, query: Array, item: Array) -> Agreement:
-        (query, query_moves), (item, item_moves) = (_unit(self.softened(c)) for c in (query, item))
+        (query, query_moves), (item, item_moves) = map(self.directions, (query, item))
         return Agreement((query * item).sum(axis=1), query_moves, item_moves)
-
-    def search(
-        self,
-        query_span: Span,
-        item_span: Span,
-        speeds: Sequence[float],
-        looks: Looks,
-    ) -> tuple[Line, float]:
-        """The line along which the changes agree most, and its votes."""
-        item_seconds = np.arange(item_span[0], item_span[1] + STEP, STEP)
-        item, item_moves = _unit(self.softened(self.item.change(item_seconds, SPAN)))
-        item *= np.sqrt(item_moves)[:, None]
-        best = Line(1, 0), -np.inf
-        for speed in speeds:
-            seconds = np.arange(query_span[0], query_span[1] + STEP / speed, STEP / speed)
-            query, _ = _unit(self.softened(self.query.change(seconds, SPAN / speed)))
-            cells = (query @ item.T).clip(0) ** 2
-            cells += _LOOKS_WEIGHT * looks(seconds[:, None], item_seconds).clip(0)
-            diagonals = np.arange(len(item))[None] + np.arange(len(query))[::-1, None]
-            votes = np.bincount(diagonals.ravel(), cells.ravel()) * STEP / speed
-            votes *= 1 - _SPEED_COST * (speed != 1)
-            if votes.max() > best[1]:
-                start = item_seconds[0] + (votes.argmax() - len(query) + 1) * STEP
-                best = Line(speed, float(start - speed * seconds[0])), float(votes.max())
-        return best
 
     def polished(self, line: Line, seconds: Array) -> Line:
         """A nearby line that fits better: offsets between steps, and speeds off the list."""
         seconds = seconds[:: 1 + len(seconds) // 96]
-        query, _ = _unit(self.softened(self.query.change(seconds, SPAN / line.speed)))
+        query, _ = self.directions(self.query.change(seconds, SPAN / line.speed))
         middle, reach = seconds.mean(), max(1.0, np.ptp(seconds) / 2)
 
         def fit(tried: Line) -> float:
-            item, moves = _unit(self.softened(self.item.change(tried.to_item(seconds), SPAN)))
+            item, moves = self.directions(self.item.change(tried.to_item(seconds), SPAN))
             return float(((query * item).sum(axis=1).clip(0) ** 2 * moves).sum())
 
         best = fit(line)
@@ -148,7 +124,8 @@ class Comparison:
         """
         seconds = seconds[:: 1 + len(seconds) // 128]
         query, item = self.query.at(seconds), self.item.at(line.to_item(seconds))
-        distances = cdist(item[:, self.is_seen], item[:, self.is_seen])
+        seen = item[:, self.is_seen].astype(np.float64)
+        distances = (seen**2).sum(axis=1) - 2 * seen @ seen.T  # squared, less a row's constant
         apart = min(_APART_SECONDS / line.speed, np.ptp(seconds) / 2)
         likest = np.where(np.abs(seconds[:, None] - seconds) < apart, np.inf, distances).argmin(
             axis=1
@@ -167,20 +144,13 @@ class Comparison:
         return both[..., 0], both[..., 1]
 
 
-def _unit(changes: Array) -> tuple[Array, Array]:
-    """Rows of unit length, and how much each moves."""
-    energy = (changes**2).mean(axis=1)
-    lengths = np.sqrt(energy * changes.shape[1] + 1e-3)
-    return changes / lengths[:, None], energy / (energy + _STIRRING)
-
-
 def _warp_basis(cells: Array) -> Array:
     """(T, cells, 8): how the cells change with each entry of a homography about the centre."""
     down, across = (
         slope.reshape(len(cells), -1) * GRID
         for slope in np.gradient(cells.reshape(-1, GRID, GRID), axis=(1, 2))
     )
-    x, y = (CELL_PLACES - 0.5).astype(np.float32).T
+    x, y = (CELL_PLACES - 0.5).astype(np.float32)
     outward = across * x + down * y
     terms = [across * x, across * y, across, down * x, down * y, down, -outward * x, -outward * y]
     return np.stack(terms, axis=-1)
