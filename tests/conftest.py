@@ -12,6 +12,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="50 kills and 2,000 damaged files")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _toy_plugin(tmp_path_factory):
     """Install the toy plugin, for this process and its children."""

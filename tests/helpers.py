@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from vidmod_core import Embeddings
 from vidmod_plugins.kit.learning import seeded
 
 TOY = Path(__file__).with_name("toy.toml")
+VIDMOD = [sys.executable, "-c", "from vidmod.cli import main; main()"]
 
 
 def cli(store, *arguments):
@@ -32,6 +34,12 @@ def toy_with(folder, *changes):
 
 def spans(match):
     return match.query_start, match.query_end, match.item_start, match.item_end
+
+
+def flags(verdict):
+    """Each match as (item, start, end, flagged), in the upload's order, to the nearest second."""
+    found = sorted(verdict.matches, key=lambda match: (match.query_start, match.item))
+    return [(m.item, round(m.query_start), round(m.query_end), m.flagged) for m in found]
 
 
 def unit_vectors(count, seed, dimension=128):

@@ -2,11 +2,15 @@
 
 import os
 import signal
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from vidmod_core import Component, Embeddings, Options, hookimpl
+from vidmod_plugins.pyav import PyAVOptions
 
 
 class ThumbnailOptions(Options):
@@ -45,8 +49,66 @@ def vidmod_encoders():
             takes=("frames",),
             gives={"vectors": "float", "bits": "binary"},
         )
-        for name in ("Thumbnail", "Broken")
+        for name in ("Thumbnail", "Broken", "Mortal")
     ]
+
+
+class Fragile:
+    """PyAV, but a file's last word can make it misbehave."""
+
+    def __init__(self, options):
+        from vidmod_plugins.pyav.decoder import PyAVDecoder
+
+        self.inner = PyAVDecoder(options)
+
+    def recognises(self, file, name):
+        self.obey(file)
+        return self.inner.recognises(file, name)
+
+    def decode(self, file, samplings, window_seconds):
+        for window in self.inner.decode(file, samplings, window_seconds):
+            yield window
+            place = file.tell()
+            self.obey(file)
+            file.seek(place)
+
+    def obey(self, file):
+        file.seek(-4, os.SEEK_END)
+        order = file.read()
+        print("chatter", flush=True)
+        if order == b"segv":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if order == b"hang":
+            time.sleep(1e6)
+        while order == b"loop":
+            file.raw.seek(0)
+            file.raw.read(100)
+        if order == b"gulp":
+            self.held = [bytearray(1 << 28) for _ in range(8)]
+        if order == b"oops":
+            raise KeyError("oops")
+
+
+class Mortal(Thumbnail):
+    """Notes each process that builds it, and kills the first that encodes, in $TOY_FOLDER."""
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.folder = Path(os.environ["TOY_FOLDER"])
+        with (self.folder / "built").open("a") as file:
+            print(os.getpid(), file=file)
+
+    def encode(self, inputs, outputs):
+        with suppress(FileNotFoundError):
+            (self.folder / "doom").unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().encode(inputs, outputs)
+
+
+@hookimpl
+def vidmod_decoders():
+    target = "toy_plugin:Fragile"
+    return [Component(name="fragile", summary="For tests.", target=target, options=PyAVOptions)]
 
 
 def die_at(owner, method, *, after):

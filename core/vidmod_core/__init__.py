@@ -30,8 +30,10 @@ from vidmod_core.protocols import (
     Index,
     IndexSite,
     Inputs,
+    LiveDecoder,
     Matcher,
     Outputs,
+    SeekingDecoder,
     TextEncoder,
 )
 from vidmod_core.records import (
@@ -44,6 +46,7 @@ from vidmod_core.records import (
     Rows,
     Segment,
     Window,
+    overlap,
 )
 from vidmod_core.sampling import Sampling, is_flat
 from vidmod_core.training import Caption, Trained, Trainer, Variant, Workshop
@@ -64,6 +67,7 @@ __all__ = [
     "IndexSite",
     "Inputs",
     "ItemError",
+    "LiveDecoder",
     "Mark",
     "Matcher",
     "MediaError",
@@ -79,6 +83,7 @@ __all__ = [
     "RowKind",
     "Rows",
     "Sampling",
+    "SeekingDecoder",
     "Segment",
     "StoreError",
     "TextEncoder",
@@ -93,4 +98,5 @@ __all__ = [
     "Workshop",
     "hookimpl",
     "is_flat",
+    "overlap",
 ]

@@ -1,21 +1,25 @@
 """The schema of a deployment file: which components to use, and how lanes wire them."""
 
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, Self
+import re
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from vidmod_core.components import Question
-from vidmod_core.errors import DeploymentError
 from vidmod_core.sampling import Sampling
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
-Streams = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Streams = Annotated[
+    list[str],
+    BeforeValidator(lambda v: [v] if isinstance(v, str) else v, str | list[str]),
+]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # A rejected value may be a password, so no message repeats one.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True
+    )
 
 
 class Choice(_Table):
@@ -59,6 +63,9 @@ class Lane(_Table):
         le=100,
         description="Items to match for each query row, or for each hit wanted.",
     )
+    neighbours: int = Field(
+        default=16, ge=1, le=256, description="Rows to ask the index for, for each candidate."
+    )
     context_seconds: float = Field(
         default=16.0,
         gt=0,
@@ -74,6 +81,9 @@ class Lane(_Table):
         default=0.0, description="Added to the scores of its hits, to rank them among other lanes'."
     )
     on_request: bool = Field(default=False, description="`search` runs it only if it is named.")
+    hash_lists: bool = Field(
+        default=False, description="It finds the items that came as vPDQ lists, and only those."
+    )
 
     @property
     def query_input(self) -> str:
@@ -89,11 +99,45 @@ class Signal(_Table):
     )
 
 
+class Limits(_Table):
+    """What any file may cost, whichever decoder reads it."""
+
+    max_bytes: int = Field(default=256 << 30, gt=0, description="Larger files are refused.")
+    stall_seconds: float = Field(
+        default=60.0, gt=0, description="A decoder that gets no further for this long is stopped."
+    )
+    decoder_bytes: int = Field(
+        default=6 << 30, ge=256 << 20, description="The memory that a decoder may take, on Linux."
+    )
+
+
+class SharedCatalog(_Table):
+    """PostgreSQL in place of the SQLite file, so that many processes and hosts share the store."""
+
+    url: str = Field(description="postgresql://USER@HOST:PORT/DATABASE, without a password.")
+
+    @field_validator("url")
+    @classmethod
+    def _names_no_secret(cls, url: str) -> str:
+        if not re.fullmatch(r"postgresql://([^:@/\s]+@)?[^@/\s]*/[^@\s]+", url) or re.search(
+            "[?&][^=]*(password|%)[^=]*=", url, re.IGNORECASE
+        ):
+            raise ValueError(
+                "write postgresql://USER@HOST/DATABASE, "
+                "and put the password in $VIDMOD_CATALOG_PASSWORD"
+            )
+        return url
+
+
 class Deployment(_Table):
+    """Components, and the lanes that wire them."""
+
     window_seconds: float = Field(default=48.0, ge=1, le=600, description="Video held at one time.")
     overlap_seconds: float = Field(
         default=8.0, ge=0, le=600, description="How much of the window before a matcher sees again."
     )
+    catalog: SharedCatalog | None = None
+    limits: Limits = Limits()
     decoder: Choice
     samplings: dict[Name, Sampling] = {"frames": Sampling()}
     encoders: dict[Name, StageChoice] = {}
@@ -102,17 +146,6 @@ class Deployment(_Table):
     matchers: dict[Name, MatcherChoice]
     lanes: dict[Name, Lane] = Field(min_length=1)
     signals: dict[Name, Signal] = {}
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        try:
-            return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise DeploymentError(f"{path}: {error.strerror}. Name a deployment file.") from error
-        except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-            raise DeploymentError(f"{path}: not TOML in UTF-8: {error}") from error
-        except ValidationError as error:
-            raise DeploymentError(f"{path}: " + "\n  ".join(problems_in(error))) from error
 
 
 def problems_in(error: ValidationError, *prefix: str) -> list[str]:

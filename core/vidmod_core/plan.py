@@ -23,6 +23,9 @@ class Part:
     def build(self) -> Any:
         return import_target(self.component.target, self.component.name)(self.options)
 
+    def __str__(self) -> str:
+        return f'{self.kind} "{self.component.name}"'
+
     @property
     def weights(self) -> dict[str, Path]:
         files = {name: getattr(self.options, name) for name in self.options.marked(Mark.WEIGHTS)}
@@ -97,6 +100,16 @@ class Plan:
             for name in (lane.input, *self.deployment.matchers[lane.matcher].input)
         ]
         return list(dict.fromkeys(self.named(names)))
+
+    @property
+    def recipes(self) -> set[str]:
+        """Two plans can share stored features if these are equal."""
+        return {stream.recipe for stream in self.stored}
+
+    @property
+    def parts(self) -> list[Part]:
+        stages = (stage.part for stage in self.stages.values())
+        return [self.decoder, *stages, *self.indexes.values(), *self.matchers.values()]
 
     def upstream(self, wanted: Iterable[Stream], *, text: bool = False) -> set[Stream]:
         """`wanted` and all that they are made from. A text enters at the encoder that reads it."""

@@ -16,6 +16,8 @@ Outputs = dict[str, Embeddings]
 
 
 class Decoder(Protocol):
+    """Runs in a process of its own, so a crash or a hang costs one file."""
+
     def recognises(self, file: BinaryIO, name: str) -> bool:
         """Whether the content or the name says media. Other files in a folder are skipped."""
 
@@ -26,6 +28,35 @@ class Decoder(Protocol):
 
         A file that is unreadable, damaged or cut short raises MediaError, after whatever could
         be read has been yielded.
+        """
+
+
+class SeekingDecoder(Decoder, Protocol):
+    """A decoder that reaches a moment quickly, for reports. Others are read from the start."""
+
+    def decode_from(
+        self,
+        file: BinaryIO,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        start_seconds: float,
+    ) -> Iterator[Window]:
+        """As `decode`, but frames before `start_seconds` may be left out."""
+
+
+class LiveDecoder(Decoder, Protocol):
+    """A decoder that `watch` can use."""
+
+    def follow(
+        self,
+        stream: BinaryIO | str,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        idle_seconds: float,
+    ) -> Iterator[Window]:
+        """As `decode`, for a URL or a file that cannot seek, and with no limit on length.
+
+        A stream that drops, or a URL that sends nothing for `idle_seconds`, raises MediaError.
         """
 
 
@@ -63,6 +94,7 @@ class IndexSite:
     folder: Path  # the store's folder for indexes; an index that lives elsewhere ignores it
     name: str  # letters, digits and underscores, unique to the store and the stage
     binary: bool  # packed bits, scored 1 - Hamming distance / bits; otherwise inner products
+    shared: bool = False  # other processes and hosts use the store, so it must live on a server
 
 
 class Index(Protocol):
@@ -72,10 +104,13 @@ class Index(Protocol):
         """Connect, or raise StoreError."""
 
     def add(self, item: int, bank: int, first_row: int, rows: Embeddings) -> None:
-        """Add an item's rows, numbered from `first_row`. The next search finds them."""
+        """Add an item's rows, numbered from `first_row`. The next search finds them.
 
-    def remove(self, item: int) -> None:
-        """Forget an item's rows, if there are any."""
+        After an interruption the same call may come again, and must then add nothing twice.
+        """
+
+    def remove(self, items: Collection[int]) -> None:
+        """Erase these items' rows, if there are any."""
 
     def counts(self) -> Mapping[int, int]:
         """How many rows each item has."""
@@ -88,6 +123,9 @@ class Index(Protocol):
     def close(self) -> None:
         """Write what is buffered and let go."""
 
+    def drop(self) -> None:
+        """Erase the whole index and let go."""
+
 
 class Matcher(Protocol):
     def match(self, query: Inputs, items: Sequence[Inputs]) -> Sequence[Sequence[Segment]]:
@@ -95,5 +133,6 @@ class Matcher(Protocol):
 
         The first input on either side is never empty. For `check`, the query is one window with
         the end of the one before, and an item is a stretch around the index's neighbours; the
-        pipeline joins segments that continue one another.
+        pipeline joins segments that continue one another. An item's later inputs are read from
+        the catalog only when they are used.
         """

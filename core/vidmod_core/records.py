@@ -22,6 +22,16 @@ class Region(NamedTuple):
 WHOLE = Region(0.0, 0.0, 1.0, 1.0)
 
 
+def overlap(one: Sequence[float] | Array, other: Sequence[float] | Array) -> float:
+    """Intersection over union of two rectangles, each (left, top, right, bottom)."""
+    wide = min(one[2], other[2]) - max(one[0], other[0])
+    tall = min(one[3], other[3]) - max(one[1], other[1])
+    if wide <= 0 or tall <= 0:
+        return 0.0
+    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
+    return float(wide * tall / (areas - wide * tall))
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rows:
     """A table whose columns are arrays, with its rows in order of `starts`."""
@@ -119,6 +129,21 @@ class Embeddings(Rows):
             regions=np.full((len(vectors), 4), WHOLE, np.float32) if regions is None else regions,
         )
 
+    def fault(self, kind: str) -> str | None:
+        """What keeps these from being rows of this `RowKind`, as in "rows that ..."."""
+        vectors, form = self.vectors, f"{self.vectors.dtype} of shape {self.vectors.shape}"
+        if not len(self):
+            return None
+        if kind in ("float", "score") and (vectors.ndim != 2 or not np.isfinite(vectors).all()):
+            return f"are not finite vectors, (N, D), but {form}"
+        if kind == "binary" and (vectors.ndim != 2 or vectors.dtype != np.uint8):
+            return f"are not packed bits, (N, D / 8) uint8, but {form}"
+        if kind == "tokens" and vectors.ndim != 3:
+            return f"are not tokens, (N, P, D), but {form}"
+        if not all(np.isfinite(c).all() for c in (self.starts, self.ends, self.regions)):
+            return "have no finite times or regions"
+        return None if (np.diff(self.starts) >= 0).all() else "are not in order of time"
+
     @classmethod
     def empty(cls) -> Self:
         return cls.spanning(np.zeros((0, 0), np.float32), [], [])
@@ -143,7 +168,10 @@ class Neighbours:
 
 @dataclass(frozen=True, kw_only=True)
 class Segment:
-    """A matcher's finding: a stretch of the query and the stretch of an item that answers it."""
+    """A matcher's finding: a stretch of the query and the stretch of an item that answers it.
+
+    If the query plays the item backwards, `evidence["speed"]` is negative.
+    """
 
     score: float  # higher is better; for `check`, 0 to 1 and comparable across queries
     query_start: float

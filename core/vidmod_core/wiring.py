@@ -1,45 +1,58 @@
 """Checking a whole deployment, before any model loads or any video opens."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
-from vidmod_core.components import Kind, RowKind
-from vidmod_core.deployment import Choice, Deployment, Lane, problems_in
+from vidmod_core.components import Component, Kind, Options, RowKind
+from vidmod_core.deployment import Choice, Lane, problems_in
+from vidmod_core.draft import Draft
 from vidmod_core.errors import DeploymentError, PluginError, suggest
 from vidmod_core.plan import Part, Plan, Stage, Stream, digest
 from vidmod_core.registry import Registry
 
+_NO_DECODER = Part("decoder", Component(name="", summary="", target=""), Options())
 
-def load_plan(path: Path, registry: Registry) -> Plan:
-    """Read a deployment file. Raises DeploymentError, with every problem by its key path."""
-    return _Wiring(Deployment.read(path), registry, path).plan()
+
+def wire(document: Mapping[str, Any], registry: Registry, folder: Path, name: str) -> Plan:
+    """The plan of a deployment whose paths are relative to `folder`.
+
+    Raises DeploymentError, which starts with `name` and gives every problem by its key path.
+    """
+    draft = Draft(document)
+    plan = _Wiring(draft, registry, folder).plan()
+    if plan is None or draft.problems:
+        raise DeploymentError(f"{name}: " + "\n  ".join(draft.problems))
+    return plan
 
 
 class _Wiring:
-    def __init__(self, deployment: Deployment, registry: Registry, path: Path) -> None:
-        self.deployment, self.registry, self.path = deployment, registry, path
-        self.problems: list[str] = []
+    """What is at fault is left out and not blamed again, so that the rest is still checked."""
+
+    def __init__(self, draft: Draft, registry: Registry, folder: Path) -> None:
+        self.deployment, self.registry, self.folder = draft.deployment, registry, folder
+        self.problems, self.faulty = draft.problems, draft.faulty
         self.streams: dict[str, Stream] = {}
 
-    def plan(self) -> Plan:
+    def plan(self) -> Plan | None:
         d = self.deployment
-        decoder = self.part("decoder", d.decoder, "decoder")
+        decoder = self.part("decoder", d.decoder, "decoder") if d.decoder.use else None
         encoders = self.parts("encoder", d.encoders, "encoders")
         aggregators = self.parts("aggregator", d.aggregators, "aggregators")
         indexes = self.parts("index", d.indexes, "indexes")
         matchers = self.parts("matcher", d.matchers, "matchers")
         names = [*d.samplings, *d.encoders, *d.aggregators]
-        for name in sorted({name for name in names if names.count(name) > 1}):
-            self.problems.append(f'"{name}" names more than one sampling or stage')
-        if decoder is None or self.problems:
-            raise self.refusal()
+        if repeated := sorted({name for name in names if names.count(name) > 1}):
+            self.problems += [f'"{n}" names more than one sampling or stage' for n in repeated]
+            return None
 
+        source = decoder.identity() if decoder else None
         for name, sampling in d.samplings.items():
-            recipe = digest([decoder.identity(), sampling.model_dump()])
-            space = digest([decoder.identity(), sampling.model_dump(exclude={"fps"})])
+            recipe = digest([source, sampling.model_dump()])
+            space = digest([source, sampling.model_dump(exclude={"fps"})])
             kind: RowKind = "grey" if sampling.grey else "frames"
             self.streams[name] = Stream(name, "", kind, recipe, space)
         stages = self.stages(encoders | aggregators)
@@ -47,18 +60,19 @@ class _Wiring:
             self.check_matcher(name, part)
         for name, signal in d.signals.items():
             self.inputs(f"signals.{name}.input", [signal.input], ("score",))
-        plan = Plan(d, decoder, stages, indexes, matchers, self.streams)
+        plan = Plan(d, decoder or _NO_DECODER, stages, indexes, matchers, self.streams)
         for name, lane in d.lanes.items():
             self.check_lane(f"lanes.{name}", lane, plan)
-        if self.problems:
-            raise self.refusal()
         return plan
 
-    def refusal(self) -> DeploymentError:
-        return DeploymentError(f"{self.path}: " + "\n  ".join(self.problems))
+    def knows(self, key: str, noun: str, name: str, known: Collection[str]) -> bool:
+        if name not in known and name.partition(".")[0] not in self.faulty:
+            self.problems.append(f'{key}: no {noun} named "{name}" ({suggest(name, known)})')
+        return name in known
 
     def parts(self, kind: Kind, choices: Mapping[str, Choice], table: str) -> dict[str, Part]:
         found = {name: self.part(kind, c, f"{table}.{name}") for name, c in choices.items()}
+        self.faulty.update(name for name, part in found.items() if not part)
         return {name: part for name, part in found.items() if part}
 
     def part(self, kind: Kind, choice: Choice, key: str) -> Part | None:
@@ -72,10 +86,10 @@ class _Wiring:
             self.problems += problems_in(error, key)
             return None
         named = Part(kind, component, options).weights
-        files = {name: self.path.parent.absolute() / f.expanduser() for name, f in named.items()}
-        for name, file in files.items():
-            if not file.is_file():
-                self.problems.append(f"{key}.{name}: no file at {file}")
+        files = {name: self.folder.absolute() / f.expanduser() for name, f in named.items()}
+        if missing := [f"{key}.{n}: no file at {f}" for n, f in files.items() if not f.is_file()]:
+            self.problems += missing
+            return None
         return Part(kind, component, options.model_copy(update=files))
 
     def stages(self, parts: Mapping[str, Part]) -> dict[str, Stage]:
@@ -85,12 +99,16 @@ class _Wiring:
             order = [name for name in TopologicalSorter(reads).static_order() if name in parts]
         except CycleError as error:
             self.problems.append("stages read in a circle: " + " -> ".join(error.args[1]))
-            raise self.refusal() from error
+            self.faulty.update(parts)
+            return {}
         stages = {}
         for name in order:
             part, component = parts[name], parts[name].component
             key = f"{part.kind}s.{name}.input"
             inputs = self.inputs(key, choices[name].input, component.takes, component.takes_more)
+            if component.takes and not inputs:
+                self.faulty.add(name)
+                continue
             stages[name] = Stage(part, tuple(inputs))
             identity = part.identity()
             for output, kind in component.gives.items():
@@ -99,7 +117,7 @@ class _Wiring:
                 space = digest([identity, part_of, [stream.space for stream in inputs]])
                 if component.keeps_space and inputs:
                     space = inputs[0].space
-                stream = Stream(name, output, kind, recipe, space)
+                stream = Stream(name, output, kind, recipe, component.space or space)
                 self.streams[stream.key] = stream
                 self.streams.setdefault(name, stream)
         return stages
@@ -108,9 +126,7 @@ class _Wiring:
         self, key: str, names: Sequence[str], takes: Sequence[RowKind], more: bool = False
     ) -> list[Stream]:
         """The streams with these names, or none if they are not what `takes` asks for."""
-        if unknown := [name for name in names if name not in self.streams]:
-            hint = suggest(unknown[0], self.streams)
-            self.problems.append(f'{key}: no stream named "{unknown[0]}" ({hint})')
+        if [name for name in names if not self.knows(key, "stream", name, self.streams)]:
             return []
         streams = [self.streams[name] for name in names]
         wanted = list(takes) + list(takes[-1:]) * (len(names) - len(takes) if more else 0)
@@ -137,17 +153,13 @@ class _Wiring:
             self.problems.append(f"{key}: {query.key} and {item.key} are in different spaces")
 
     def check_lane(self, key: str, lane: Lane, plan: Plan) -> None:
-        before = len(self.problems)
-        for field, noun, name, known in (
-            ("index", "index", lane.index, plan.indexes),
-            ("matcher", "matcher", lane.matcher, plan.matchers),
-            ("input", "stream", lane.input, self.streams),
-            ("query", "stream", lane.query, self.streams),
-        ):
-            if name is not None and name not in known:
-                hint = suggest(name, known)
-                self.problems.append(f'{key}.{field}: no {noun} named "{name}" ({hint})')
-        if len(self.problems) > before:
+        found = [
+            self.knows(f"{key}.index", "index", lane.index, plan.indexes),
+            self.knows(f"{key}.matcher", "matcher", lane.matcher, plan.matchers),
+            self.knows(f"{key}.input", "stream", lane.input, self.streams),
+            not lane.query or self.knows(f"{key}.query", "stream", lane.query, self.streams),
+        ]
+        if not all(found):
             return
         item, query = plan.named([lane.input, lane.query_input])
         index, matcher = plan.indexes[lane.index].component, plan.matchers[lane.matcher].component
@@ -159,7 +171,10 @@ class _Wiring:
                 self.problems.append(f'{key}.matcher: "{matcher.name}" cannot answer "{question}"')
         if "check" in lane.answers and (lane.on_request or lane.bonus):
             self.problems.append(f"{key}: on_request and bonus are for lanes that only search")
-        read = self.deployment.matchers[lane.matcher].query_input
+        choice = self.deployment.matchers[lane.matcher]
+        if lane.hash_lists and (item.space != "pdq" or choice.input != [lane.input]):
+            self.problems.append(f"{key}.hash_lists: the index and the matcher must read PDQ alone")
+        read = choice.query_input
         wanted = [query, *(self.streams[name] for name in read if name in self.streams)]
         if "text" in lane.answers and not plan.reads_text(wanted):
             self.problems.append(f"{key}.answers: its query comes from no encoder that reads text")

@@ -1,8 +1,26 @@
 """Find edited, partial copies of known videos, and search video by text, image or video."""
 
+import logging
 import os
 
-from vidmod.results import Added, Hit, Item, Match, Verdict
+from vidmod.deployments import validate
+from vidmod.manifest import read_manifest
+from vidmod.report import Report
+from vidmod.results import (
+    Added,
+    Bank,
+    Event,
+    Exclusion,
+    Failed,
+    Hit,
+    Info,
+    Item,
+    Match,
+    Shared,
+    Verdict,
+)
+from vidmod.sharing.hashes import pdq_hashes
+from vidmod.sharing.vpdq import FrameHash
 from vidmod.sources import PathLike
 from vidmod.store import Store
 from vidmod_core import (
@@ -16,11 +34,19 @@ from vidmod_core import (
     TrainingError,
     VidmodError,
 )
+from vidmod_core.deployment import Deployment
 
 __all__ = [
     "Added",
+    "Bank",
+    "Deployment",
     "DeploymentError",
+    "Event",
+    "Exclusion",
+    "Failed",
+    "FrameHash",
     "Hit",
+    "Info",
     "Item",
     "ItemError",
     "Match",
@@ -28,18 +54,25 @@ __all__ = [
     "ModelError",
     "PluginError",
     "QueryError",
+    "Report",
+    "Shared",
     "Store",
     "StoreError",
     "TrainingError",
     "Verdict",
     "VidmodError",
     "open",
+    "pdq_hashes",
+    "read_manifest",
+    "validate",
 ]
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def open(path: PathLike | None = None) -> Store:
     """The store in a folder: by default $VIDMOD_STORE, else ./vidmod-store.
 
-    Nothing is read or written until it is used, and only `init` and `add` create it.
+    Nothing is read or written until it is used, and only `init` and what adds to it create it.
     """
     return Store(path or os.environ.get("VIDMOD_STORE") or "vidmod-store")

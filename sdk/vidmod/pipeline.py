@@ -1,22 +1,24 @@
 """Running a plan's stages: one decode, and only the stages that the wanted streams need."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+import threading
+from collections.abc import Collection, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from vidmod.contracts import blaming, segments_of, stamped
+from vidmod.decoding.isolated import IsolatedDecoder
 from vidmod_core import (
     Aggregation,
-    Decoder,
     Embeddings,
     Frames,
-    Matcher,
+    Inputs,
     MediaError,
-    PluginError,
     Rows,
     Sampling,
+    Segment,
     Window,
     is_flat,
 )
@@ -33,32 +35,36 @@ class Step:
     end_seconds: float
 
 
+Steps = Generator[Step, None, None]
+
+
 class Pipeline:
     """Builds each component on first use, and keeps it."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, lock: AbstractContextManager[Any] | None = None) -> None:
+        """Components need not be safe from threads: they run under `lock`."""
+        self.plan, self._lock = plan, lock or threading.RLock()
+        self.decoder = IsolatedDecoder(plan.decoder, plan.deployment.limits)
         self._built: dict[int, Any] = {}
 
-    @cached_property
-    def decoder(self) -> Decoder:
-        decoder: Decoder = self.plan.decoder.build()
-        return decoder
-
-    def matcher(self, name: str) -> Matcher:
-        matcher: Matcher = self._component(self.plan.matchers[name])
-        return matcher
+    def match(
+        self, matcher: str, query: Inputs, items: Sequence[Inputs]
+    ) -> Sequence[Sequence[Segment]]:
+        part = self.plan.matchers[matcher]
+        with self._lock, blaming(part):
+            return segments_of(self._component(part).match(query, items), len(items), part)
 
     def samplings(self, wanted: Collection[Stream]) -> dict[str, Sampling]:
         names = {stream.source for stream in self.plan.upstream(wanted)}
         return {name: s for name, s in self.plan.deployment.samplings.items() if name in names}
 
-    def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Iterator[Step]:
+    def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Steps:
         """Decode and describe a file. A MediaError comes after all that could be read."""
         seconds = self.plan.deployment.window_seconds
-        return self.run(self.decoder.decode(file, self.samplings(wanted), seconds), wanted)
+        with closing(self.decoder.decode(file, self.samplings(wanted), seconds)) as windows:
+            yield from self.run(windows, wanted)
 
-    def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Iterator[Step]:
+    def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Steps:
         needed = self.plan.upstream(wanted)
         running: dict[str, Aggregation] = {}
         end_seconds, failure = 0.0, None
@@ -97,20 +103,21 @@ class Pipeline:
             if not outputs:
                 continue
             inputs, made = [rows.get(stream, ()) for stream in stage.inputs], list[object]()
-            if text is not None and stage.part.component.reads_text:
-                made.append(self._component(stage.part).encode_text(text, set(outputs)))
-            elif stage.part.kind == "encoder":
-                if len(inputs[0]):
-                    made.append(self._component(stage.part).encode(inputs, set(outputs)))
-            else:
-                if len(inputs[0]):
-                    if name not in running:
-                        running[name] = self._component(stage.part).begin()
-                    made.append(running[name].push(inputs))
-                if last and name in running:
-                    made.append(running[name].finish())
+            with self._lock, blaming(stage.part):
+                if text is not None and stage.part.component.reads_text:
+                    made.append(self._component(stage.part).encode_text(text, set(outputs)))
+                elif stage.part.kind == "encoder":
+                    if len(inputs[0]):
+                        made.append(self._component(stage.part).encode(inputs, set(outputs)))
+                else:
+                    if len(inputs[0]):
+                        if name not in running:
+                            running[name] = self._component(stage.part).begin()
+                        made.append(running[name].push(inputs))
+                    if last and name in running:
+                        made.append(running[name].finish())
             for stream in outputs.values():
-                parts = [_stamped(one, stream, stage.part) for one in made]
+                parts = [stamped(one, stream, stage.part) for one in made]
                 rows[stream] = join(parts) if parts else _nothing(stream)
 
     def _component(self, part: Part) -> Any:
@@ -136,24 +143,3 @@ def shown(frames: Frames) -> Frames:
 
 def _nothing(stream: Stream) -> Rows:
     return Frames.of([], [], []) if stream.kind in ("frames", "grey") else Embeddings.empty()
-
-
-def _stamped(made: object, stream: Stream, part: Part) -> Rows:
-    """One of a component's outputs, checked and marked with its space."""
-    rows = made.get(stream.output) if isinstance(made, Mapping) else None
-    culprit = f'{part.kind} "{part.component.name}" gave'
-    if stream.kind in ("frames", "grey"):
-        if not isinstance(rows, Frames):
-            raise PluginError(
-                f'{culprit} no Frames for "{stream.output}". Report it to its author.'
-            )
-        return rows
-    if not isinstance(rows, Embeddings):
-        raise PluginError(
-            f'{culprit} no Embeddings for "{stream.output}". Report it to its author.'
-        )
-    if stream.kind in ("float", "score"):
-        if rows.vectors.ndim != 2 or not np.isfinite(rows.vectors).all():
-            raise PluginError(f"{culprit} rows that are not finite vectors. Check its weights.")
-        rows = replace(rows, vectors=rows.vectors.astype(np.float32, copy=False))
-    return replace(rows, space=stream.space)

@@ -1,8 +1,9 @@
 """What a store answers. `--json` prints these models as they are."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, JsonValue
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
 from vidmod_core import WHOLE, Region
 
@@ -10,22 +11,72 @@ Seconds = Annotated[float, AfterValidator(lambda value: round(value, 3))]
 Score = Annotated[float, AfterValidator(lambda value: round(value, 6))]
 Rectangle = Annotated[Region, AfterValidator(lambda box: Region(*(round(x, 3) for x in box)))]
 Metadata = dict[str, JsonValue]
+Purpose = Literal["blocklist", "rights", "allowlist", "library"]
+Status = Literal["match", "clear", "error"]
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Bank(Result):
+    """A named set of items."""
+
+    name: str
+    purpose: Purpose = "blocklist"
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    """The score from which its items match; None leaves that to the deployment."""
+    thumbnails: bool = False
+    """Whether items are added with a small picture a second, for reports."""
+    items: int = 0
+    seconds: Seconds = 0.0
+
+
+class Exclusion(Result):
+    """A stretch of an item that flags nothing."""
+
+    start: Seconds
+    end: Seconds
+    reason: str = ""
 
 
 class Item(Result):
+    """A video, picture or hash list in a bank."""
+
     bank: str
     item: str
     seconds: Seconds
     metadata: Metadata = {}
+    enabled: bool = True
+    excluded: list[Exclusion] = []
+    is_hash_list: bool = False
+    added: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Shared(Result):
+    """A stretch that several other items of the bank show too, as they would an intro."""
+
+    bank: str
+    item: str
+    start: Seconds
+    end: Seconds
+    others: list[str]
 
 
 class Added(Item):
+    """An item, and what adding it did."""
+
     outcome: Literal["added", "replaced", "unchanged"]
-    is_blank: bool = False  # it shows nothing that could ever be matched
+    is_blank: bool = False
+    """It shows nothing that could ever be matched."""
+    shared: list[Shared] = []
+
+
+class Failed(Result):
+    """One file of many that could not be added."""
+
+    source: str
+    error: str
 
 
 class Match(Result):
@@ -42,7 +93,10 @@ class Match(Result):
     query_region: Rectangle = WHOLE
     item_region: Rectangle = WHOLE
     evidence: dict[str, Score] = {}
-    suppressed: str | None = None  # why a score over the threshold is not flagged
+    """What the score rests on. The keys depend on the matcher."""
+    suppressed: str | None = None
+    """Why a score over the threshold is not flagged."""
+    purpose: Purpose = "blocklist"
     metadata: Metadata = {}
 
 
@@ -50,11 +104,28 @@ class Verdict(Result):
     """Only `status == "clear"` means clear: an unreadable file has no matches either."""
 
     query: str
-    status: Literal["match", "clear", "error"]
+    status: Status
     error: str | None = None
     matches: list[Match] = []
-    seconds: Seconds = 0.0  # how much was read
+    seconds: Seconds = 0.0
+    """How much was read."""
     signals: dict[str, Score] = {}
+    query_bank: str | None = None
+    """From `rescan`: the library in which `query` is an id."""
+
+
+class Event(Result):
+    """News of a live stream."""
+
+    event: Literal["match", "match_end", "end"]
+    query: str
+    seconds: Seconds
+    """How much had been read."""
+    match: Match | None = None
+    """For "match", the match so far; for "match_end", the whole of it."""
+    status: Status | None = None
+    """For "end", that of the whole stream."""
+    error: str | None = None
 
 
 class Hit(Result):
@@ -67,3 +138,23 @@ class Hit(Result):
     end: Seconds
     evidence: dict[str, Score] = {}
     metadata: Metadata = {}
+
+
+class Info(Result):
+    """A store's deployment, sizes and health."""
+
+    path: str
+    format: int
+    catalog: str
+    lanes: dict[str, str]
+    """What each lane answers, and through which components."""
+    banks: list[Bank]
+    catalog_bytes: int
+    index_bytes: int
+    """In the store's folder; a server's are not counted."""
+    without_source: int
+    """Items that could not be read again, for a report or for another deployment."""
+    mended: int
+    """Items that the indexes had wrong until now."""
+    problems: list[str]
+    """Empty if the store is healthy."""

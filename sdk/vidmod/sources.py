@@ -1,8 +1,8 @@
 """Opening what callers pass as media, and walking their folders."""
 
+import hashlib
 import io
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from vidmod.results import Metadata
 from vidmod_core import Decoder, MediaError
+from vidmod_core.deployment import Limits
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | bytes | bytearray | memoryview | BinaryIO
@@ -31,13 +33,24 @@ def name_of(source: Source) -> str:
     return "<bytes>" if path is None else as_text(path)
 
 
+def is_rereadable(source: Source) -> bool:
+    """A pipe gives its bytes once, and opening it again could wait for ever."""
+    if isinstance(source, str | os.PathLike):
+        return os.path.isfile(source)  # noqa: PTH113 (Path.is_file raises when access is denied)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return True
+    return (
+        not getattr(source, "closed", False) and hasattr(source, "seekable") and source.seekable()
+    )
+
+
 def class_of(path: Path) -> str:
     """What a file shows, in a set that is sorted into folders."""
     return as_text(Path(os.path.normpath(path.absolute())).parent.name).casefold()
 
 
 @contextmanager
-def open_source(source: Source) -> Iterator[BinaryIO]:
+def open_source(source: Source, limits: Limits) -> Iterator[BinaryIO]:
     """A seekable file, at its start. A caller's own file object is left open."""
     with ExitStack() as stack:
         try:
@@ -52,8 +65,14 @@ def open_source(source: Source) -> Iterator[BinaryIO]:
                 file = source
             if not (hasattr(file, "seekable") and file.seekable()):
                 copy = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(file, copy)
+                while copy.tell() <= limits.max_bytes and (block := file.read(1 << 20)):
+                    copy.write(block)
                 file = cast(BinaryIO, copy)
+            file.seek(0, io.SEEK_END)
+            if file.tell() > limits.max_bytes:
+                raise MediaError(
+                    f"larger than {limits.max_bytes:,} bytes. Split it, or raise limits.max_bytes."
+                )
             file.seek(0)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
@@ -61,11 +80,37 @@ def open_source(source: Source) -> Iterator[BinaryIO]:
         yield file
 
 
+def sha256_of(file: BinaryIO) -> str:
+    hasher = hashlib.sha256()
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    for _ in range(0, size, 1 << 20):  # a device may have no end
+        hasher.update(file.read(1 << 20))
+    return hasher.hexdigest()
+
+
+@contextmanager
+def open_unchanged(path: Path | None, sha256: str, limits: Limits) -> Iterator[BinaryIO]:
+    """The file that an item was added from, or a MediaError that says why not."""
+    if path is None:
+        raise MediaError("it was added without a file.")
+    if not is_rereadable(path):
+        raise MediaError("its source file cannot be reached.")
+    with open_source(path, limits) as file:
+        if sha256_of(file) != sha256:
+            raise MediaError("its source file has changed since it was added.")
+        yield file
+
+
 @dataclass(frozen=True)
 class Entry:
+    """One file of a batch."""
+
     path: Path  # as walked from the path given
     id: str  # below the folder given, or the file's name
     error: str | None = None  # for a folder that cannot be listed or holds no media
+    bank: str | None = None  # this and `metadata` may come from a manifest
+    metadata: Metadata = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -78,7 +123,11 @@ class Listing:
     skipped: int = 0  # files in folders that are not media
 
 
-def walk(paths: Iterable[PathLike], decoder: Decoder, without: Path | None = None) -> Listing:
+Files = PathLike | Iterable[PathLike | Entry]
+"""A file or folder, or any number of them. An `Entry` stands for itself."""
+
+
+def walk(paths: Files, decoder: Decoder, without: Path | None = None) -> Listing:
     """The files named, and the media in the folders named, leaving out the folder `without`."""
     listing = Listing()
 
@@ -97,7 +146,10 @@ def walk(paths: Iterable[PathLike], decoder: Decoder, without: Path | None = Non
             else:
                 listing.skipped += 1
 
-    for given in paths:
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if isinstance(given, Entry):
+            listing.entries.append(given)
+            continue
         path, before = Path(given), len(listing.entries)
         if given == "":  # as an unset shell variable gives; Path would read it as "."
             raise MediaError("a path is empty. Name a file or a folder.")

@@ -3,18 +3,21 @@
 import csv
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidmod_core import QueryError
 
+_MOST_BYTES = 256 << 20
 _MOST_TITLE_LINES = 20
 _END = "\0"  # which no file that was read holds
 
 
 def read_lines(path: Path) -> list[str]:
     try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise QueryError(f"{path} is over {_MOST_BYTES >> 20} MB. Split it.")
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
@@ -43,17 +46,28 @@ class Row:
         raise QueryError(f'{self.place}: {column} is "{text}". Write a plain number, as 12.5.')
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
-    """The rows under the first line that names all these columns, each with all of them filled."""
+def read_table(
+    path: Path, columns: Sequence[str], aliases: Mapping[str, str] | None = None
+) -> list[Row]:
+    """The rows under the first line that names all these columns, each with all of them filled.
+
+    An alias stands in for a column that the header lacks.
+    """
     lines = read_lines(path)
     try:
         for first, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
             for delimiter in ",;\t|":
-                header = _names(
+                written = _names(
                     next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 )
+                header = list(written)
+                for alias, column in (aliases or {}).items():
+                    if alias in header and column not in header:
+                        header[header.index(alias)] = column
                 if all(header.count(column) == 1 for column in columns):
-                    return _rows(path, lines, first, delimiter, header, columns)
+                    records = _records(path, lines, first, delimiter)
+                    below = (record for record in records if _names(record[1]) != written)
+                    return [_row(*r, header, columns, delimiter) for r in below if any(r[1])]
     except csv.Error as error:
         raise QueryError(f"{path} is not CSV: {error}.") from error
     raise QueryError(f"{path} needs a header line that names each of {', '.join(columns)} once.")
@@ -63,25 +77,19 @@ def _names(cells: list[str]) -> list[str]:
     return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
 
 
-def _rows(
-    path: Path,
-    lines: list[str],
-    first: int,
-    delimiter: str,
-    header: list[str],
-    columns: Sequence[str],
-) -> list[Row]:
-    rows = []
-    for place, cells in _records(path, lines, first, delimiter):
-        if not any(cells) or _names(cells) == header:
-            continue
-        if any(cells[len(header) :]):
-            raise QueryError(f'{place} has too many cells. Quote any that holds "{delimiter}".')
-        named = dict(zip(header, cells, strict=False))
-        if missing := [column for column in columns if not named.get(column)]:
-            raise QueryError(f"{place} has no {missing[0]}. Fill it in, or delete the line.")
-        rows.append(Row(place, named))
-    return rows
+def _row(
+    place: str, cells: list[str], header: list[str], columns: Sequence[str], delimiter: str
+) -> Row:
+    if any(cells[len(header) :]):
+        raise QueryError(f'{place} has too many cells. Quote any that holds "{delimiter}".')
+    named: dict[str, str] = {}
+    for number, (name, cell) in enumerate(zip(header, cells, strict=False), 1):
+        if named.get(name) and cell and cell != named[name]:
+            raise QueryError(f'{place} has two cells under "{name}". Rename one of the columns.')
+        named[name or f"column_{number}"] = cell or named.get(name, "")
+    if missing := [column for column in columns if not named.get(column)]:
+        raise QueryError(f"{place} has no {missing[0]}. Fill it in, or delete the line.")
+    return Row(place, named)
 
 
 def _records(

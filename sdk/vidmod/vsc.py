@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from vidmod.results import Verdict
-from vidmod_core import QueryError
+from vidmod.writing import check_output
 
 PAIR_COLUMNS = ("query_id", "ref_id")
 TIME_COLUMNS = ("query_start", "query_end", "ref_start", "ref_end")
@@ -15,11 +15,7 @@ class MatchWriter:
     """Flagged matches; or, `with_weak`, all of them and a column that tells which is which."""
 
     def __init__(self, path: Path, with_weak: bool) -> None:
-        # `check --csv *.mp4` would otherwise destroy the first video.
-        if path.is_file() and path.suffix.lower() != ".csv":
-            with path.open("rb") as file:
-                if not PAIR_COLUMNS[0].encode().startswith(file.read(len(PAIR_COLUMNS[0]))):
-                    raise QueryError(f"{path} exists and is not a CSV file. Name another file.")
+        check_output(path, (".csv",), PAIR_COLUMNS[0].encode())
         self._with_weak = with_weak
         self._file = path.open("w", newline="", encoding="utf-8")
         self._writer = csv.writer(self._file)

@@ -1,10 +1,9 @@
 import pytest
 from helpers import TOY, toy_with
 
+from vidmod.deployments import choose_plan
 from vidmod.presets import PRESETS
 from vidmod_core import DeploymentError
-from vidmod_core.registry import Registry
-from vidmod_core.wiring import load_plan
 
 OTHER_ENCODER = "[indexes", '[encoders.other]\nuse = "thumbnail"\nside = 8\n[indexes'
 
@@ -32,26 +31,26 @@ OTHER_ENCODER = "[indexes", '[encoders.other]\nuse = "thumbnail"\nside = 8\n[ind
 )
 def test_mistake_is_refused_by_its_key_path(tmp_path, changes, message):
     with pytest.raises(DeploymentError, match=message):
-        load_plan(toy_with(tmp_path, *changes), Registry())
+        choose_plan(None, toy_with(tmp_path, *changes))
 
 
 def test_mistakes_are_reported_together(tmp_path):
     with pytest.raises(DeploymentError, match=r"(?s)look\.use.*hough\.flor"):
-        load_plan(toy_with(tmp_path, ("thumbnail", "nope"), ("floor", "flor")), Registry())
+        choose_plan(None, toy_with(tmp_path, ("thumbnail", "nope"), ("floor", "flor")))
 
 
 def test_space_follows_the_options_that_change_output(tmp_path):
     def space(*changes):
-        return load_plan(toy_with(tmp_path, *changes), Registry()).streams["scenes"].space
+        return choose_plan(None, toy_with(tmp_path, *changes)).streams["scenes"].space
 
-    assert space() == load_plan(TOY, Registry()).streams["look"].space
+    assert space() == choose_plan(None, TOY).streams["look"].space
     assert space() == space(('"pyav"', '"pyav"\nmax_seconds = 9'))
     assert space() != space(('"pyav"', '"pyav"\nfast = false'))
     assert space() != space(('"thumbnail"', '"thumbnail"\nside = 8'))
 
 
 def test_questions_need_only_their_own_stages():
-    plan = load_plan(PRESETS["default"], Registry())
+    plan = choose_plan(None, PRESETS["default"])
 
     def needs(*names, text=False):
         return {stream.key for stream in plan.upstream(plan.named(names), text=text)}

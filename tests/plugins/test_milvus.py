@@ -73,7 +73,7 @@ def test_rows_are_found_at_once_filtered_removed_and_kept(connect):
     assert near.scores.ravel() == pytest.approx([1, 1], abs=1e-5)
     assert index.search(vectors[5:6], 5, [1], []).items.tolist() == [[7, 7, 7, 7, -1]]
     assert index.search(vectors[2:3], 1, [1, 2], [7]).items.tolist() == [[8]]
-    index.remove(7)
+    index.remove([7])
     assert connect().counts() == {8: 5}
 
 

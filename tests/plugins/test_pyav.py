@@ -219,3 +219,13 @@ def test_frames_that_an_edit_list_cuts_out_are_not_damage():
         at = data.index(box) + offset
         data[at : at + 4] = (int.from_bytes(data[at : at + 4]) // 6).to_bytes(4)
     assert frames(bytes(data)).ends[-1] == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "flv", "ts"])
+def test_seeking_keeps_the_clock(tmp_path, suffix):
+    data = save(tmp_path / f"a.{suffix}", [f.resize((96, 54)) for f in scene(1, 40)]).read_bytes()
+    found = PyAVDecoder(PyAVOptions()).decode_from(io.BytesIO(data), {"a": Sampling()}, 60, 35)
+    late, whole = next(found).frames["a"], frames(data)
+    assert (late.starts[0] > 10) == (suffix != "ts")
+    assert late.starts[-5:].tolist() == whole.starts[-5:].tolist()
+    assert np.array_equal(late.images[-5], whole.images[-5])

@@ -6,7 +6,7 @@ from helpers import spans, toy_with
 from PIL import Image
 
 import vidmod
-from vidmod.stitching import stitch
+from vidmod.matching.stitching import stitch
 from vidmod_core import Segment
 
 BLACK = [Image.new("RGB", SIZE)] * 64

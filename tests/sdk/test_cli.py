@@ -8,7 +8,7 @@ import pytest
 from clips import save, scene
 from helpers import TOY, cli, json_lines, toy_with
 
-from vidmod import Store
+from vidmod.matching import checking
 
 
 @pytest.fixture
@@ -32,7 +32,8 @@ def test_add_list_remove(tmp_path, uploads):
     assert "skipped 3 files" in result.stderr
     assert cli("s", "remove", "nope", "renamed.txt", "--bank", "b").exit_code == 2
     listed = {"bank": "b", "item": "deep/other.mp4", "seconds": 4.0, "metadata": {}}
-    assert json_lines(cli("s", "list", "--json")) == [listed]
+    (line,) = json_lines(cli("s", "list", "--json"))
+    assert line.items() >= listed.items()
     assert "deep/other.mp4" in cli("s", "list").stdout
 
 
@@ -112,12 +113,12 @@ def test_missing_store_and_wrong_deployment(tmp_path, films):
 
 
 def test_unexpected_exception_fails_one_file(store, uploads, monkeypatch):
-    check = Store.check
+    check = checking.check
 
-    def flaky(self, source, **options):
-        return check(self, source, **options) if source.name != "other.mp4" else 1 / 0
+    def flaky(engine, source, *options):
+        return check(engine, source, *options) if source.name != "other.mp4" else 1 / 0
 
-    monkeypatch.setattr(Store, "check", flaky)
+    monkeypatch.setattr(checking, "check", flaky)
     result = cli(store.path, "check", "up", "--json")
     assert result.exit_code == 2
     assert [line["status"] for line in json_lines(result)] == ["error", "match"]

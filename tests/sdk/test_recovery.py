@@ -24,9 +24,10 @@ def flagged_seconds(store, film):
 @pytest.mark.parametrize(
     ("owner", "method", "when", "survivor", "loser"),
     [
-        ("vidmod.chunks:Spool", "append", "after", "1.mp4", "3.mp4"),
-        ("vidmod.chunks:Spool", "__iter__", "after", "1.mp4", "3.mp4"),
-        ("vidmod.catalog:Catalog", "put", "after", "3.mp4", "1.mp4"),
+        ("vidmod.storage.chunks:Spool", "append", "after", "1.mp4", "3.mp4"),
+        ("vidmod.storage.chunks:Spool", "__iter__", "after", "1.mp4", "3.mp4"),
+        ("vidmod.storage.catalog:Catalog", "put", "after", "1.mp4", "3.mp4"),
+        (INDEX, "add", "before", "3.mp4", "1.mp4"),
         (INDEX, "add", "after", "3.mp4", "1.mp4"),
         (INDEX, "remove", "before", "3.mp4", "1.mp4"),
         (INDEX, "close", "before", "3.mp4", "1.mp4"),

@@ -147,7 +147,7 @@ def test_later_format_is_refused(store):
     with sqlite3.connect(store.path / "catalog.sqlite") as sql:
         sql.execute("update settings set value = '99' where name = 'format_version'")
     with pytest.raises(vidmod.StoreError, match=r"format 99.*Upgrade"):
-        store.items()
+        vidmod.open(store.path).items()
 
 
 def test_store_has_its_own_weights_and_can_move(real_store, films, tmp_path):

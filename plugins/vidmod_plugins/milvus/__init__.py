@@ -13,6 +13,7 @@ class MilvusOptions(Options):
         pattern=r"^(https?|tcp)://[^@\s]+$",
         description="A server; its token comes from $VIDMOD_MILVUS_TOKEN. Unset means Milvus Lite.",
     )
+    exact: bool = Field(default=False, description="Compare every row, however many there are.")
 
 
 @hookimpl
@@ -20,7 +21,7 @@ def vidmod_indexes() -> list[Component]:
     return [
         Component(
             name="milvus",
-            summary="Exact search in Milvus Lite, with no port open, or on a Milvus server.",
+            summary="Milvus Lite inside the process, with no port open, or a Milvus server.",
             target="vidmod_plugins.milvus.index:MilvusIndex",
             options=MilvusOptions,
             takes=("float", "binary"),

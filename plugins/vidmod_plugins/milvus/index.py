@@ -11,11 +11,17 @@ from vidmod_core import Array, Embeddings, IndexSite, Neighbours, StoreError, Vi
 from vidmod_plugins.milvus import MilvusOptions
 
 _MOST_HITS = 16_384  # a server's limit
+# Keys go into Python's dicts in Milvus Lite. With a power of two here, they would all collide.
+_KEYS_PER_ITEM = 2_654_435_761
 Record = dict[str, Any]
 
 
 class Backend(Protocol):
-    """One collection, with the fields key, item, bank, seconds and vector."""
+    """One collection, with the fields key, item, bank, seconds, batch and vector.
+
+    `batch` is 0, but in the last row of each write it is the number of rows in that write. So
+    counting an item's rows reads only a few.
+    """
 
     holds_bits: bool  # its vectors are bytes, and its distances Hamming's; otherwise inner products
 
@@ -23,52 +29,58 @@ class Backend(Protocol):
     def create(self, dimension: int) -> None: ...
     def put(self, records: list[Record]) -> None: ...
     def delete(self, where: str) -> None: ...
-    def items(self) -> Iterator[int]: ...
+    def query(self, where: str, fields: list[str]) -> Iterator[Record]: ...
     def search(self, vectors: list[Any], top: int, where: str) -> list[list[Record]]: ...
     def close(self) -> None: ...
+    def drop(self) -> None: ...
 
 
 class MilvusIndex:
     """Filters are built from integers alone, since Milvus does not escape strings."""
 
     def __init__(self, options: MilvusOptions) -> None:
-        self.uri = options.uri
+        self.uri, self.is_exact = options.uri, options.exact
 
     def open(self, site: IndexSite) -> None:
         self.site = site
         self.backend: Backend
+        if site.shared and not self.uri:
+            raise StoreError("a store on PostgreSQL needs its index on a server. Set its `uri`.")
         with self._reporting():
             if self.uri:
                 from vidmod_plugins.milvus.server import Server
 
-                self.backend = Server(self.uri, site.name, site.binary)
+                self.backend = Server(self.uri, site.name, site.binary, self.is_exact)
             else:
                 from vidmod_plugins.milvus.lite import Lite
 
-                self.backend = Lite(site.folder / site.name, site.binary)
-            self.exists = self.backend.exists()
+                self.backend = Lite(site.folder / site.name, site.binary, self.is_exact)
+            self._is_made = self.backend.exists()
 
     def add(self, item: int, bank: int, first_row: int, rows: Embeddings) -> None:
+        common, first = {"item": item, "bank": bank, "batch": 0}, item * _KEYS_PER_ITEM + first_row
+        columns = zip(rows.starts.tolist(), self._values(rows.vectors), strict=True)
         records = [
-            {"key": item << 32 | row, "item": item, "bank": bank, "seconds": at, "vector": vector}
-            for row, (at, vector) in enumerate(
-                zip(rows.starts.tolist(), self._values(rows.vectors), strict=True), first_row
-            )
+            common | {"key": key, "seconds": seconds, "vector": vector}
+            for key, (seconds, vector) in enumerate(columns, first)
         ]
+        records[-1]["batch"] = len(records)
         with self._reporting():
-            if not self.exists:
+            if not self._exists():
                 self.backend.create(self._dimension(rows.vectors))
-                self.exists = True
             self.backend.put(records)
 
-    def remove(self, item: int) -> None:
-        if self.exists:
-            with self._reporting():
-                self.backend.delete(f"item == {item:d}")
+    def remove(self, items: Collection[int]) -> None:
+        with self._reporting():
+            if self._exists():
+                self.backend.delete(f"item in {sorted(map(int, items))}")
 
     def counts(self) -> Counter[int]:
+        counts: Counter[int] = Counter()
         with self._reporting():
-            return Counter(self.backend.items() if self.exists else ())
+            for row in self.backend.query("batch > 0", ["item", "batch"]) if self._exists() else ():
+                counts[row["item"]] += row["batch"]
+        return counts
 
     def search(
         self, vectors: Array, top: int, banks: Collection[int], skip: Collection[int]
@@ -80,7 +92,7 @@ class MilvusIndex:
             where += f" and item not in {sorted(map(int, skip))}"
         values = self._values(vectors)
         with self._reporting():
-            found = self.backend.search(values, items.shape[1], where) if self.exists else []
+            found = self.backend.search(values, items.shape[1], where) if self._exists() else []
         for row, hits in enumerate(found):
             items[row, : len(hits)] = [hit["entity"]["item"] for hit in hits]
             seconds[row, : len(hits)] = [hit["entity"]["seconds"] for hit in hits]
@@ -93,6 +105,15 @@ class MilvusIndex:
     def close(self) -> None:
         with self._reporting():
             self.backend.close()
+
+    def drop(self) -> None:
+        with self._reporting():
+            self.backend.drop()
+
+    def _exists(self) -> bool:
+        """The collection is made for the first rows, perhaps by another host."""
+        self._is_made = self._is_made or self.backend.exists()
+        return self._is_made
 
     def _dimension(self, vectors: Array) -> int:
         return int(vectors.shape[1]) * (8 if self.site.binary else 1)
@@ -116,7 +137,7 @@ class MilvusIndex:
             remedy = (
                 "Check that the server is running."
                 if self.uri
-                else f"Check the disk, or delete {folder}: it is rebuilt from the catalog."
+                else "Check the disk. `vidmod reindex` rebuilds the index from the catalog."
             )
             raise StoreError(
                 f"the index at {self.uri or folder} failed: {error}\n  {remedy}"

@@ -9,17 +9,21 @@ from unittest.mock import patch
 with patch.dict(os.environ, PYTHON_DOTENV_DISABLED="1"):
     from pymilvus import DataType, MilvusClient
 
-_TIMEOUT_SECONDS = 60
+_TIMEOUT_SECONDS, _LOAD_SECONDS = 60, 1800
+_LISTS, _PROBED = 128, 48
 
 
 class Server:
-    def __init__(self, uri: str, name: str, binary: bool) -> None:
+    def __init__(self, uri: str, name: str, binary: bool, is_exact: bool) -> None:
         token = os.environ.get("VIDMOD_MILVUS_TOKEN", "")
         self.client, self.name = MilvusClient(uri, token=token, timeout=10), name
         # Milvus Lite has no binary vectors even when it is served.
         is_lite = self.client.get_server_version(timeout=10).startswith("milvus_lite")
         self.holds_bits = binary and not is_lite
         self.metric = "HAMMING" if self.holds_bits else "IP"
+        # A server scans small segments in full by itself, and uses the index for the large ones.
+        approximate = not (is_exact or binary or is_lite)
+        self.kind = "IVF_SQ8" if approximate else "BIN_FLAT" if self.holds_bits else "FLAT"
 
     def exists(self) -> bool:
         if found := bool(self.client.has_collection(self.name, timeout=_TIMEOUT_SECONDS)):
@@ -32,9 +36,12 @@ class Server:
         schema.add_field("item", DataType.INT64)
         schema.add_field("bank", DataType.INT64)
         schema.add_field("seconds", DataType.DOUBLE)
+        schema.add_field("batch", DataType.INT64)
         kind = DataType.BINARY_VECTOR if self.holds_bits else DataType.FLOAT_VECTOR
         schema.add_field("vector", kind, dim=dimension)
-        self.client.create_collection(self.name, schema=schema, consistency_level="Strong")
+        self.client.create_collection(
+            self.name, schema=schema, consistency_level="Strong", timeout=_TIMEOUT_SECONDS
+        )
         self._load()
 
     def put(self, records: list[dict[str, Any]]) -> None:
@@ -43,12 +50,12 @@ class Server:
     def delete(self, where: str) -> None:
         self.client.delete(self.name, filter=where, timeout=_TIMEOUT_SECONDS)
 
-    def items(self) -> Iterator[int]:
+    def query(self, where: str, fields: list[str]) -> Iterator[dict[str, Any]]:
         pages = self.client.query_iterator(
-            self.name, 10_000, filter="item >= 0", output_fields=["item"], timeout=_TIMEOUT_SECONDS
+            self.name, 10_000, filter=where, output_fields=fields, timeout=_TIMEOUT_SECONDS
         )
         while page := pages.next():
-            yield from (row["item"] for row in page)
+            yield from page
         pages.close()
 
     def search(self, vectors: list[Any], top: int, where: str) -> Any:
@@ -58,17 +65,21 @@ class Server:
             filter=where,
             limit=top,
             output_fields=["item", "seconds"],
-            search_params={"metric_type": self.metric},
+            search_params={"metric_type": self.metric, "params": {"nprobe": _PROBED}},
             timeout=_TIMEOUT_SECONDS,
         )
 
     def close(self) -> None:
         self.client.close()
 
+    def drop(self) -> None:
+        self.client.drop_collection(self.name, timeout=_TIMEOUT_SECONDS)
+        self.close()
+
     def _load(self) -> None:
-        if not self.client.list_indexes(self.name):
+        if not self.client.list_indexes(self.name, timeout=_TIMEOUT_SECONDS):
             index = self.client.prepare_index_params()
-            kind = "BIN_FLAT" if self.holds_bits else "FLAT"
-            index.add_index("vector", index_type=kind, metric_type=self.metric)
-            self.client.create_index(self.name, index)
-        self.client.load_collection(self.name)
+            lists = {"nlist": _LISTS} if self.kind == "IVF_SQ8" else {}
+            index.add_index("vector", index_type=self.kind, metric_type=self.metric, params=lists)
+            self.client.create_index(self.name, index, timeout=_LOAD_SECONDS)
+        self.client.load_collection(self.name, timeout=_LOAD_SECONDS)

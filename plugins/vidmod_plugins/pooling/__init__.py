@@ -25,6 +25,16 @@ class MeanOptions(Options):
     )
 
 
+class DistinctOptions(Options):
+    similarity: float = Field(
+        default=0.8,
+        gt=0,
+        le=1,
+        description="A row this like a kept one is dropped; higher keeps more.",
+    )
+    seconds: float = Field(default=8.0, gt=0, description="How long a kept row stands for others.")
+
+
 class CosineOptions(Options):
     floor: float = Field(default=-1.0, ge=-1, le=1, description="A lower cosine is no hit.")
 
@@ -72,6 +82,15 @@ def vidmod_aggregators() -> list[Component]:
             summary="The mean of the whole frames of a video, or of each long stretch.",
             target="vidmod_plugins.pooling.aggregators:Mean",
             options=MeanOptions,
+            takes=("float",),
+            gives={"vectors": "float"},
+            keeps_space=True,
+        ),
+        Component(
+            name="distinct",
+            summary="The rows that differ from those just before, which make a smaller index.",
+            target="vidmod_plugins.pooling.distinct:Distinct",
+            options=DistinctOptions,
             takes=("float",),
             gives={"vectors": "float"},
             keeps_space=True,

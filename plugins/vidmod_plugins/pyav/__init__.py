@@ -15,6 +15,9 @@ class PyAVOptions(Options):
     max_seconds: Annotated[float, Mark.RUNTIME] = Field(
         default=86_400.0, gt=0, description="Longer videos are refused."
     )
+    max_fps: Annotated[float, Mark.RUNTIME] = Field(
+        default=1000.0, gt=0, description="Videos with more frames a second are refused."
+    )
 
 
 @hookimpl

@@ -1,14 +1,16 @@
 """The decoder component: picks a reader by content and cuts its pictures into windows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import BinaryIO
 
 from vidmod_core import MediaError, Sampling, Window
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.images import is_image, read_image
-from vidmod_plugins.pyav.sampler import Sampler
-from vidmod_plugins.pyav.videos import is_video, read_video
+from vidmod_plugins.pyav.limits import within_length
+from vidmod_plugins.pyav.opening import is_video
+from vidmod_plugins.pyav.sampler import Picture, Sampler
+from vidmod_plugins.pyav.videos import read_live, read_video
 
 # Formats that cannot be read are here too, so that they are reported and not skipped.
 _MEDIA_SUFFIXES = (
@@ -29,20 +31,42 @@ class PyAVDecoder:
     def decode(
         self, file: BinaryIO, samplings: Mapping[str, Sampling], window_seconds: float
     ) -> Iterator[Window]:
+        return self.decode_from(file, samplings, window_seconds, 0.0)
+
+    def decode_from(
+        self,
+        file: BinaryIO,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        start_seconds: float,
+    ) -> Iterator[Window]:
         file.seek(0)
         if not file.read(1):
             raise MediaError("the file is empty. Get a complete copy.")
-        read = read_image if is_image(file) else read_video
-        sampler = Sampler(samplings, window_seconds)
-        try:
-            for picture in read(file, self.options):
-                if picture.seconds > self.options.max_seconds:
-                    raise MediaError(
-                        f"longer than {self.options.max_seconds:g} s. "
-                        "Split it, or raise the decoder's max_seconds."
-                    )
-                yield from sampler.take(picture)
-        except MediaError:
-            yield from sampler.finish()
-            raise
+        if is_image(file):
+            pictures = read_image(file, self.options)
+        else:
+            pictures = read_video(file, self.options, start_seconds)
+        yield from _windows(within_length(pictures, self.options), samplings, window_seconds)
+
+    def follow(
+        self,
+        stream: BinaryIO | str,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        idle_seconds: float,
+    ) -> Iterator[Window]:
+        return _windows(read_live(stream, self.options, idle_seconds), samplings, window_seconds)
+
+
+def _windows(
+    pictures: Iterable[Picture], samplings: Mapping[str, Sampling], window_seconds: float
+) -> Iterator[Window]:
+    sampler = Sampler(samplings, window_seconds)
+    try:
+        for picture in pictures:
+            yield from sampler.take(picture)
+    except MediaError:
         yield from sampler.finish()
+        raise
+    yield from sampler.finish()

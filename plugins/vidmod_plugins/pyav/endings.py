@@ -58,13 +58,28 @@ def _program_stream(file: BinaryIO, size: int) -> bool:
     return bool(found) and at > len(pack)
 
 
+def fills_packets(size: int) -> bool:
+    """Whether so many bytes can be a whole transport stream."""
+    return any(size % packet == 0 for packet in (188, 192, 204))
+
+
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    return all(size % packet for packet in (188, 192, 204))
+    # A size may fit one kind of packet by chance, so the last packet must start as one does.
+    starts = {188: 188, 192: 188, 204: 204}
+    return not any(size % n == 0 and _read(file, size - at, 1) == b"G" for n, at in starts.items())
+
+
+def _riff(file: BinaryIO, size: int) -> bool:
+    at = 0
+    while (head := _read(file, at, 8))[:4] == b"RIFF" and head[4:] not in (b"\xff" * 4, bytes(4)):
+        at += 8 + int.from_bytes(head[4:], "little")
+    return at > size
 
 
 _CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
     "matroska": _matroska,
     "asf": _asf,
+    "avi": _riff,
     "ogg": _ogg,
     "mpeg": _program_stream,
     "mpegts": _transport_stream,

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.limits import too_large
 from vidmod_plugins.pyav.sampler import Picture
 
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")  # none starts another program
@@ -44,10 +45,7 @@ def read_image(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
                 milliseconds = frame.info.get("duration", 1000)
                 seconds += (milliseconds if milliseconds > 10 else 100) / 1000  # as browsers do
     except Image.DecompressionBombError as error:
-        raise MediaError(
-            f"larger than {options.max_pixels:,} pixels. "
-            "Scale it down, or raise the decoder's max_pixels."
-        ) from error
+        raise too_large(options) from error
     except _DAMAGE as error:
         raise MediaError(f"the picture is damaged ({error}). Get a complete copy.") from error
     yield Picture(seconds)

@@ -66,6 +66,7 @@ def vidmod_matchers() -> list[Component]:
             takes=("float", "packed", "packed"),
             query_takes=("float", "grey"),
             answers=("check",),
+            matches_stored=True,
             training=Training("vidmod_plugins.verify.train:train", VerifySettings),
         )
     ]

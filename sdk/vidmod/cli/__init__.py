@@ -1,15 +1,16 @@
 """The command line: it parses, calls the SDK and prints."""
 
 import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vidmod.cli import banking, checking, evaluating, extending, searching
-from vidmod.cli.process import tune_process
+from vidmod.cli import adding, checking, curating, evaluating, extending, searching, sharing, stores
 from vidmod.cli.terminal import Messages, reporting
+from vidmod.process import tune_process
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode="markdown")
 
@@ -29,23 +30,39 @@ def _store(
     context.obj = store
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "init": banking.init,
-    "add": banking.add,
-    "check": checking.check,
-    "search": searching.search,
-    "list": banking.list_items,
-    "remove": banking.remove,
-    "plugins": extending.plugins,
-    "train": extending.train,
-    "evaluate": evaluating.evaluate,
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Questions": {
+        "check": checking.check,
+        "watch": checking.watch,
+        "rescan": checking.rescan,
+        "search": searching.search,
+    },
+    "Banks": {
+        "add": adding.add,
+        "list": curating.list_items,
+        "remove": curating.remove,
+        "disable": curating.disable,
+        "enable": curating.enable,
+        "exclude": curating.exclude,
+        "bank": curating.bank,
+    },
+    "Sharing": {"export": sharing.export, "import": sharing.import_, "hash": sharing.hash_},
+    "The store": {"init": stores.init, "info": stores.info, "reindex": stores.reindex},
+    "Components": {
+        "plugins": extending.plugins,
+        "train": extending.train,
+        "evaluate": evaluating.evaluate,
+    },
 }
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(reporting(_command))
+for _panel, _commands in _COMMANDS.items():
+    for _name, _command in _commands.items():
+        app.command(_name, rich_help_panel=_panel)(reporting(_command))
 
 
 def main() -> None:
     tune_process()
     logging.getLogger("vidmod").addHandler(Messages())
     logging.getLogger("vidmod.training").setLevel(logging.INFO)
+    if os.environ.get("VIDMOD_DEBUG"):
+        logging.getLogger("vidmod").setLevel(logging.DEBUG)
     app()

@@ -6,11 +6,14 @@ from typing import Annotated
 
 import typer
 
+from vidmod.bulk.crews import MOST_JOBS
 from vidmod.cli.terminal import count, say
+from vidmod.matching.searching import MOST_HITS
 from vidmod.presets import PRESETS
-from vidmod.searching import MOST_HITS
+from vidmod.results import Purpose
 from vidmod.sources import Entry
 from vidmod.store import Store
+from vidmod_core import QueryError
 
 Paths = Annotated[
     list[str],
@@ -26,6 +29,26 @@ Top = Annotated[int, typer.Option(metavar="K", min=1, max=MOST_HITS, help="Hits 
 Json = Annotated[bool, typer.Option("--json", help="Print a line of JSON for each result.")]
 Preset = Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}.")]
 DeploymentFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A deployment in TOML.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `vidmod list` shows them.")]
+BankPurpose = Annotated[Purpose | None, typer.Option(help="What the bank is for.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite taken ids.")]
+Jobs = Annotated[int, typer.Option(metavar="N", min=1, max=MOST_JOBS, help="Processes to work in.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on Ray: an address, `auto` or `local`.")
+]
+Csv = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the matches in VSC22 columns.")
+]
+ReportFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the evidence as one HTML page.")
+]
+
+
+def pairs(settings: Sequence[str] | None, option: str) -> dict[str, str]:
+    split = [setting.partition("=") for setting in settings or []]
+    if not all(key and equals for key, equals, _ in split):
+        raise QueryError(f"{option} takes KEY=VALUE.")
+    return {key: value for key, _, value in split}
 
 
 def entries_of(store: Store, paths: Sequence[str]) -> list[Entry]:

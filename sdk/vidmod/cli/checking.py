@@ -1,19 +1,23 @@
-"""check."""
+"""check, watch and rescan."""
 
+import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import vidmod
 from vidmod.cli import terminal
-from vidmod.cli.arguments import Banks, Json, Paths, entries_of
+from vidmod.cli.arguments import Bank, Banks, Csv, Jobs, Json, Paths, Ray, ReportFile, entries_of
+from vidmod.text import printable
 from vidmod.vsc import MatchWriter
 
-_HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item"]
+_HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item", ""]
+_EXIT_CODES = {"clear": 0, "match": 1, "error": terminal.FAILED}
 
 
 def check(
@@ -21,64 +25,158 @@ def check(
     paths: Paths,
     banks: Banks = None,
     as_json: Json = False,
-    csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the matches in VSC22 columns.")
-    ] = None,
+    csv: Csv = None,
+    report: ReportFile = None,
     include_weak: Annotated[
         bool, typer.Option("--all", help="Also list the candidates below the threshold.")
     ] = False,
+    jobs: Jobs = 1,
+    ray: Ray = None,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep verdicts here, and skip those it has.")
+    ] = None,
 ) -> None:
     """Find the stretches of uploads that copy banked items.
 
-    Example: `vidmod check uploads/ --json`
+    Example: `vidmod check uploads/ --report evidence.html`
 
     Exits 0 if all is clear, 1 if something matched, and 2 if anything could not be checked.
     """
-    statuses: Counter[str] = Counter()
-    rows: list[list[str]] = []
-    with vidmod.open(context.obj) as store, ExitStack() as stack:
+    with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
         store.ready("check", banks=banks)
         entries = entries_of(store, paths)
+        verdicts = store.check_many(
+            entries,
+            banks=banks,
+            include_weak=include_weak,
+            jobs=jobs,
+            ray=ray,
+            resume=resume,
+            progress=bars.seconds_read,
+        )
+        with closing(verdicts):
+            tracked = bars.track(verdicts, "checking", len(entries))
+            checked = zip(tracked, (entry.path for entry in entries), strict=True)
+            statuses, rows = _deliver(store, checked, as_json, csv, report, include_weak)
+    _sum_up(statuses, rows)
+
+
+def rescan(
+    context: typer.Context,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="By default, the whole bank.")
+    ] = None,
+    bank: Bank = "default",
+    since: Annotated[
+        datetime | None,
+        typer.Option(metavar="DATE", help="Only items added from then on: 2027-01-31, local time."),
+    ] = None,
+    libraries: Annotated[
+        list[str] | None,
+        typer.Option("--library", metavar="NAME", help="Only this library; may be repeated."),
+    ] = None,
+    as_json: Json = False,
+    csv: Csv = None,
+    report: ReportFile = None,
+) -> None:
+    """Find banked items among the videos of the libraries, from stored features alone.
+
+    Example: `vidmod rescan new-film.mp4 --bank studio`
+
+    Exits 0 if no video is flagged, 1 if any is, and 2 on an error.
+    """
+    with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
+        verdicts = store.rescan(
+            ids or None, bank=bank, since=since, libraries=libraries, track=bars.track
+        )
+        statuses, rows = _deliver(store, ((v, None) for v in verdicts), as_json, csv, report, False)
+    if rows:
+        terminal.print_table(["video", *_HEADERS[1:]], rows)
+    terminal.say(f"{terminal.count(statuses['match'], 'video')} of the library matched")
+    raise typer.Exit(1 if statuses["match"] else 0)
+
+
+def watch(
+    context: typer.Context,
+    stream: Annotated[str, typer.Argument(help="`-` for stdin, a growing file, or a URL.")],
+    banks: Banks = None,
+    idle_seconds: Annotated[
+        float, typer.Option(metavar="S", help="Give up after so long without data.")
+    ] = 30.0,
+    as_json: Json = False,
+) -> None:
+    """Check a live stream, and print each match while it is still playing.
+
+    Example: `ffmpeg -i rtmp://host/live -c copy -f mpegts - | vidmod watch - --json`
+
+    Exits 0 if it ended clear, 1 if something matched, and 2 if it dropped or was damaged.
+    """
+    # Unbuffered, since Python cannot exit while a thread waits on its own stdin.
+    source: Any = open(sys.stdin.fileno(), "rb", 0, closefd=False) if stream == "-" else stream  # noqa: SIM115
+    with vidmod.open(context.obj) as store:
+        for event in store.watch(source, banks=banks, idle_seconds=idle_seconds):
+            if as_json:
+                terminal.print_json(event)
+            elif event.match:
+                cells = [f"{event.seconds:.1f} s", event.event, *_cells(event.match)]
+                print(printable("  ".join(cells)), flush=True)
+    if event.error:
+        terminal.complain(event.error, event.query)
+    terminal.say(f"the stream ended after {event.seconds:.1f} s: {event.status}")
+    raise typer.Exit(_EXIT_CODES[event.status or "error"])
+
+
+def _deliver(
+    store: vidmod.Store,
+    checked: Iterable[tuple[vidmod.Verdict, Path | None]],
+    as_json: bool,
+    csv: Path | None,
+    report: Path | None,
+    include_weak: bool,
+) -> tuple[Counter[str], list[list[str]]]:
+    """Write each verdict out as it comes. Returns the statuses, and the rows of a table."""
+    statuses, rows = Counter[str](), list[list[str]]()
+    with ExitStack() as stack:
+        page = stack.enter_context(store.report(report)) if report else None
         writer = stack.enter_context(MatchWriter(csv, include_weak)) if csv else None
-        bars = stack.enter_context(terminal.progress_bars())
-        for entry in bars.track(entries, "checking", len(entries)):
-            try:
-                if entry.error:
-                    raise vidmod.MediaError(entry.error)
-                verdict = store.check(
-                    entry.path, banks=banks, include_weak=include_weak, progress=bars.seconds_read
-                )
-            except Exception as error:
-                problem = terminal.failure_of_one(error)
-                verdict = vidmod.Verdict(query=entry.name, status="error", error=problem)
+        for verdict, source in checked:
             statuses[verdict.status] += 1
             if verdict.error:
                 terminal.complain(verdict.error, verdict.query)
-            if writer:
-                writer.write(verdict)
             if as_json:
-                terminal.print_json(verdict.model_dump(mode="json"))
+                terminal.print_json(verdict)
             else:
                 rows += _rows(verdict)
-    if not as_json:
+            if writer:
+                writer.write(verdict)
+            if page:
+                page.add(verdict, source)
+    return statuses, rows
+
+
+def _sum_up(statuses: Counter[str], rows: list[list[str]]) -> None:
+    if rows:
         terminal.print_table(_HEADERS, rows)
     terminal.say(
         f"{statuses['match']} matched, {statuses['clear']} clear, "
         f"{statuses['error']} could not be checked"
     )
-    raise typer.Exit(terminal.FAILED if statuses["error"] else 1 if statuses["match"] else 0)
+    raise typer.Exit(max(_EXIT_CODES[status] for status in +statuses))
 
 
 def _rows(verdict: vidmod.Verdict) -> Iterator[list[str]]:
     if not verdict.matches:
         yield [verdict.query, verdict.status]
     for match in verdict.matches:
-        yield [
-            verdict.query,
-            verdict.status,
-            match.bank,
-            match.item,
-            f"{match.score:.2f}" + ("" if match.flagged else " (not flagged)"),
-            terminal.span(match.query_start, match.query_end),
-            terminal.span(match.item_start, match.item_end),
-        ]
+        yield [verdict.query, verdict.status, *_cells(match)]
+
+
+def _cells(match: vidmod.Match) -> list[str]:
+    return [
+        match.bank,
+        match.item,
+        f"{match.score:.2f}",
+        terminal.span(match.query_start, match.query_end),
+        terminal.span(match.item_start, match.item_end),
+        "" if match.flagged else f"not flagged: {match.suppressed or 'below the threshold'}",
+    ]

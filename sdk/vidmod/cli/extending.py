@@ -7,8 +7,8 @@ import typer
 
 from vidmod import training
 from vidmod.cli import terminal
-from vidmod.cli.arguments import DeploymentFile, Json, Paths, Preset
-from vidmod_core import PluginError, TrainingError
+from vidmod.cli.arguments import DeploymentFile, Json, Paths, Preset, pairs
+from vidmod_core import PluginError
 from vidmod_core.hooks import HOOKS
 from vidmod_core.registry import Registry
 
@@ -77,9 +77,6 @@ def train(
 
     After an interruption, the same command goes on where it stopped.
     """
-    pairs = [setting.partition("=") for setting in settings or []]
-    if not all(equals for _, equals, _ in pairs):
-        raise TrainingError("--set takes KEY=VALUE, such as --set epochs=10.")
     target = out or Path(f"{component}.safetensors")
     with terminal.progress_bars() as bars:
         trained = training.train(
@@ -90,7 +87,7 @@ def train(
             cache=cache,
             preset=preset,
             deployment=deployment,
-            settings={key: value for key, _, value in pairs},
+            settings=pairs(settings, "--set"),
             seed=seed,
             track=bars.track,
         )

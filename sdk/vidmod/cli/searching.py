@@ -10,6 +10,7 @@ import typer
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Banks, Json, Lane, Top, entries_of
+from vidmod.failures import failure_of_one
 from vidmod.sources import Entry
 from vidmod.tables import read_lines
 from vidmod_core import Question
@@ -57,7 +58,7 @@ def search(
             try:
                 hits, problem = answer(), None
             except Exception as error:
-                hits, problem, has_failed = [], terminal.failure_of_one(error), True
+                hits, problem, has_failed = [], failure_of_one(error), True
                 terminal.complain(problem, query[:200])
             if as_json:
                 found = [hit.model_dump(mode="json") for hit in hits]

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,47 +10,32 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import typer
+from pydantic import BaseModel
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from vidmod_core import DeploymentError, ItemError, ModelError, StoreError, VidmodError
+from vidmod.failures import explain
+from vidmod.text import printable
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 FAILED = 2
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _messages = Console(stderr=True, soft_wrap=True)
-
-
-def printable(text: object) -> str:
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(message: str, style: str = "") -> None:
     _messages.print(Text("\n  ".join(map(printable, message.split("\n  "))), style))
 
 
+def warn(message: str) -> None:
+    say(f"warning: {message}", "yellow")
+
+
 def complain(problem: str, subject: str | None = None) -> None:
     say(f"error: {subject}: {problem}" if subject else f"error: {problem}", "red")
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, VidmodError | OSError):
-        return str(error)
-    if os.environ.get("VIDMOD_DEBUG"):
-        _messages.print_exception()
-    return f"unexpected {type(error).__name__}: {error}\n  Set VIDMOD_DEBUG=1 to see where."
-
-
-def failure_of_one(error: Exception) -> str:
-    """Explain what went wrong with one file or query; raise what would fail all the others too."""
-    is_general = isinstance(error, StoreError | DeploymentError | ModelError)
-    if is_general and not isinstance(error, ItemError):
-        raise error
-    return explain(error)
 
 
 def reporting(command: Callable[P, None]) -> Callable[P, None]:
@@ -78,18 +62,21 @@ def reporting(command: Callable[P, None]) -> Callable[P, None]:
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
-            say(f"warning: {record.getMessage()}", "yellow")
+        if record.exc_info:
+            say("\n  ".join(self.format(record).splitlines()))
+        elif record.levelno >= logging.WARNING:
+            warn(record.getMessage())
         else:
             say(record.getMessage())
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value), flush=True)
+    plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    print(json.dumps(plain), flush=True)
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    columns = (Column(header, overflow="fold") for header in headers)
+    columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))

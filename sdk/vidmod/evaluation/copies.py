@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from vidmod.deployments import DeploymentLike
 from vidmod.evaluation.metrics import Claim, Curve, Pair, best_scores, pair_curve, segment_curve
 from vidmod.evaluation.trial import add_all, entries_in, trial_store
 from vidmod.evaluation.truth import read_pairs, read_truth
@@ -45,7 +46,7 @@ def evaluate_copies(
     ignore: PathLike | None = None,
     false_flag_rate: float = 0.01,
     preset: str | None = None,
-    deployment: PathLike | None = None,
+    deployment: DeploymentLike | None = None,
     track: Track = untracked,
 ) -> Evaluation:
     """Bank `refs` in a temporary store, check `queries`, and compare with `truth`."""

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from vidmod.captions import read_captions
+from vidmod.deployments import DeploymentLike
 from vidmod.evaluation.trial import add_all, entries_in, trial_store
 from vidmod.progress import Track, untracked
 from vidmod.results import Hit
-from vidmod.searching import check_top
+from vidmod.matching.searching import check_top
 from vidmod.sources import Entry, PathLike, class_of
 from vidmod_core import MediaError, QueryError, Question
 from vidmod_core.ranking import mean_average_precision_at, recall_at
@@ -44,7 +45,7 @@ def evaluate_search(
     top: int = 10,
     lane: str | None = None,
     preset: str | None = None,
-    deployment: PathLike | None = None,
+    deployment: DeploymentLike | None = None,
     track: Track = untracked,
 ) -> SearchEvaluation:
     """Bank `items`, and search for each caption, or with each file of a folder.

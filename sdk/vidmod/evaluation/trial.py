@@ -5,15 +5,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from vidmod.deployments import DeploymentLike, choose_plan
 from vidmod.progress import Track
+from vidmod.results import Failed
 from vidmod.sources import Entry, PathLike
 from vidmod.store import Store
-from vidmod_core import MediaError, QueryError
+from vidmod_core import DeploymentError, QueryError
 
 
 @contextmanager
-def trial_store(preset: str | None, deployment: PathLike | None) -> Iterator[Store]:
+def trial_store(preset: str | None, deployment: DeploymentLike | None) -> Iterator[Store]:
     with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
+        if choose_plan(preset, deployment).deployment.catalog:
+            raise DeploymentError(
+                "an evaluation would add its items to the shared catalog. "
+                "Use a deployment without `catalog`."
+            )
         store.init(preset=preset, deployment=deployment)
         yield store
 
@@ -30,10 +37,7 @@ def entries_in(store: Store, folder: PathLike) -> list[Entry]:
 
 def add_all(store: Store, items: Sequence[Entry], track: Track) -> dict[str, str]:
     """What went wrong, by file."""
-    errors = {}
-    for entry in track(items, "adding", len(items)):
-        try:
-            store.add(entry.path, id=entry.id)
-        except MediaError as error:
-            errors[entry.name] = str(error)
-    return errors
+    # In a library, no time goes on looking for shared stretches.
+    outcomes = store.add_many(items, purpose="library", track=track)
+    store.set_bank("default", purpose="blocklist")
+    return {failed.source: failed.error for failed in outcomes if isinstance(failed, Failed)}

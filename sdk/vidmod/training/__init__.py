@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from vidmod.captions import read_captions
+from vidmod.deployments import DeploymentLike, choose_plan
 from vidmod.pipeline import Pipeline
-from vidmod.presets import choose_plan
 from vidmod.progress import Track, untracked
 from vidmod.sources import Entry, PathLike, as_text, walk
 from vidmod.training.cache import Cache, write_tensors
@@ -33,7 +33,7 @@ def train(
     *,
     captions: PathLike | None = None,
     preset: str | None = None,
-    deployment: PathLike | None = None,
+    deployment: DeploymentLike | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     cache: PathLike | None = None,
@@ -44,8 +44,7 @@ def train(
     Features and checkpoints go to `cache`, by default a folder beside `out`. After an
     interruption, the same call goes on from there.
     """
-    registry, target = Registry(), Path(out)
-    training = _training_of(component, registry)
+    target, training = Path(out), _training_of(component, Registry())
     chosen = _settings_of(training, settings or {})
     if training.needs_captions != (captions is not None):
         raise TrainingError(
@@ -57,7 +56,7 @@ def train(
         raise TrainingError(f"{target} exists, or its folder does not. Name a new file.")
     if preset is None and deployment is None:
         preset = training.preset
-    pipeline = Pipeline(choose_plan(preset, deployment, registry))
+    pipeline = Pipeline(choose_plan(preset, deployment))
     use = Use.of(component, pipeline.plan)
     folder = Path(cache) if cache else target.with_name(CACHE_NAME)
     entries = _entries(paths, pipeline, folder)

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from vidmod.chunks import pack, unpack
+from vidmod.storage.chunks import pack, unpack
 from vidmod_core import Array, Embeddings, TrainingError
 from vidmod_core.plan import digest
 

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -81,8 +82,10 @@ class Workbench:
 
     def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
         try:
-            with open_source(file) as opened:
-                window = next(self.pipeline.decoder.decode(opened, {"frames": sampling}, seconds))
+            with open_source(file, self.pipeline.plan.deployment.limits) as opened:
+                windows = self.pipeline.decoder.decode(opened, {"frames": sampling}, seconds)
+                with closing(windows):
+                    window = next(windows)
         except MediaError as error:
             self._leave_out(file, error)
             return Frames.of([], [], [])
@@ -146,7 +149,7 @@ class Workbench:
         }
         limit = variant.seconds or math.inf
         seconds = min(limit, self.pipeline.plan.deployment.window_seconds)
-        with open_source(file) as opened:
+        with open_source(file, self.pipeline.plan.deployment.limits) as opened:
             for window in self.pipeline.decoder.decode(opened, samplings, seconds):
                 frames = {name: shown(f[f.starts < limit]) for name, f in window.frames.items()}
                 if variant.edit:

@@ -1,4 +1,4 @@
-"""Settings for a process that is vidmod's alone. The SDK leaves these to its host."""
+"""Settings for a process that is vidmod's alone: the command line's, or a worker's."""
 
 import ctypes
 import os

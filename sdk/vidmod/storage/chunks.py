@@ -12,12 +12,14 @@ from typing import IO
 import numpy as np
 from safetensors import numpy as safetensors
 
-from vidmod_core import Embeddings
+from vidmod_core import Embeddings, StoreError
+
+MOST_CHUNK_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
 class Chunk:
-    stream: str
+    recipe: str
     first_row: int
     row_count: int
     start_seconds: float
@@ -37,7 +39,11 @@ def pack(rows: Embeddings) -> bytes:
 
 def unpack(data: bytes, space: str, start: float = -math.inf, end: float = math.inf) -> Embeddings:
     """The rows that touch a stretch."""
-    rows = Embeddings(space=space, **safetensors.load(zlib.decompress(data))).between(start, end)
+    inflater = zlib.decompressobj()
+    tensors = inflater.decompress(data, MOST_CHUNK_BYTES)
+    if not inflater.eof:
+        raise zlib.error("a chunk of features is cut short, or too large")
+    rows = Embeddings(space=space, **safetensors.load(tensors)).between(start, end)
     is_float = rows.vectors.dtype.kind == "f"
     return replace(rows, vectors=rows.vectors.astype(np.float32)) if is_float else rows
 
@@ -49,13 +55,21 @@ class Spool:
         self._file = file
         self._chunks: list[tuple[Chunk, int]] = []
         self.row_counts: Counter[str] = Counter()
+        self.shapes: set[tuple[str, tuple[int, ...]]] = set()  # of one row, by recipe
 
-    def append(self, stream: str, rows: Embeddings) -> None:
+    def append(self, recipe: str, rows: Embeddings) -> None:
         if len(rows):
             span = float(rows.starts.min()), float(rows.ends.max())
-            chunk = Chunk(stream, self.row_counts[stream], len(rows), *span, b"")
-            self._chunks.append((chunk, self._file.write(pack(rows))))
-            self.row_counts[stream] += len(rows)
+            chunk = Chunk(recipe, self.row_counts[recipe], len(rows), *span, b"")
+            try:
+                self._chunks.append((chunk, self._file.write(pack(rows))))
+                self._file.flush()
+            except OSError as error:
+                raise StoreError(
+                    f"cannot write to {tempfile.gettempdir()}: {error.strerror}. Free some space."
+                ) from error
+            self.row_counts[recipe] += len(rows)
+            self.shapes.add((recipe, rows.vectors.shape[1:]))
 
     def __iter__(self) -> Iterator[Chunk]:
         self._file.seek(0)

@@ -1,0 +1,36 @@
+"""PDQ as encoders. A row's bias is its frame's quality, from 0 to 100."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from vidmod_core import Array, Embeddings, Frames, Inputs
+from vidmod_plugins.pdq import PdqOptions, hashing
+
+
+class PdqEncoder:
+    def __init__(self, options: PdqOptions) -> None:
+        self.options = options
+
+    def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
+        frames: Frames = inputs[0][inputs[0].is_whole]
+        smalls = [hashing.shrunk(image, centred=not self.options.exact) for image in frames.images]
+        qualities = np.array([hashing.quality(small) for small in smalls], np.float32)
+        kept = np.flatnonzero(qualities >= self.options.min_quality)
+        if not len(kept):
+            return {"hashes": Embeddings.empty()}
+        spectra = np.concatenate([self._spectra(smalls[number]) for number in kept])
+        numbers = np.repeat(kept, len(spectra) // len(kept))
+        rows = Embeddings.like(frames[numbers], hashing.packed(spectra))
+        return {"hashes": replace(rows, biases=qualities[numbers])}
+
+    def _spectra(self, small: Array) -> Array:
+        return hashing.spectrum(small)[None]
+
+
+class TurnedPdqEncoder(PdqEncoder):
+    """It finds mirrored copies, and lists from Meta's hasher, which ignores a video's rotation."""
+
+    def _spectra(self, small: Array) -> Array:
+        return hashing.orientations(hashing.spectrum(small))

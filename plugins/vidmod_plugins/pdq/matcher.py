@@ -1,0 +1,68 @@
+"""Matching a list of PDQ hashes in order of time, where vPDQ counts matches in any order."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from vidmod_core import Array, Embeddings, Inputs, Segment
+from vidmod_plugins.kit.hough import straight_runs
+from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.pdq import PdqMatchOptions
+
+_BITS = 256
+_MISS = -0.2  # what a hash with no match costs a run; a match gives it 0.5 to 1
+_TIMING_SECONDS = 0.3
+_MOST_RUNS = 16
+
+
+class PdqMatcher:
+    def __init__(self, options: PdqMatchOptions) -> None:
+        self.options = options
+
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        return [list(self._segments(query[0], item[0])) for item in items]
+
+    def _segments(self, query: Embeddings, item: Embeddings) -> Iterator[Segment]:
+        distances = (_BITS - _signs(item) @ _signs(query).T) / 2
+        gains = np.where(distances <= self.options.max_distance, 1 - distances / 128, _MISS)
+        # The runs go along the list, since a query has many more moments, and most match nothing.
+        similarity = SimilarityMap(item, query, gains)
+        item_times, query_times = similarity.query.starts, similarity.item.starts
+        step = float(np.median(query.ends - query.starts))
+        reach = round(_TIMING_SECONDS / step) if step else 0
+        similarity.cells = maximum_filter1d(similarity.cells, 2 * reach + 1, axis=1)
+        needed = min(self.options.frames, len(item_times), max(1, int(np.ptp(query_times))))
+        for _ in range(_MOST_RUNS):
+            for path in islice(straight_runs(similarity, 0), 1):
+                yield self._segment(similarity, path, needed)
+                # The list may come again later in the query, but a query's moment copies one.
+                first, last = path[:, 1].min(), path[:, 1].max()
+                similarity.cells[:, max(0, first - 2 * reach) : last + 2 * reach + 1] = _MISS
+
+    def _segment(self, similarity: SimilarityMap, path: Array, needed: int) -> Segment:
+        gains = similarity.cells[path[:, 0], path[:, 1]]
+        matched, distance = int((gains > 0).sum()), 128 * (1 - gains[gains > 0].mean())
+        (item_start, query_start), (item_end, query_end) = (
+            (similarity.query.starts[row], similarity.item.starts[column])
+            for row, column in path[[0, -1]]
+        )
+        # Each hash stands for the time around it, as far as both videos go.
+        item, query = similarity.query.rows, similarity.item.rows
+        half = float(np.median(item.ends - item.starts)) / 2
+        before = min(half, item_start - item.starts[0], query_start - query.starts[0])
+        after = min(half, item.ends[-1] - item_end, query.ends[-1] - query_end)
+        sure = matched / (matched + needed * (0.1 + distance / 72))  # over 0.5 at any distance
+        return Segment(
+            score=float(sure if matched >= needed else matched / needed / 2),
+            query_start=float(query_start - before),
+            query_end=float(query_end + after),
+            item_start=float(item_start - before),
+            item_end=float(item_end + after),
+            evidence={"hashes": matched, "distance": float(distance)},
+        )
+
+
+def _signs(rows: Embeddings) -> Array:
+    return np.asarray(np.unpackbits(rows.vectors, axis=1) * np.float32(2) - 1)

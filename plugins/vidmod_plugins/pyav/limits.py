@@ -1,0 +1,34 @@
+"""Refusing what would cost too much, as soon as it shows."""
+
+from collections.abc import Iterable, Iterator
+
+from vidmod_core import MediaError
+from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.sampler import Picture
+
+
+def too_large(options: PyAVOptions) -> MediaError:
+    return MediaError(
+        f"larger than {options.max_pixels:,} pixels. "
+        "Scale it down, or raise the decoder's max_pixels."
+    )
+
+
+def too_long(options: PyAVOptions) -> MediaError:
+    return MediaError(
+        f"longer than {options.max_seconds:g} s. Split it, or raise the decoder's max_seconds."
+    )
+
+
+def too_fast(options: PyAVOptions) -> MediaError:
+    return MediaError(
+        f"more than {options.max_fps:g} frames a second. "
+        "Convert it, or raise the decoder's max_fps."
+    )
+
+
+def within_length(pictures: Iterable[Picture], options: PyAVOptions) -> Iterator[Picture]:
+    for picture in pictures:
+        if picture.seconds > options.max_seconds:
+            raise too_long(options)
+        yield picture

@@ -1,0 +1,1 @@
+"""Adding and checking many files: in this process, in several, or on Ray."""

@@ -1,0 +1,53 @@
+"""Holding components to their protocols while they run, so that a fault names its plugin."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vidmod_core import Embeddings, Frames, PluginError, Rows, Segment, VidmodError
+from vidmod_core.plan import Part, Stream
+
+_REPORT = "Report it to its author."
+
+
+@contextmanager
+def blaming(part: Part) -> Iterator[None]:
+    try:
+        yield
+    except VidmodError:
+        raise
+    except Exception as error:  # a stranger's plugin may raise anything
+        raise PluginError(f"{part} failed: {type(error).__name__}: {error}\n  {_REPORT}") from error
+
+
+def stamped(made: object, stream: Stream, part: Part) -> Rows:
+    """One of a stage's outputs, checked and marked with its space."""
+    rows = made.get(stream.output) if isinstance(made, Mapping) else None
+    if stream.kind in ("frames", "grey"):
+        if not isinstance(rows, Frames):
+            raise PluginError(f'{part} gave no Frames for "{stream.output}". {_REPORT}')
+        return rows
+    if not isinstance(rows, Embeddings):
+        raise PluginError(f'{part} gave no Embeddings for "{stream.output}". {_REPORT}')
+    if fault := rows.fault(stream.kind):
+        raise PluginError(f'{part} gave rows that {fault}, as "{stream.output}". {_REPORT}')
+    if stream.kind in ("float", "score"):
+        rows = replace(rows, vectors=rows.vectors.astype(np.float32, copy=False))
+    return replace(rows, space=stream.space)
+
+
+def segments_of(found: Any, items: int, part: Part) -> Sequence[Sequence[Segment]]:
+    """A matcher's answer, checked. A score that is no number would otherwise pass for clear."""
+    is_sound = (
+        isinstance(found, Sequence)
+        and len(found) == items
+        and all(isinstance(of_item, Sequence) for of_item in found)
+        and all(isinstance(s, Segment) and math.isfinite(s.score) for of in found for s in of)
+    )
+    if not is_sound:
+        raise PluginError(f"{part} gave no list of scored Segments for each item. {_REPORT}")
+    return list(found)

@@ -1,0 +1,1 @@
+"""Running the decoder in processes of its own, since it reads files from strangers."""

@@ -1,0 +1,1 @@
+"""Answering questions: from a query's rows to matches and hits."""

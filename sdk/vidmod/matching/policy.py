@@ -1,0 +1,143 @@
+"""From findings to matches: what exclusions and allow-lists clear, and what stays flagged."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from vidmod.matching.lanes import Finding, LaneRunner, Span
+from vidmod.results import Bank, Exclusion, Match
+from vidmod_core import Segment, overlap
+
+_SLACK_SECONDS = 1.5  # how far the ends of two matches of one stretch may differ
+_SAME_PLACE = 0.7
+
+
+@dataclass(frozen=True)
+class _Cover:
+    """Seconds of the query that flag nothing."""
+
+    start: float
+    end: float
+    reason: str
+
+
+def judge(
+    found: Iterable[tuple[Finding, bool]],
+    allowed: Sequence[Finding],
+    banks: Mapping[int, Bank],
+    lanes: Sequence[LaneRunner],
+    gate: str | None = None,
+) -> list[Match]:
+    """The matches, flagged ones first. A finding that is cleared in part gives one for each part.
+
+    `gate` is a reason to flag nothing at all.
+    """
+    matches = []
+    for finding, is_strong in found:
+        item, segment = finding.record.item, finding.segment
+        pieces: Iterable[tuple[Segment, str | None]] = [(segment, None)]
+        if is_strong:
+            covers = [*_excluded(segment, item.excluded), *_allowed(finding, allowed, lanes)]
+            pieces = _pieces(segment, covers)
+        matches += [
+            Match(
+                bank=item.bank,
+                item=item.item,
+                metadata=item.metadata,
+                purpose=banks[finding.record.bank_key].purpose,
+                flagged=is_strong and not (reason or gate),
+                suppressed=(reason or gate) if is_strong else None,
+                **vars(piece),
+            )
+            for piece, reason in pieces
+        ]
+    return sorted(matches, key=lambda m: (not m.flagged, -m.score, m.query_start, m.bank, m.item))
+
+
+def _excluded(segment: Segment, exclusions: Iterable[Exclusion]) -> Iterator[_Cover]:
+    for e in exclusions:
+        reason = f"{e.start:g}-{e.end:g} s of the item is excluded" + (e.reason and f": {e.reason}")
+        if segment.query_start < segment.query_end and segment.item_start < segment.item_end:
+            start, end = sorted(_to_query(segment, at) for at in (e.start, e.end))
+            yield _Cover(start, end, reason)
+        elif e.start <= (segment.item_start + segment.item_end) / 2 <= e.end:
+            yield _Cover(segment.query_start, segment.query_end, reason)
+
+
+def _allowed(
+    finding: Finding, allowed: Iterable[Finding], lanes: Sequence[LaneRunner]
+) -> Iterator[_Cover]:
+    segment = finding.segment
+    shortest = min(_SLACK_SECONDS, segment.query_end - segment.query_start) / 2  # or it only abuts
+    for other in allowed:
+        item = other.record.item
+        for piece, is_excluded in _pieces(
+            other.segment, [*_excluded(other.segment, item.excluded)]
+        ):
+            start = max(segment.query_start, piece.query_start)
+            end = min(segment.query_end, piece.query_end)
+            if is_excluded or end - start < shortest:
+                continue
+            if _is_same(finding, other, (start, end), lanes):
+                yield _Cover(start, end, f'allowed by "{item.item}" in bank "{item.bank}"')
+
+
+def _is_same(finding: Finding, allowed: Finding, span: Span, lanes: Sequence[LaneRunner]) -> bool:
+    """Whether the allowed item accounts for the copy, and does not merely play beside it.
+
+    It does if both fill one place in the frame, or if it holds the copy itself, as an inset.
+    """
+    if overlap(finding.segment.query_region, allowed.segment.query_region) >= _SAME_PLACE:
+        return True
+    copied, holder = ((f.record, _item_span(f.segment, *span)) for f in (finding, allowed))
+    return any(
+        found.segment.score >= lane.lane.threshold
+        for lane in lanes
+        if lane.matches_stored and not lane.lane.hash_lists
+        for found in lane.match_stored(copied, [holder])
+    )
+
+
+def _pieces(segment: Segment, covers: Sequence[_Cover]) -> Iterator[tuple[Segment, str | None]]:
+    """The segment, cut where covers start and end; each piece with the reason that clears it."""
+    start, end = segment.query_start, segment.query_end
+
+    def reason_at(seconds: float) -> str | None:
+        return next((c.reason for c in covers if c.start <= seconds <= c.end), None)
+
+    cuts = sorted({at for cover in covers for at in (cover.start, cover.end) if start < at < end})
+    spans = list(pairwise([start, *cuts, end]))
+    reasons, lengths = [reason_at((a + b) / 2) for a, b in spans], [b - a for a, b in spans]
+    # A sliver beside a longer cleared stretch is the imprecision of their ends, not a copy.
+    for place, reason in enumerate(given := list(reasons)):
+        beside = [n for n in (place - 1, place + 1) if 0 <= n < len(spans) and given[n]]
+        if beside and not reason and lengths[place] <= _SLACK_SECONDS:
+            longest = max(beside, key=lengths.__getitem__)
+            reasons[place] = given[longest] if lengths[longest] > lengths[place] else None
+    for reason, run in groupby(zip(reasons, spans, strict=True), key=lambda pair: pair[0]):
+        joined = [span for _, span in run]
+        first, last = joined[0][0], joined[-1][1]
+        item_start, item_end = _item_span(segment, first, last)
+        piece = replace(segment, query_start=first, query_end=last)
+        yield replace(piece, item_start=item_start, item_end=item_end), reason
+
+
+def _item_ends(segment: Segment) -> Span:
+    """The item's seconds at the query's start and at its end."""
+    ends = segment.item_start, segment.item_end
+    return ends[::-1] if segment.evidence.get("speed", 1) < 0 else ends
+
+
+def _to_query(segment: Segment, item_seconds: float) -> float:
+    first, last = _item_ends(segment)
+    share = (item_seconds - first) / (last - first)
+    return segment.query_start + share * (segment.query_end - segment.query_start)
+
+
+def _item_span(segment: Segment, start: float, end: float) -> Span:
+    if (start, end) == (segment.query_start, segment.query_end):
+        return segment.item_start, segment.item_end
+    first, last = _item_ends(segment)
+    speed = (last - first) / (segment.query_end - segment.query_start)
+    one, other = (first + (at - segment.query_start) * speed for at in (start, end))
+    return min(one, other), max(one, other)

@@ -1,0 +1,102 @@
+"""What the page shows of one match."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from vidmod.matching.lanes import Span
+from vidmod.report.sides import ItemSide, Side, Still
+from vidmod.results import Match
+from vidmod_core import Array, Embeddings, MediaError
+from vidmod_core.plan import Plan, Stream
+
+_MARGIN_SECONDS = 5
+_MOST_MAP_SECONDS = 120
+_SHADES = np.array([[13, 20, 48], [37, 76, 140], [38, 166, 154], [255, 238, 88]])
+
+
+@dataclass(frozen=True)
+class SimilarityMap:
+    png: bytes  # a pixel for each pair of seconds: the query's across, and the item's down
+    query: Span
+    item: Span
+    lowest: float
+    highest: float
+
+
+def stills(match: Match, query: Side, item: Side) -> list[tuple[Still | str, Still | str]]:
+    """Both sides near the start, the middle and the end. A missing picture is its reason."""
+    query_length, item_length = (
+        match.query_end - match.query_start,
+        match.item_end - match.item_start,
+    )
+    is_backwards = match.evidence.get("speed", 1) < 0
+    return [
+        (
+            _still(query, match.query_start + share * query_length),
+            _still(item, match.item_start + (1 - share if is_backwards else share) * item_length),
+        )
+        for share in ((0.15, 0.5, 0.85) if query_length >= 2 else (0.5,))
+    ]
+
+
+def _still(side: Side, seconds: float) -> Still | str:
+    try:
+        return side.still(seconds)
+    except MediaError as error:
+        return str(error)
+
+
+def similarity_map(match: Match, query: Side, item: Side, plan: Plan) -> SimilarityMap | str:
+    is_hash_list = isinstance(item, ItemSide) and item.record.item.is_hash_list
+    lanes = [lane for lane in plan.lanes_for("check") if lane.hash_lists == is_hash_list]
+    if not lanes:
+        return "the deployment has changed."
+    of_query, of_item = plan.named([lanes[0].query_input, lanes[0].input])
+    matcher = plan.deployment.matchers[lanes[0].matcher]
+    if (finer := plan.streams[matcher.input[0]]).kind in ("float", "binary"):
+        of_query, of_item = plan.streams[matcher.query_input[0]], finer
+    spans = _around(match.query_start, match.query_end), _around(match.item_start, match.item_end)
+    try:
+        rows = query.rows(of_item if isinstance(query, ItemSide) else of_query, spans[0])
+        item_rows = item.rows(of_item, spans[1])
+    except MediaError as error:
+        return str(error)
+    if not (len(rows) and len(item_rows)):
+        return "one side shows nothing there."
+    return _drawn(_pairs(item_rows, rows, of_item), rows, item_rows)
+
+
+def _around(start: float, end: float) -> Span:
+    return max(0, start - _MARGIN_SECONDS), min(end, start + _MOST_MAP_SECONDS) + _MARGIN_SECONDS
+
+
+def _pairs(item: Embeddings, query: Embeddings, stream: Stream) -> Array:
+    if stream.kind != "binary":
+        return np.asarray(item.vectors @ query.vectors.T)
+    one, other = (np.unpackbits(r.vectors, axis=1) * np.float32(2) - 1 for r in (item, query))
+    return np.asarray(0.5 + one @ other.T / (2 * one.shape[1]))
+
+
+def _drawn(pairs: Array, query: Embeddings, item: Embeddings) -> SimilarityMap:
+    (down, item_span), (across, query_span) = _seconds_of(item), _seconds_of(query)
+    by_item = np.array([pairs[rows].max(axis=0, initial=-1) for rows in down])
+    cells = np.array([by_item[:, rows].max(axis=1, initial=-1) for rows in across]).T
+    lowest, highest = float(cells[cells > -1].min(initial=1)), float(cells.max())
+    levels = (cells - lowest) / max(highest - lowest, 0.05)
+    stops = np.linspace(0, 1, len(_SHADES))
+    colours = np.stack([np.interp(levels, stops, channel) for channel in _SHADES.T], axis=-1)
+    Image.fromarray(colours.astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+    return SimilarityMap(file.getvalue(), query_span, item_span, lowest, highest)
+
+
+def _seconds_of(rows: Embeddings) -> tuple[Array, Span]:
+    """(seconds, N) bool: the rows that stand for each whole second; and the span of them all."""
+    firsts = np.floor(rows.starts + 1e-3)
+    lasts = np.maximum(firsts, np.round(rows.ends) - 1)
+    first = math.floor(firsts.min())
+    seconds = np.arange(first, min(lasts.max(), first + 2 * _MOST_MAP_SECONDS) + 1)[:, None]
+    return (firsts <= seconds) & (seconds <= lasts), (first, first + len(seconds))

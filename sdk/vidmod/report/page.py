@@ -1,0 +1,117 @@
+"""Putting the page together."""
+
+import base64
+import json
+import shutil
+import tempfile
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from vidmod.engine import Engine
+from vidmod.report import evidence
+from vidmod.report.sides import FileSide, ItemSide, MissingSide, Side
+from vidmod.results import Match, Verdict
+from vidmod.sources import Source, is_rereadable
+from vidmod.text import printable
+from vidmod.writing import check_output, replacing
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_MOST_ILLUSTRATED = 40  # matches of one upload; the others get their timelines alone
+_OPENING = b"<!doctype html>"
+
+
+class Report:
+    """Evidence for reviewers. The page is written, for its owner alone, when the block ends."""
+
+    def __init__(self, engine: Engine, path: Path) -> None:
+        check_output(path, (".html", ".htm"), _OPENING)
+        self._engine, self._path = engine, path
+        self._sections = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._items: dict[int, ItemSide] = {}
+        self._listed: list[Verdict] = []
+        self._statuses: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._sections:
+            if failure is None or self._statuses:
+                self._write(is_whole=failure is None)
+
+    def add(self, verdict: Verdict, source: Source | None = None) -> None:
+        """`source` is what was checked, to take pictures from. A verdict of `rescan` needs none."""
+        self._statuses[verdict.status] += 1
+        self._listed.append(verdict)
+        if verdict.matches or verdict.error:
+            query = self._query_side(verdict, source)
+            matches = [
+                self._shown(match, query, number < _MOST_ILLUSTRATED)
+                for number, match in enumerate(verdict.matches)
+            ]
+            values = {"verdict": verdict, "number": len(self._listed), "matches": matches}
+            self._sections.write(self._render("upload.html", **values))
+
+    def _query_side(self, verdict: Verdict, source: Source | None) -> Side:
+        if verdict.query_bank is not None:
+            return self._item_side(verdict.query_bank, verdict.query)
+        if source is None or not is_rereadable(source):
+            return MissingSide("the upload cannot be read a second time.")
+        return FileSide(self._engine, source)
+
+    def _item_side(self, bank: str, id: str) -> Side:
+        with self._engine.lock:
+            record = self._engine.catalog.find(bank, id)
+        if record is None:
+            return MissingSide("it is no longer in the store.")
+        return self._items.setdefault(record.key, ItemSide(self._engine, record))
+
+    def _shown(self, match: Match, query: Side, is_illustrated: bool) -> dict[str, Any]:
+        item = self._item_side(match.bank, match.item)
+        shown = {"match": match, "item": item.record.item if isinstance(item, ItemSide) else None}
+        if not is_illustrated:
+            reason = f"only an upload's first {_MOST_ILLUSTRATED} matches get pictures."
+            return shown | {"stills": [], "map": reason}
+        similarity = evidence.similarity_map(match, query, item, self._engine.plan)
+        return shown | {"stills": evidence.stills(match, query, item), "map": similarity}
+
+    def _write(self, *, is_whole: bool) -> None:
+        values = {"verdicts": self._listed, "statuses": self._statuses, "is_whole": is_whole}
+        with replacing(self._path, 0o600) as file:
+            file.write(self._render("head.html", **values))
+            self._sections.seek(0)
+            shutil.copyfileobj(self._sections, file)
+
+    def _render(self, template: str, **values: Any) -> bytes:
+        return self._templates.get_template(template).render(values).encode()
+
+    @cached_property
+    def _templates(self) -> "Environment":
+        import jinja2
+
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("vidmod.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {
+            "text": lambda v: printable(
+                v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
+            ),
+            "base64": lambda data: base64.b64encode(data).decode(),
+            "clock": _clock,
+            "percent": lambda share: f"{100 * min(1, max(0, share)):.2f}%",
+        }
+        return templates
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{hours}:{tenths / 10:04.1f}"

@@ -1,0 +1,1 @@
+"""Sharing banks without their media."""

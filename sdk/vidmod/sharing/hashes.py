@@ -1,0 +1,135 @@
+"""PDQ hashes: of a file, out of a bank, and into one.
+
+In the space "pdq", a row is the hash's 32 bytes, and its bias is the hash's quality.
+"""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from vidmod import adding
+from vidmod.deployments import choose_plan
+from vidmod.engine import Engine
+from vidmod.matching.scope import Scopes
+from vidmod.pipeline import Pipeline
+from vidmod.results import Added
+from vidmod.sharing.vpdq import MIN_QUALITY, Format, FrameHash, read_list, write_list
+from vidmod.sources import Source, open_source, open_unchanged
+from vidmod.storage.catalog import Record
+from vidmod.storage.chunks import Spool
+from vidmod.writing import replacing
+from vidmod_core import DeploymentError, Embeddings, ItemError, MediaError, QueryError
+from vidmod_core.plan import Plan, Stream
+
+log = logging.getLogger(__name__)
+_CHUNK_ROWS = 256
+
+
+def pdq_hashes(source: Source) -> list[FrameHash]:
+    """The PDQ hash of a picture, or of a frame a second of a video. It needs no store."""
+    with _exact() as pipeline, open_source(source, pipeline.plan.deployment.limits) as file:
+        return _of_file(pipeline, file)
+
+
+@contextmanager
+def _exact() -> Iterator[Pipeline]:
+    pipeline = Pipeline(choose_plan(None, Path(__file__).with_name("pdq.toml")))
+    with closing(pipeline.decoder):
+        yield pipeline
+
+
+def _of_file(pipeline: Pipeline, file: BinaryIO) -> list[FrameHash]:
+    stream = pipeline.plan.streams["pdq"]
+    return [found for step in pipeline.read(file, [stream]) for found in _hashes(step.rows[stream])]
+
+
+def import_list(engine: Engine, path: Path, wish: adding.Request) -> Added:
+    stream, hashes = _stream(engine.plan), read_list(path)
+    usable = [found for found in hashes if found.quality >= MIN_QUALITY]
+    if not usable:
+        raise ItemError(f"none of its hashes has quality {MIN_QUALITY}, so nothing could match it.")
+    starts = np.array([found.seconds for found in usable])
+    step = float(np.median(np.diff([found.seconds for found in hashes]))) if hashes[1:] else 0.0
+    vectors = np.array([np.frombuffer(bytes.fromhex(found.hex), np.uint8) for found in usable])
+    qualities = np.array([found.quality for found in usable], np.float32)
+    rows = replace(Embeddings.spanning(vectors, starts, starts + step), biases=qualities)
+
+    def describe(spool: Spool, _: bool) -> float:
+        for first in range(0, len(rows), _CHUNK_ROWS):
+            spool.append(stream.recipe, rows[first : first + _CHUNK_ROWS])
+        return hashes[-1].seconds + step
+
+    item = wish.item.model_copy(update={"is_hash_list": True})
+    record = Record(item, hashlib.sha256(write_list(hashes, "text").encode()).hexdigest())
+    return adding.bank_item(engine, record, replace(wish, has_pictures=False), describe)
+
+
+def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Iterator[Path]:
+    """A list for each enabled item, without its excluded stretches, since a list cannot say so."""
+    with engine.lock:
+        records = engine.catalog.records_in(Scopes(engine.catalog).named([bank]).banks)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise QueryError(f"{folder} is in the way. Name a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with _exact() as pipeline:
+        for record in (record for record in records if record.item.enabled):
+            hashes = [
+                found
+                for found in _of_item(engine, pipeline, record)
+                if not any(e.start <= found.seconds < e.end for e in record.item.excluded)
+            ]
+            if hashes:
+                path = folder / _file_name(record, ".json" if format == "json" else ".txt")
+                with replacing(path) as file:
+                    file.write(write_list(hashes, format).encode())
+                yield path
+
+
+def _of_item(engine: Engine, exact: Pipeline, record: Record) -> list[FrameHash]:
+    """From its source if it can be, since the stored hashes are of frames that were scaled down."""
+    if not record.item.is_hash_list:
+        try:
+            with open_unchanged(
+                record.source, record.sha256, engine.plan.deployment.limits
+            ) as file:
+                return _of_file(exact, file)
+        except MediaError as error:
+            log.warning('"%s" gets rougher hashes, because %s', record.item.item, error)
+    with engine.lock:
+        return _hashes(engine.catalog.features.rows(record.key, _stream(engine.plan)))
+
+
+def id_of_list(name: str) -> str:
+    """The id that `export_lists` named a file for."""
+    is_list = name.lower().endswith((".txt", ".json"))
+    return unquote(name.rpartition(".")[0] if is_list else name) or name
+
+
+def _file_name(record: Record, suffix: str) -> str:
+    """An id may be any text, so nothing in it is left that a file system would act on."""
+    name = re.sub(r"^\.", "%2E", quote(record.item.item, safe=" "))
+    return (name if len(name) <= 200 else f"{name[:180]}-{record.key}") + suffix
+
+
+def _hashes(rows: Embeddings) -> list[FrameHash]:
+    return [
+        FrameHash(vector.tobytes().hex(), round(quality), round(seconds, 3))
+        for vector, quality, seconds in zip(
+            rows.vectors, rows.biases.tolist(), rows.starts.tolist(), strict=True
+        )
+    ]
+
+
+def _stream(plan: Plan) -> Stream:
+    for lane in plan.deployment.lanes.values():
+        if lane.hash_lists:
+            return plan.streams[lane.input]
+    raise DeploymentError("no lane of this deployment has hash_lists. The default preset does.")
