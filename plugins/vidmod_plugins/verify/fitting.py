@@ -18,6 +18,7 @@ _FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 _FEWEST_CELLS = 24  # of the item's grid that must lie inside the query
 _MARGIN_SECONDS = 1.5
 _LIKELY_SPREAD, SURE_SPREAD = 7, 10  # unrelated pictures line up by chance in up to 6 cells
+_ALIKE = 0.3  # normalised similarity
 _HOPEFUL, _SETTLED = 0.17, 0.8  # agreement that is worth refining, and that needs no more
 
 
@@ -69,18 +70,25 @@ class Proposal:
 
     def fit(self) -> Fit | None:
         """None if either side is too short to move, as a still image is."""
-        keyed = self._keyed_poses(self.seconds[np.argsort(-self.cells)[:2]], GLANCE_PIXELS)
+        likest = self.seconds[np.argsort(-self.cells)[:2]]
+        keyed = self._keyed_poses(likest, GLANCE_PIXELS)
+        if self._is_unexplained():
+            keyed += self._keyed_poses(likest, CLOSE_PIXELS)
         if min(np.ptp(self.query_span), np.ptp(self.item_span)) < 2 * SPAN:
             return None
         lasts, advances = np.ptp(self.seconds, axis=0)
         slope = advances / lasts if len(self.path) > 2 else 1
         speeds = sorted({1, min(SPEEDS, key=lambda speed: abs(speed - slope))})
         fit = self._best([*keyed, *(self._guesses() if self.spread < SURE_SPREAD else [])], speeds)
-        if fit and self.spread < SURE_SPREAD and self.level > 0.3 and self._agreement(fit) < 0.4:
+        if fit and self._is_unexplained() and self._agreement(fit) < 0.4:
             fit = self._best([fit.pose, *cropped_poses(*self.regions)], speeds)
         if fit is None or (self.spread < _LIKELY_SPREAD and self._agreement(fit) < _HOPEFUL):
             return fit
         return self._refined(self._best([fit.pose], _FINE_SPEEDS) or fit)
+
+    def _is_unexplained(self) -> bool:
+        """Whether it looks alike enough for dearer tries, and has yet to line up."""
+        return self.level > _ALIKE and self.spread < SURE_SPREAD
 
     def _register(self, seconds: Array, region: Region, pixels: int) -> Pose | None:
         """By the keypoints of a region of the query, at (N, 2) moments of query and item."""

@@ -11,7 +11,7 @@ from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region
 from vidmod_plugins.verify import KeypointOptions
 
 _ITEM_PIXELS = 40_000
-GLANCE_PIXELS, CLOSE_PIXELS = 16_000, 40_000  # of a query: SIFT's cost follows the area
+GLANCE_PIXELS, CLOSE_PIXELS = 16_000, 48_000  # of a query: SIFT's cost follows the area
 _QUERY_COUNT = 500
 _STEPS = np.array([0.035, 0.08, 0.135])  # between the four levels of a RootSIFT number
 _LEVELS = np.array([0.014, 0.056, 0.105, 0.175], np.float32)
