@@ -65,6 +65,17 @@ def test_a_stored_original_finds_its_stored_copy(videos):
     assert found == [pytest.approx((4, 10, 2, 8), abs=0.5)]
 
 
+def test_a_doubtful_stored_pair_scores_the_same_either_way(videos):
+    film, lookalike = videos["film"]["stored"], videos["lookalike"]["stored"]
+    one, other = (
+        max(Verifier(VerifyOptions()).match(query, [item])[0], key=lambda s: s.score)
+        for query, item in ((film, lookalike), (lookalike, film))
+    )
+    assert one.score == other.score < 0.5
+    assert (one.query_start, one.query_region) == (other.item_start, other.item_region)
+    assert one.evidence["speed"] * other.evidence["speed"] == pytest.approx(1)
+
+
 class Watched(Sequence):
     def __init__(self, streams):
         self.streams, self.read = streams, []

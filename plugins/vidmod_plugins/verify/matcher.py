@@ -9,6 +9,9 @@ from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.verify import VerifyOptions
 from vidmod_plugins.verify.measuring import Evidence
 from vidmod_plugins.verify.proposals import findings
+from vidmod_plugins.verify.sides import is_stored
+
+_SURE = 0.99  # a score that needs no second opinion
 
 
 class Verifier:
@@ -19,10 +22,42 @@ class Verifier:
         )
 
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        if is_stored(query):
+            return [self._either_way(query, item) for item in items]
+        return self._scored(query, items)
+
+    def _scored(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
         return [
             list(map(self.calibration.scored, found))
             for found in findings(query, items, self.options)
         ]
+
+    def _either_way(self, query: Inputs, item: Inputs) -> list[Segment]:
+        """Either stored video may be the copy, and a copy is best judged on its original's grid.
+
+        Items do not compete here, since many may copy the same stretch of the query.
+        """
+        (found,) = self._scored(query, [item])
+        if not found or _top(found) >= _SURE:
+            return found
+        return max(found, list(map(_swapped, self._scored(item, [query])[0])), key=_top)
+
+
+def _top(segments: list[Segment]) -> float:
+    return max((segment.score for segment in segments), default=0)
+
+
+def _swapped(segment: Segment) -> Segment:
+    return Segment(
+        score=segment.score,
+        query_start=segment.item_start,
+        query_end=segment.item_end,
+        item_start=segment.query_start,
+        item_end=segment.query_end,
+        query_region=segment.item_region,
+        item_region=segment.query_region,
+        evidence={**segment.evidence, "speed": 1 / segment.evidence["speed"]},
+    )
 
 
 def terms(values: Mapping[str, float]) -> list[list[float]]:

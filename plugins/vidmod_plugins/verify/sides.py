@@ -123,6 +123,11 @@ class Candidate:
         return nearest(query, query_seconds), nearest(item, item_seconds)
 
 
+def is_stored(query: Inputs) -> bool:
+    """Whether it is vectors, keypoints and motion, as an item is, or vectors and grey frames."""
+    return len(query) == 3
+
+
 def nearest(moments: Array, seconds: Array | float) -> Array:
     """Which of the ascending `moments` is nearest."""
     return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
