@@ -1,8 +1,9 @@
-"""Set up .venv on first use, then run the demo, the tests or the linters in it.
+"""Set up .venv on first use, then run the demo, the tests, the linters or MkDocs in it.
 
 python3.11 run.py demo
 python3.11 run.py test [pytest's arguments]
 python3.11 run.py lint
+python3.11 run.py docs
 """
 
 import os
@@ -18,6 +19,7 @@ TASKS = {
     "demo": [["python", "examples/demo.py"]],
     "test": [["python", "-m", "pytest"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "docs": [["python", "tools/reference.py"], ["mkdocs", "build"]],
 }
 
 

@@ -16,6 +16,11 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="50 kills and 2,000 damaged files")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.parent != Path(__file__).parent)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _toy_plugin(tmp_path_factory):
     """Install the toy plugin, for this process and its children."""

@@ -2,6 +2,7 @@
 
 from vidmod_core.components import (
     Component,
+    HubModel,
     Mark,
     OptionalWeights,
     Options,
@@ -63,6 +64,7 @@ __all__ = [
     "Embeddings",
     "Encoder",
     "Frames",
+    "HubModel",
     "Index",
     "IndexSite",
     "Inputs",

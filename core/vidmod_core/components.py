@@ -34,16 +34,31 @@ class Mark(Enum):
 
 
 Weights = Annotated[Path, Mark.WEIGHTS]
+"""A weights file. Its card is the Markdown file of the same name beside it, if there is one."""
+
 OptionalWeights = Annotated[
     Path | None, BeforeValidator(lambda value: None if value is False else value), Mark.WEIGHTS
 ]
 """For a head that works untrained. TOML has no null, so `weights = false` asks for that."""
 
 
+@dataclass(frozen=True)
+class HubModel:
+    """A pretrained model that a component loads from the model hub."""
+
+    name: str
+    files: tuple[str, ...]  # names or patterns
+    revision: str = "main"
+
+
 class Options(BaseModel):
     """Base of a component's options. Unknown keys are refused."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def hub_models(self) -> list[HubModel]:
+        """What `vidmod models` must fetch for the component to run without a network."""
+        return []
 
     @classmethod
     def marked(cls, mark: Mark) -> set[str]:
@@ -82,10 +97,10 @@ class Component:
 
 
 def import_target(target: str, owner: str) -> Any:
-    """Import "module:name" for the component `owner`."""
+    """Import "module:name" for `owner`, which an error names."""
     try:
         return pkgutil.resolve_name(target)
     except Exception as error:
         raise PluginError(
-            f'component "{owner}" cannot import {target}: {error}. Reinstall its plugin.'
+            f"{owner} cannot import {target}: {error}. Reinstall its plugin."
         ) from error

@@ -6,6 +6,10 @@ import pluggy
 
 from vidmod_core.components import Component, Kind
 
+API_VERSION = 1
+"""Of the hooks, protocols and records. A plugin's `VIDMOD_API` states the one that it was written
+for, and is 1 if it is left out. It rises only when plugins must change."""
+
 hookspec = pluggy.HookspecMarker("vidmod")
 hookimpl = pluggy.HookimplMarker("vidmod")
 

@@ -19,12 +19,16 @@ class Part:
     kind: Kind
     component: Component
     options: Options
+    plugin: str = ""
 
     def build(self) -> Any:
-        return import_target(self.component.target, self.component.name)(self.options)
+        return import_target(self.component.target, str(self))(self.options)
 
     def __str__(self) -> str:
-        return f'{self.kind} "{self.component.name}"'
+        owner = (
+            f' of plugin "{self.plugin}"' if self.plugin not in ("", self.component.name) else ""
+        )
+        return f'{self.kind} "{self.component.name}"{owner}'
 
     @property
     def weights(self) -> dict[str, Path]:

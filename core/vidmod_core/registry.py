@@ -1,13 +1,14 @@
 """Finding the installed components."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from typing import get_args
 
 import pluggy
 
 from vidmod_core import hooks
-from vidmod_core.components import Component, Kind
+from vidmod_core.components import Component, Kind, Options, RowKind
 from vidmod_core.errors import PluginError, suggest
 
 
@@ -28,7 +29,7 @@ class Registry:
         for point in sorted(found, key=lambda point: point.name):
             try:
                 self.offers += _offers(point)
-            except Exception as error:  # a stranger's plugin may raise anything
+            except (Exception, SystemExit) as error:  # a stranger's plugin may raise anything
                 self.broken[point.name] = f"{type(error).__name__}: {error}"
 
     def find(self, kind: Kind, name: str) -> Component:
@@ -45,12 +46,31 @@ class Registry:
             )
         return claims[0].component
 
+    def plugin_of(self, component: Component) -> str:
+        return next(offer.plugin for offer in self.offers if offer.component is component)
+
+    def problems(self) -> list[str]:
+        """The broken plugins, and the names that two claim."""
+        found = {f'plugin "{name}" is broken: {why}' for name, why in self.broken.items()}
+        for offer in self.offers:
+            try:
+                self.find(offer.kind, offer.component.name)
+            except PluginError as error:
+                found.add(str(error))
+        return sorted(found)
+
 
 def _offers(point: EntryPoint) -> list[Offer]:
     # A manager for each plugin, since one failing implementation aborts a whole hook call.
     manager = pluggy.PluginManager("vidmod")
     manager.add_hookspecs(hooks)
-    manager.register(point.load(), name=point.name)
+    plugin = point.load()
+    if (version := getattr(plugin, "VIDMOD_API", 1)) != hooks.API_VERSION:
+        raise PluginError(
+            f"it is written for version {version!r} of the hook API, and this vidmod has version "
+            f"{hooks.API_VERSION}. Upgrade the older of the two"
+        )
+    manager.register(plugin, name=point.name)
     manager.check_pending()
     offers = [
         Offer(point.name, kind, component)
@@ -60,4 +80,20 @@ def _offers(point: EntryPoint) -> list[Offer]:
     ]
     if not offers or not all(isinstance(offer.component, Component) for offer in offers):
         raise TypeError("expected @hookimpl functions that return lists of Component")
+    for offer in offers:
+        if fault := _fault(offer.kind, offer.component):
+            raise TypeError(f'its {offer.kind} "{offer.component.name}" {fault}')
     return offers
+
+
+def _fault(kind: Kind, component: Component) -> str | None:
+    if not (isinstance(component.options, type) and issubclass(component.options, Options)):
+        return "needs a subclass of Options as `options`"
+    if kind in ("encoder", "aggregator") and not (
+        isinstance(component.gives, Mapping) and component.gives
+    ):
+        return "needs `gives`, a mapping from its outputs to their kinds"
+    kinds = [*component.takes, *(component.query_takes or ()), *component.gives.values()]
+    if (kind != "decoder" and not component.takes) or not set(kinds) <= set(get_args(RowKind)):
+        return f"needs `takes`, a tuple, and all its kinds from: {', '.join(get_args(RowKind))}"
+    return "needs `answers`" if kind == "matcher" and not component.answers else None

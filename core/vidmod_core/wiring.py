@@ -85,12 +85,13 @@ class _Wiring:
         except ValidationError as error:
             self.problems += problems_in(error, key)
             return None
+        plugin = self.registry.plugin_of(component)
         named = Part(kind, component, options).weights
         files = {name: self.folder.absolute() / f.expanduser() for name, f in named.items()}
         if missing := [f"{key}.{n}: no file at {f}" for n, f in files.items() if not f.is_file()]:
             self.problems += missing
             return None
-        return Part(kind, component, options.model_copy(update=files))
+        return Part(kind, component, options.model_copy(update=files), plugin)
 
     def stages(self, parts: Mapping[str, Part]) -> dict[str, Stage]:
         choices = self.deployment.encoders | self.deployment.aggregators

@@ -5,6 +5,7 @@ import os
 
 from vidmod.deployments import validate
 from vidmod.manifest import read_manifest
+from vidmod.models import fetch_models
 from vidmod.report import Report
 from vidmod.results import (
     Added,
@@ -61,6 +62,7 @@ __all__ = [
     "TrainingError",
     "Verdict",
     "VidmodError",
+    "fetch_models",
     "open",
     "pdq_hashes",
     "read_manifest",

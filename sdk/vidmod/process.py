@@ -4,17 +4,18 @@ import ctypes
 import os
 import platform
 
-from threadpoolctl import threadpool_limits
-
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameters
 
 
 def tune_process() -> None:
     # Work comes in bursts between stretches of decoding, and idle thread pools spin at full CPU.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     if "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        from threadpoolctl import threadpool_limits  # importing it sets a variable
+
         threadpool_limits(1, "blas")  # NumPy's own has loaded already
     # Large buffers come and go with every batch; keeping them saves faulting their pages in again.
     if platform.libc_ver()[0] == "glibc":

@@ -16,7 +16,12 @@ Status = Literal["match", "clear", "error"]
 
 
 class Result(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
 
 
 class Bank(Result):
@@ -138,6 +143,14 @@ class Hit(Result):
     end: Seconds
     evidence: dict[str, Score] = {}
     metadata: Metadata = {}
+
+
+class Hits(Result):
+    """The command line's answer to one query of `search`."""
+
+    query: str
+    error: str | None = None
+    hits: list[Hit] = []
 
 
 class Info(Result):

@@ -183,6 +183,7 @@ class Store:
         banks: Banks = None,
         top: int = 10,
         lane: str | None = None,
+        progress: Progress = quiet,
     ) -> list[Hit]:
         """The best stretch of each of the `top` items that best fit a text, image or video.
 
@@ -194,7 +195,9 @@ class Store:
         question: Question = "text" if text is not None else "video" if image is None else "image"
         searcher = searching.Searcher(self._engine, question, listed(banks), lane)
         media = video if image is None else image
-        return searcher.by_text(text or "", top) if media is None else searcher.by_media(media, top)
+        if media is None:
+            return searcher.by_text(text or "", top)
+        return searcher.by_media(media, top, progress)
 
     def ready(
         self, question: Question = "check", *, banks: Banks = None, lane: str | None = None

@@ -23,6 +23,13 @@ def test_shipped_plugins_all_load_through_entry_points():
         ("@hookimpl\ndef vidmod_encodres(): return []", "vidmod_encodres"),
         ("@hookimpl\ndef vidmod_encoders(): return ['clip']", "lists of Component"),
         ("@hookimpl\ndef vidmod_encoders(): return 1 / 0", "ZeroDivisionError"),
+        ("raise SystemExit", "SystemExit"),
+        ("VIDMOD_API = 2", "written for version 2 of the hook API"),
+        (
+            "from vidmod_core import Component\n@hookimpl\n"
+            "def vidmod_encoders(): return [Component(name='x', summary='', target='')]",
+            'its encoder "x" needs `gives`',
+        ),
     ],
 )
 def test_broken_plugin_is_named_and_spares_the_others(tmp_path, monkeypatch, source, reason):

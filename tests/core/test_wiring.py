@@ -1,6 +1,12 @@
+import tomllib
+from contextlib import suppress
+
 import pytest
 from helpers import TOY, toy_with
+from hypothesis import given
+from hypothesis import strategies as st
 
+import vidmod
 from vidmod.deployments import choose_plan
 from vidmod.presets import PRESETS
 from vidmod_core import DeploymentError
@@ -57,3 +63,46 @@ def test_questions_need_only_their_own_stages():
 
     assert needs("copy") == {"frames", "regions.frames", "clip.tokens", "copy.vectors"}
     assert needs("clip", text=True) == {"clip.vectors"}
+
+
+def test_mistakes_of_every_sort_come_at_once_and_each_only_once(tmp_path):
+    changes = [
+        ("window_seconds = 8", "window_seconds = 0"),
+        ("threshold = 0.6", "threshold = 60"),
+        ('"mean"', '"maen"'),
+        ('matcher = "hough"', 'matcher = "huff"'),
+    ]
+    with pytest.raises(DeploymentError) as caught:
+        vidmod.validate(toy_with(tmp_path, *changes))
+    keys = [line.split(": ")[0].strip() for line in str(caught.value).split(": ", 1)[1].split("\n")]
+    assert keys == [
+        "window_seconds",
+        "lanes.copies.threshold",
+        "aggregators.scenes.use",
+        "lanes.copies.matcher",
+    ]
+
+
+def test_python_values_extend_a_preset(tmp_path):
+    changes = {"lanes": {"copies": {"threshold": 0.7}, "hashes": False}}
+    deployment = vidmod.validate({"extends": "default", **changes})
+    assert (deployment.lanes["copies"].threshold, deployment.lanes["copies"].matcher) == (
+        0.7,
+        "verify",
+    )
+    assert "hashes" not in deployment.lanes
+    assert vidmod.validate(deployment) == deployment
+    with pytest.raises(DeploymentError, match='closest: "default"'):
+        vidmod.validate({"extends": "defualt"})
+
+
+@given(st.data())
+def test_any_value_in_any_place_gets_a_plan_or_a_refusal(data):
+    table = document = tomllib.loads(TOY.read_text())
+    while isinstance(table[key := data.draw(st.sampled_from(sorted(table)))], dict):
+        if data.draw(st.integers(0, 3)) == 0:
+            break
+        table = table[key]
+    table[key] = data.draw(st.sampled_from([None, -1, "", "look", [], [3], {}, {"use": 1}, True]))
+    with suppress(DeploymentError):
+        assert vidmod.validate(document).lanes

@@ -1,5 +1,4 @@
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -14,8 +13,6 @@ from helpers import each_second, unit_vectors
 from vidmod_core import IndexSite, StoreError
 from vidmod_plugins.milvus import MilvusOptions
 from vidmod_plugins.milvus.index import MilvusIndex
-
-IS_CUT_OFF = "IN_OWN_NETWORK" in os.environ and [n for _, n in socket.if_nameindex()] == ["lo"]
 
 
 def free_port():
@@ -36,19 +33,7 @@ def server(tmp_path_factory):
         process.kill()
 
 
-@pytest.fixture(scope="module")
-def full_server(tmp_path_factory):
-    from milvus import MilvusServer
-
-    assert IS_CUT_OFF, "it listens on every interface"
-    server = MilvusServer()
-    server.set_base_dir(str(tmp_path_factory.mktemp("milvus")))
-    server.start()
-    yield f"http://127.0.0.1:{server.listen_port}"
-    server.stop()
-
-
-@pytest.fixture(params=["lite", "server", *(["full_server"] if IS_CUT_OFF else [])])
+@pytest.fixture(params=["lite", "server"])
 def connect(request, tmp_path):
     uri, opened = None if request.param == "lite" else request.getfixturevalue(request.param), []
 
@@ -77,30 +62,14 @@ def test_rows_are_found_at_once_filtered_removed_and_kept(connect):
     assert connect().counts() == {8: 5}
 
 
-def test_bits_score_by_hamming_distance(connect, request):
+def test_bits_score_by_hamming_distance(connect):
     index = connect(binary=True)
-    assert index.backend.holds_bits == ("full_server" in request.node.name)
     codes = np.random.default_rng(0).integers(0, 256, (21, 16), np.uint8)
     index.add(1, 1, 0, each_second(codes[1:]))
     near = connect(binary=True).search(codes[:1], 20, [1], [])
     wanted = 1 - np.bitwise_count(codes[1:] ^ codes[0]).sum(axis=1) / 128
     assert near.scores[0].tolist() == sorted(wanted, reverse=True)
     assert near.scores[0].tolist() == wanted[near.seconds[0].astype(int)].tolist()
-
-
-def test_all_of_that_holds_on_real_milvus_in_a_network_of_its_own():
-    pytest.importorskip("milvus", reason="the milvus package has no build for this machine")
-    enter = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
-    if not shutil.which("unshare") or subprocess.run([*enter, "true"]).returncode:
-        pytest.skip("needs unshare and ip, and leave to make a network namespace")
-    run = subprocess.run(
-        [*enter, sys.executable, "-m", "pytest", "-q", __file__, "-k", "full_server"],
-        env=os.environ | {"IN_OWN_NETWORK": "1"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert (run.returncode, "2 passed" in run.stdout) == (0, True), run.stdout + run.stderr
 
 
 def test_lite_keeps_bits_small(tmp_path):

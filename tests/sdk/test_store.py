@@ -161,5 +161,7 @@ def test_store_has_its_own_weights_and_can_move(real_store, films, tmp_path):
 def test_encoder_that_gives_nonsense_is_named(tmp_path, films):
     with vidmod.open(tmp_path / "store") as store:
         store.init(deployment=toy_with(tmp_path, ("thumbnail", "broken")))
-        with pytest.raises(vidmod.PluginError, match='encoder "broken" gave rows that are not'):
+        with pytest.raises(
+            vidmod.PluginError, match='"broken" of plugin "toy" gave rows that are not'
+        ):
             store.add(films / "1.mp4")

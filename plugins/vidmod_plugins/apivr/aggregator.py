@@ -12,7 +12,7 @@ from vidmod_plugins.apivr import ApivrOptions
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.proposals import is_still, propose
 from vidmod_plugins.kit.heads import Head, padded
-from vidmod_plugins.kit.stretches import Stretches
+from vidmod_plugins.kit.stretches import Stretches, joined
 
 _OUTPUTS = ("proposals", "attention", "bags", "photos")
 
@@ -54,5 +54,4 @@ class _Bagging:
         return self._described(self.stretches.finish())
 
     def _described(self, stretches: list[Embeddings]) -> Outputs:
-        made = [self.bags.describe(frames) for frames in stretches]
-        return {n: Embeddings.join([Embeddings.empty(), *(m[n] for m in made)]) for n in _OUTPUTS}
+        return joined([self.bags.describe(frames) for frames in stretches], _OUTPUTS)

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from vidmod_core import Component, Mark, hookimpl
+from vidmod_core import Component, HubModel, Mark, ModelError, hookimpl
 from vidmod_plugins.kit.options import DeviceOptions
 
+WEIGHTS_FILE = "open_clip_model.safetensors"
 INT8_PATCH_SIDES = {("ViT-B-32-quickgelu", "openai"): 32, ("ViT-B-16-quickgelu", "openai"): 16}
 
 
@@ -26,6 +27,21 @@ class ClipOptions(DeviceOptions):
         default=False,
         description="On a CPU at auto precision, run OpenAI's ViT-B on pictures in 8-bit integers.",
     )
+
+    def hub_models(self) -> list[HubModel]:
+        return [HubModel(self.hub_name(), (WEIGHTS_FILE,))]
+
+    def hub_name(self) -> str:
+        if side := INT8_PATCH_SIDES.get((self.model, self.pretrained)):
+            return f"timm/vit_base_patch{side}_clip_224.openai"
+        import open_clip  # which imports torch, and so takes seconds
+
+        if name := open_clip.get_pretrained_cfg(self.model, self.pretrained).get("hf_hub"):
+            return str(name).rstrip("/")
+        raise ModelError(
+            f'open_clip has no model "{self.model}" with weights "{self.pretrained}". '
+            "`open_clip.list_pretrained()` lists the pairs."
+        )
 
 
 @hookimpl

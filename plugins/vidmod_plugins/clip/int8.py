@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import safe_open
 
 from vidmod_core import Array
-from vidmod_plugins.clip import INT8_PATCH_SIDES, ClipOptions
+from vidmod_plugins.clip import INT8_PATCH_SIDES, WEIGHTS_FILE, ClipOptions
 from vidmod_plugins.clip.quantised import linear, pixel_linear
 from vidmod_plugins.kit.graphs import Graph, Value
 from vidmod_plugins.kit.models import loading, model_file
@@ -29,9 +29,9 @@ class Int8Tower:
         self.patch = INT8_PATCH_SIDES[options.model, options.pretrained]
         self.across = _SIDE // self.patch
         self.batch_size = options.batch_size or _BATCH_TOKENS // self.across**2
-        name = f"timm/vit_base_patch{self.patch}_clip_224.openai"
+        name = options.hub_name()
         with loading(name):
-            self._file = safe_open(model_file(name, "open_clip_model.safetensors"), "numpy")
+            self._file = safe_open(model_file(name, WEIGHTS_FILE), "numpy")
 
     def early(self, images: Sequence[Array] | Array) -> Iterator[Array]:
         for first in range(0, len(images), self.batch_size):

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from vidmod_core import Array, ModelError, QueryError
-from vidmod_plugins.clip import ClipOptions
+from vidmod_plugins.clip import WEIGHTS_FILE, ClipOptions
 from vidmod_plugins.kit.devices import Placement
 from vidmod_plugins.kit.models import loading, model_file
 
@@ -19,18 +19,13 @@ class TorchClip:
         self.options = options
         self.placement = Placement.choose(options)
         self.card = open_clip.get_pretrained_cfg(options.model, options.pretrained)
-        if not self.card.get("hf_hub"):
-            raise ModelError(
-                f'open_clip has no model "{options.model}" with weights "{options.pretrained}". '
-                "`open_clip.list_pretrained()` lists the pairs."
-            )
-        name = self.card["hf_hub"].rstrip("/")
+        name = options.hub_name()
         with loading(name):
             # Built without storage and then pointed at the mapped file: nothing is initialised at
             # random, and layers that never run are never read.
             with torch.device("meta"):
                 self.model = open_clip.CLIP(**open_clip.get_model_config(options.model))
-            weights = load_file(model_file(name, "open_clip_model.safetensors"))
+            weights = load_file(model_file(name, WEIGHTS_FILE))
             self.model.load_state_dict(weights, assign=True)
             self.visual = self.model.eval().visual
             self.blocks = self.visual.transformer.resblocks

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vidmod_core import Component, Options, Training, Weights, hookimpl
+from vidmod_core import Component, HubModel, Options, Training, Weights, hookimpl
+from vidmod_plugins.kit.options import TRANSFORMER_FILES
 
 
 class EditingOptions(Options):
@@ -12,6 +13,9 @@ class EditingOptions(Options):
     model: str = Field(default="FacebookAI/roberta-base", description="Its name on the model hub.")
     layers: int = Field(default=2, ge=1, description="How many of its layers are used.")
     frames: int = Field(default=32, ge=1, le=256, description="Frames that are judged together.")
+
+    def hub_models(self) -> list[HubModel]:
+        return [HubModel(self.model, TRANSFORMER_FILES)]
 
 
 class EditingSettings(Options):

@@ -2,16 +2,17 @@
 
 from pydantic import Field
 
-from vidmod_core import Component, hookimpl
-from vidmod_plugins.kit.options import DeviceOptions
+from vidmod_core import Component, HubModel, hookimpl
+from vidmod_plugins.kit.options import TRANSFORMER_FILES, DeviceOptions, Side
 
 
 class HfOptions(DeviceOptions):
     model: str = Field(default="facebook/dinov2-small", description="Its name on the model hub.")
     revision: str = "main"
-    side: int = Field(
-        default=224, ge=32, le=1024, description="Frames are squashed to this many pixels."
-    )
+    side: Side = 224
+
+    def hub_models(self) -> list[HubModel]:
+        return [HubModel(self.model, TRANSFORMER_FILES, self.revision)]
 
 
 @hookimpl

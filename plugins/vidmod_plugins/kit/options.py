@@ -6,6 +6,9 @@ from pydantic import Field
 
 from vidmod_core import Mark, Options
 
+TRANSFORMER_FILES = ("config.json", "preprocessor_config.json", "model*.safetensors*")
+Side = Annotated[int, Field(ge=32, le=1024, description="Frames are squashed to this many pixels.")]
+
 
 class DeviceOptions(Options):
     device: Annotated[str, Mark.RUNTIME] = Field(

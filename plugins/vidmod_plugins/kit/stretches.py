@@ -1,10 +1,11 @@
 """Cutting the rows of a video into stretches, whatever windows they arrive in."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from vidmod_core import Array, Embeddings
+from vidmod_core import Array, Embeddings, Outputs
 
 EARLY_SECONDS = 1e-3  # a frame may come a hair before its tick
 GAP_SECONDS = 1.5  # a longer gap between rows is where blank frames were dropped
@@ -40,3 +41,8 @@ class Stretches:
             stretches.append(self._waiting[(at >= start) & (at < end)])
             self._waiting, self._given_until = self._waiting[at >= start], end
         return stretches
+
+
+def joined(parts: Sequence[Outputs], names: Iterable[str]) -> Outputs:
+    """The outputs of any number of stretches, as those of one."""
+    return {n: Embeddings.join([Embeddings.empty(), *(part[n] for part in parts)]) for n in names}

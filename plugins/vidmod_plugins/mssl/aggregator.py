@@ -7,7 +7,7 @@ import torch
 
 from vidmod_core import Embeddings, Inputs, Outputs
 from vidmod_plugins.kit.heads import Head, padded
-from vidmod_plugins.kit.stretches import Stretches
+from vidmod_plugins.kit.stretches import Stretches, joined
 from vidmod_plugins.mssl import FRAMES, UNITS, MsslOptions
 from vidmod_plugins.mssl.model import Mssl
 from vidmod_plugins.mssl.units import at_most, by_time
@@ -69,4 +69,4 @@ class _Chunking:
             cut = (chunk.starts[0] + old["vectors"].ends.max(initial=-math.inf)) / 2
             done.append({name: rows[rows.starts < cut] for name, rows in old.items()})
             self.last = {name: rows[rows.starts >= cut] for name, rows in new.items()}
-        return {n: Embeddings.join([Embeddings.empty(), *(d[n] for d in done)]) for n in _OUTPUTS}
+        return joined(done, _OUTPUTS)

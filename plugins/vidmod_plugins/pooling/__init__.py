@@ -27,7 +27,7 @@ class MeanOptions(Options):
 
 class DistinctOptions(Options):
     similarity: float = Field(
-        default=0.8,
+        default=0.85,
         gt=0,
         le=1,
         description="A row this like a kept one is dropped; higher keeps more.",

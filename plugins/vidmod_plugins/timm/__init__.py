@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from vidmod_core import Component, hookimpl
-from vidmod_plugins.kit.options import DeviceOptions
+from vidmod_core import Component, HubModel, hookimpl
+from vidmod_plugins.kit.options import DeviceOptions, Side
 
 
 class TimmOptions(DeviceOptions):
@@ -11,9 +11,10 @@ class TimmOptions(DeviceOptions):
     stages: list[int] = Field(
         default=[4], min_length=1, description="Feature maps to average and join; 0 is the stem's."
     )
-    side: int = Field(
-        default=224, ge=32, le=1024, description="Frames are squashed to this many pixels."
-    )
+    side: Side = 224
+
+    def hub_models(self) -> list[HubModel]:
+        return [HubModel(self.model, ("config.json", "model.safetensors"))]
 
 
 @hookimpl

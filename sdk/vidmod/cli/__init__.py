@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from vidmod.cli import adding, checking, curating, evaluating, extending, searching, sharing, stores
+from vidmod.cli import (
+    adding,
+    checking,
+    curating,
+    evaluating,
+    extending,
+    searching,
+    sharing,
+    stores,
+    training,
+)
 from vidmod.cli.terminal import Messages, reporting
 from vidmod.process import tune_process
 
@@ -50,7 +60,10 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "The store": {"init": stores.init, "info": stores.info, "reindex": stores.reindex},
     "Components": {
         "plugins": extending.plugins,
-        "train": extending.train,
+        "validate": extending.validate,
+        "schema": extending.schema,
+        "models": extending.models,
+        "train": training.train,
         "evaluate": evaluating.evaluate,
     },
 }
@@ -62,7 +75,8 @@ for _panel, _commands in _COMMANDS.items():
 def main() -> None:
     tune_process()
     logging.getLogger("vidmod").addHandler(Messages())
-    logging.getLogger("vidmod.training").setLevel(logging.INFO)
+    for name in ("vidmod.training", "vidmod.models"):
+        logging.getLogger(name).setLevel(logging.INFO)
     if os.environ.get("VIDMOD_DEBUG"):
         logging.getLogger("vidmod").setLevel(logging.DEBUG)
     app()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
@@ -30,7 +30,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print a line of JSON for eac
 Preset = Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}.")]
 DeploymentFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A deployment in TOML.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `vidmod list` shows them.")]
-BankPurpose = Annotated[Purpose | None, typer.Option(help="What the bank is for.")]
+BankPurpose = Annotated[
+    Purpose | None,
+    typer.Option(metavar="NAME", help=f"Of the bank: {', '.join(get_args(Purpose))}."),
+]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite taken ids.")]
 Jobs = Annotated[int, typer.Option(metavar="N", min=1, max=MOST_JOBS, help="Processes to work in.")]
 Ray = Annotated[

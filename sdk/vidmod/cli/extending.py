@@ -1,101 +1,91 @@
-"""plugins and train."""
+"""plugins, validate, schema and models."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vidmod import training
+import vidmod
 from vidmod.cli import terminal
-from vidmod.cli.arguments import DeploymentFile, Json, Paths, Preset, pairs
-from vidmod_core import PluginError
-from vidmod_core.hooks import HOOKS
+from vidmod.cli.arguments import DeploymentFile, Json, Preset
+from vidmod.describing import Description, SchemaName, components, json_schema
+from vidmod.text import printable
+from vidmod_core.errors import suggest
 from vidmod_core.registry import Registry
 
 
-def plugins(as_json: Json = False) -> None:
-    """List the installed components.
+def plugins(
+    name: Annotated[str | None, typer.Argument(help="Show this component in full.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the installed components, or show one's options, inputs, outputs and weights card.
 
-    Exits 0, or 2 if a plugin is broken or two claim one name.
+    Example: `vidmod plugins verify`
+
+    Exits 0, or 2 if the list has a broken plugin or two that claim one name.
     """
     registry = Registry()
-    offers = sorted(registry.offers, key=lambda o: (list(HOOKS).index(o.kind), o.component.name))
-    rows = [
-        {
-            "kind": offer.kind,
-            "name": offer.component.name,
-            "plugin": offer.plugin,
-            "trainable": offer.component.training is not None,
-            "summary": offer.component.summary,
-        }
-        for offer in offers
-    ]
-    if as_json:
-        for row in rows:
-            terminal.print_json(row)
-    else:
-        cells = [(row | {"trainable": "yes" if row["trainable"] else ""}).values() for row in rows]
-        terminal.print_table(["kind", "name", "plugin", "trainable", "summary"], map(list, cells))
-    problems = {f'plugin "{name}" is broken: {why}' for name, why in registry.broken.items()}
-    for offer in offers:
-        try:
-            registry.find(offer.kind, offer.component.name)
-        except PluginError as error:
-            problems.add(str(error))
-    for problem in sorted(problems):
+    known, problems = components(registry), registry.problems()
+    found = [c for c in known if name in (None, c.name)] or [c for c in known if c.plugin == name]
+    if name is not None:
+        unknown = f'no component named "{name}" ({suggest(name, {c.name for c in known})}).'
+        problems = [p for p in problems if f'"{name}"' in p] if found else [unknown, *problems]
+    for component in found if as_json or name else ():
+        terminal.print_json(component) if as_json else _show(component)
+    if not (as_json or name):
+        rows = [(c.kind, c.name, c.plugin, "yes" * c.trainable, c.summary) for c in found]
+        terminal.print_table(["kind", "name", "plugin", "trainable", "summary"], rows)
+    for problem in problems:
         terminal.complain(problem)
     raise typer.Exit(terminal.FAILED if problems else 0)
 
 
-def train(
-    component: Annotated[str, typer.Argument(help="One that `vidmod plugins` marks trainable.")],
-    paths: Paths,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default COMPONENT.safetensors.")
-    ] = None,
-    captions: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="For mssl: a CSV of video, caption, and maybe start, end."
-        ),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A trainer's setting; may be repeated."),
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    cache: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help=f"By default {training.CACHE_NAME}, beside the output."),
-    ] = None,
+def _show(component: Description) -> None:
+    facts = {"plugin": component.plugin, "summary": component.summary, **component.wiring()}
+    terminal.print_table([component.kind, component.name], facts.items())
+    for title, options in (("option", component.options), ("training setting", component.settings)):
+        if options:
+            print()
+            cells = [
+                (o.name, "required" if o.required else json.dumps(o.default), o.description)
+                for o in options
+            ]
+            terminal.print_table([title, "default", ""], cells)
+    card = ["", "weights card", *component.card.splitlines()] if component.card else []
+    print(*map(printable, card), "", sep="\n")
+
+
+def validate(file: Annotated[Path, typer.Argument(help="A deployment in TOML.")]) -> None:
+    """Check a deployment, without loading a model or opening a video.
+
+    Exits 0, or 2 with every mistake by its key path.
+    """
+    lanes = vidmod.validate(file).lanes.values()
+    answers = dict.fromkeys(question for lane in lanes for question in lane.answers)
+    print(printable(f"{file} is sound, and answers: {', '.join(answers)}"))
+
+
+def schema(name: Annotated[SchemaName, typer.Argument(help="`deployment` or `results`.")]) -> None:
+    """Print the JSON Schema of a deployment file, or of the results that `--json` prints."""
+    print(json.dumps(json_schema(name), indent=1))
+
+
+def models(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="Where to put them.")],
     preset: Preset = None,
     deployment: DeploymentFile = None,
 ) -> None:
-    """Train a component on your footage, and write weights for a deployment to name.
+    """Download the pretrained models of the store, or of a preset or deployment.
 
-    Example: `vidmod train descriptor footage/ --out mine.safetensors`
+    On a machine with no network, set VIDMOD_MODELS to a copy of the folder.
 
-    After an interruption, the same command goes on where it stopped.
+    Example: `vidmod models models/ --preset wechat`
     """
-    target = out or Path(f"{component}.safetensors")
+    own = vidmod.open(context.obj).path / "deployment.toml"
+    if preset is None and deployment is None and own.is_file():
+        deployment = own
     with terminal.progress_bars() as bars:
-        trained = training.train(
-            component,
-            paths,
-            target,
-            captions=captions,
-            cache=cache,
-            preset=preset,
-            deployment=deployment,
-            settings=pairs(settings, "--set"),
-            seed=seed,
-            track=bars.track,
-        )
-    terminal.say(f'wrote {target}; name it as `weights` of "{component}" in a deployment')
-    columns = {"untrained": trained.untrained, "trained": trained.figures}
-    columns = {header: figures for header, figures in columns.items() if figures}
-    rows = [
-        [name, *(f"{figures[name]:.4g}" if name in figures else "" for figures in columns.values())]
-        for name in trained.figures
-    ]
-    terminal.print_table(["figure", *columns], rows)
+        names = vidmod.fetch_models(folder, preset=preset, deployment=deployment, track=bars.track)
+    terminal.say(f"{folder} holds {', '.join(names) or 'nothing, since no model is needed'}")

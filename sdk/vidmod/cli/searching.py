@@ -11,6 +11,7 @@ import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Banks, Json, Lane, Top, entries_of
 from vidmod.failures import failure_of_one
+from vidmod.results import Hits
 from vidmod.sources import Entry
 from vidmod.tables import read_lines
 from vidmod_core import Question
@@ -61,8 +62,7 @@ def search(
                 hits, problem, has_failed = [], failure_of_one(error), True
                 terminal.complain(problem, query[:200])
             if as_json:
-                found = [hit.model_dump(mode="json") for hit in hits]
-                terminal.print_json({"query": query, "error": problem, "hits": found})
+                terminal.print_json(Hits(query=query, error=problem, hits=hits))
                 continue
             rows += [
                 [

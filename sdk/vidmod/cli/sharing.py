@@ -17,7 +17,9 @@ def export(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A file for features, or a new folder for lists.")],
     bank: Bank = "default",
-    format: Annotated[ExportFormat, typer.Option(help="What to write.")] = "features",
+    format: Annotated[
+        ExportFormat, typer.Option(metavar="NAME", help="features, vpdq-text or vpdq-json.")
+    ] = "features",
 ) -> None:
     """Write a bank without its media, for another vidmod store or for users of vPDQ.
 

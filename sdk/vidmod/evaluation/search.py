@@ -11,9 +11,9 @@ import numpy as np
 from vidmod.captions import read_captions
 from vidmod.deployments import DeploymentLike
 from vidmod.evaluation.trial import add_all, entries_in, trial_store
+from vidmod.matching.searching import check_top
 from vidmod.progress import Track, untracked
 from vidmod.results import Hit
-from vidmod.matching.searching import check_top
 from vidmod.sources import Entry, PathLike, class_of
 from vidmod_core import MediaError, QueryError, Question
 from vidmod_core.ranking import mean_average_precision_at, recall_at

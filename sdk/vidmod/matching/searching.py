@@ -4,6 +4,7 @@ from vidmod.engine import Engine
 from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.scope import Scopes
 from vidmod.pipeline import Streams, gather
+from vidmod.progress import Progress
 from vidmod.results import Hit
 from vidmod.sources import Source, open_source
 from vidmod_core import QueryError, Question, StoreError
@@ -42,9 +43,13 @@ class Searcher:
             raise QueryError(f"the text is over {_MOST_CHARACTERS:,} characters. Shorten it.")
         return self._hits(self.pipeline.read_text(text, self.wanted), top)
 
-    def by_media(self, source: Source, top: int) -> list[Hit]:
+    def by_media(self, source: Source, top: int, progress: Progress) -> list[Hit]:
         with open_source(source, self.pipeline.plan.deployment.limits) as file:
-            query = gather(self.pipeline.read(file, self.wanted), self.wanted)
+            steps = []
+            for step in self.pipeline.read(file, self.wanted):
+                steps.append(step)
+                progress(step.end_seconds)
+        query = gather(steps, self.wanted)
         if not any(len(query[lane.lookup]) for lane in self.lanes):
             raise QueryError(
                 "the query is blank, or too short for this deployment. "

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple, Protocol
 
+from vidmod.contracts import blaming
 from vidmod.storage.catalog import Catalog, Record
 from vidmod.storage.chunks import unpack
 from vidmod.storage.folder import StoreFolder
@@ -57,7 +58,8 @@ class Indexes:
     def search(
         self, lane: Lane, vectors: Array, top: int, banks: Collection[int], skip: Collection[int]
     ) -> Neighbours:
-        near = self._of(lane).search(vectors, top, banks, skip)
+        with blaming(self.plan.indexes[lane.index]):
+            near = self._of(lane).search(vectors, top, banks, skip)
         if not isinstance(near, Neighbours) or near.items.shape[:-1] != (len(vectors),):
             raise PluginError(
                 f"{self.plan.indexes[lane.index]} gave no Neighbours with a row for each vector. "
@@ -77,10 +79,11 @@ class Indexes:
             added = self.catalog.records(changes.values())
             gone = set(changes.values()) - {record.key for record in added}
             for place, index in self._open.items():
-                for record in added:  # first, so that a replaced item is never absent
-                    self._fill(index, place, record)
-                if gone:
-                    index.remove(gone)
+                with blaming(self.plan.indexes[place.name]):
+                    for record in added:  # first, so that a replaced item is never absent
+                        self._fill(index, place, record)
+                    if gone:
+                        index.remove(gone)
             self.catalog.clear_pending(changes)
 
     def close(self) -> None:
@@ -114,8 +117,9 @@ class Indexes:
             place.stream.kind == "binary",
             self.catalog.database.is_shared,
         )
-        index: Index = self.plan.indexes[place.name].build()
-        index.open(site)
+        with blaming(part := self.plan.indexes[place.name]):
+            index: Index = part.build()
+            index.open(site)
         return index
 
     def _of(self, lane: Lane) -> Index:
@@ -124,7 +128,7 @@ class Indexes:
             if not self.catalog.database.is_shared:
                 self.folder.claim()
             self._open[place] = self._connect(place, self._generation)
-            with self._writing():
+            with self._writing(), blaming(self.plan.indexes[place.name]):
                 self._mend(self._open[place], place)
         return self._open[place]
 

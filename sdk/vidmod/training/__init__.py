@@ -72,7 +72,7 @@ def train(
     ]
     kept = Cache(folder, digest(job))
     workshop = Workbench(files, lines, seed, pipeline, use, kept, track)
-    trained: Trained = import_target(training.target, component)(workshop, chosen)
+    trained: Trained = import_target(training.target, str(use.part))(workshop, chosen)
     card = {
         "component": component,
         "settings": chosen.model_dump_json(),

@@ -43,9 +43,9 @@ class Use:
     query_streams: Sequence[Stream]
 
     @classmethod
-    def of(cls, component: str, plan: Plan) -> Self:
+    def of(cls, component: str, plan: Plan, kind: str | None = None) -> Self:
         for stage in plan.stages.values():
-            if stage.part.component.name == component:
+            if stage.part.component.name == component and kind in (None, stage.part.kind):
                 return cls(stage.part, stage.inputs, stage.inputs)
         for name, part in plan.matchers.items():
             if part.component.name == component:

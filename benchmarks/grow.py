@@ -1,0 +1,102 @@
+"""Fill a store of the default preset with synthetic items, up to a number of hours.
+
+python benchmarks/grow.py STORE HOURS --like OTHER_STORE
+
+OTHER_STORE holds real footage that the queries do not copy. Each synthetic scene is one of its
+items, with its own keypoints, motion, regions and course in time, moved to a random place drawn
+from a Gaussian fitted to the scenes of both stores.
+"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vidmod import adding
+from vidmod.engine import Engine
+from vidmod.storage.catalog import Record
+from vidmod.storage.chunks import Spool
+from vidmod_core import Array, Embeddings
+from vidmod_core.plan import Stream
+
+ITEM_SECONDS = 300
+Scene = tuple[float, dict[Stream, Embeddings]]
+
+
+def scenes_of(engine: Engine) -> list[Scene]:
+    features, streams = engine.catalog.features, engine.plan.stored
+    records = [r for r in engine.catalog.records() if r.item.bank != "synthetic"]
+    scenes = [(r.item.seconds, {s: features.rows(r.key, s) for s in streams}) for r in records]
+    return [scene for scene in scenes if len(scene[1][engine.plan.streams["copy"]])]
+
+
+class Mover:
+    """Gives a scene's vectors another mean, in each space."""
+
+    def __init__(self, scenes: Sequence[Scene], sources: Sequence[Stream], seed: int) -> None:
+        self.rng, self.sources = np.random.default_rng(seed), sources
+        self.spreads: dict[str, tuple[Array, Array]] = {}
+        for source in sources:
+            rows = [streams[source].vectors for _, streams in scenes if len(streams[source])]
+            every = np.concatenate(rows)
+            # The axes are those of all rows, since few scenes would span too few of them.
+            size = np.mean([np.linalg.norm(r.mean(0) - every.mean(0)) for r in rows])
+            axes = np.linalg.cholesky(np.cov(every.T) + 1e-6 * np.eye(every.shape[1]))
+            self.spreads[source.space] = every.mean(0), axes * size / np.linalg.norm(axes)
+
+    def moved(self, streams: dict[Stream, Embeddings], seconds: float) -> dict[Stream, Embeddings]:
+        shifts = {}
+        for source in self.sources:
+            centre, axes = self.spreads[source.space]
+            mean = centre + axes @ self.rng.normal(size=len(centre))
+            shifts[source.space] = mean - streams[source].vectors.mean(0)
+        moved = {}
+        for stream, rows in streams.items():
+            if stream.space in shifts and len(rows):
+                vectors = rows.vectors + shifts[stream.space]
+                rows = replace(rows, vectors=vectors / np.linalg.norm(vectors, axis=1)[:, None])
+            moved[stream] = replace(rows, starts=rows.starts + seconds, ends=rows.ends + seconds)
+        return moved
+
+
+def grow(engine: Engine, like: Engine, hours: float) -> None:
+    scenes, held = scenes_of(like), engine.catalog.records()
+    sources = engine.plan.named(["copy", "clip"])
+    mover = Mover([*scenes, *scenes_of(engine)], sources, seed=len(held))
+
+    def describe(spool: Spool, _: bool) -> float:
+        seconds = 0.0
+        while seconds < ITEM_SECONDS:
+            parts, until = [], min(ITEM_SECONDS, seconds + engine.plan.deployment.window_seconds)
+            while seconds < until:
+                length, streams = scenes[mover.rng.integers(len(scenes))]
+                parts.append(mover.moved(streams, seconds))
+                seconds += length
+            for stream in parts[0]:
+                spool.append(stream.recipe, Embeddings.join([part[stream] for part in parts]))
+        return seconds
+
+    total, number = sum(record.item.seconds for record in held), len(held)
+    while total < hours * 3600:
+        wish = adding.request("synthetic", str(number), None, None, False)
+        total += adding.bank_item(engine, Record(wish.item, str(number)), wish, describe).seconds
+        number += 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store", type=Path)
+    parser.add_argument("hours", type=float)
+    parser.add_argument("--like", type=Path, required=True, metavar="OTHER_STORE")
+    options = parser.parse_args()
+    engine = Engine(options.store.absolute())
+    try:
+        grow(engine, Engine(options.like.absolute()), options.hours)
+    finally:
+        engine.close()
+
+
+if __name__ == "__main__":
+    main()

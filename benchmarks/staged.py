@@ -1,0 +1,87 @@
+"""The command line, with a stopwatch on each stage: `staged.py COSTS.json ARGUMENT...`."""
+
+import json
+import resource
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+from measuring import Cost
+
+from vidmod import pipeline
+from vidmod.cli import main
+from vidmod.contracts import blaming
+from vidmod.decoding.session import Session
+from vidmod.storage.features import Features
+from vidmod.storage.indexes import Indexes
+from vidmod_core.plan import Part
+
+DECODING = "decoding"
+
+
+class Stopwatch:
+    """Time goes to the innermost stage. Memory is the process's, when a stage starts or stops."""
+
+    def __init__(self) -> None:
+        self.costs: dict[str, Cost] = defaultdict(Cost)
+        self._stages, self._process = ["start-up and the rest"], psutil.Process()
+        self._cpu, self._wall = 0.0, self._process.create_time()
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self.lap()
+        self._stages.append(name)
+        try:
+            yield
+        finally:
+            self.lap()
+            self._stages.pop()
+
+    def lap(self) -> None:
+        cost, cpu, wall = self.costs[self._stages[-1]], time.process_time(), time.time()
+        cost.cpu_seconds += cpu - self._cpu
+        cost.wall_seconds += wall - self._wall
+        cost.peak_bytes = max(cost.peak_bytes, self._process.memory_info().rss)
+        self._cpu, self._wall = cpu, wall
+
+    def wrap(self, owner: object, method: str, name: str) -> None:
+        original: Callable[..., Any] = getattr(owner, method)
+
+        def timed(*arguments: Any, **options: Any) -> Any:
+            with self.stage(name):
+                return original(*arguments, **options)
+
+        setattr(owner, method, timed)
+
+
+def run(costs: Path) -> None:
+    watch = Stopwatch()
+
+    @contextmanager
+    def timing(part: Part) -> Iterator[None]:
+        with watch.stage(str(part)), blaming(part):
+            yield
+
+    vars(pipeline)["blaming"] = timing
+    watch.wrap(Session, "_next", DECODING)
+    for method in ("open", "search", "settle"):
+        watch.wrap(Indexes, method, "index")
+    for method in ("rows", "put"):
+        watch.wrap(Features, method, "catalog")
+    try:
+        main()
+    finally:
+        watch.lap()
+        usage, decoding = resource.getrusage(resource.RUSAGE_CHILDREN), watch.costs[DECODING]
+        decoding.cpu_seconds += usage.ru_utime + usage.ru_stime
+        costs.write_text(json.dumps({name: asdict(cost) for name, cost in watch.costs.items()}))
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv.pop(1)))

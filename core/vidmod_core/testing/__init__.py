@@ -1,0 +1,63 @@
+"""The contract of each kind of component, as checks that a plugin's author can run.
+
+```python
+@pytest.mark.parametrize("check", checks_for("encoder", "palette"), ids=str)
+def test_contract(check):
+    check()
+```
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vidmod_core.components import Component, Kind
+from vidmod_core.plan import Part
+from vidmod_core.registry import Registry
+from vidmod_core.testing import aggregators, decoders, encoders, indexes, matchers
+from vidmod_core.testing.trial import ContractError, MakeInputs, Trial
+
+__all__ = ["Check", "ContractError", "checks_for"]
+
+_CHECKS: dict[Kind, list[Callable[[Trial], None]]] = {
+    "decoder": decoders.CHECKS,
+    "encoder": encoders.CHECKS,
+    "aggregator": aggregators.CHECKS,
+    "index": indexes.CHECKS,
+    "matcher": matchers.CHECKS,
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """One property of one component. Calling it raises `ContractError` if that does not hold."""
+
+    test: Callable[[Trial], None]
+    trial: Trial
+
+    def __call__(self) -> None:
+        self.test(self.trial)
+
+    def __str__(self) -> str:
+        return self.test.__name__
+
+
+def checks_for(
+    kind: Kind,
+    component: str | Component,
+    options: Mapping[str, Any] | None = None,
+    *,
+    sample: str | Path | None = None,
+    inputs: MakeInputs | None = None,
+) -> list[Check]:
+    """The checks of a component, or of the installed one with this name. None runs yet.
+
+    A decoder needs `sample`: a file of five seconds or more that it can read. Other components get
+    made-up rows of the kinds that they take. If those will not do, `inputs(frames, as_query)` must
+    return what the component would be given for these colour frames.
+    """
+    found = Registry().find(kind, component) if isinstance(component, str) else component
+    part = Part(kind, found, found.options.model_validate(options or {}))
+    trial = Trial(part, Path(sample) if sample else None, inputs)
+    return [Check(test, trial) for test in _CHECKS[kind]]

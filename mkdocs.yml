@@ -1,0 +1,56 @@
+site_name: vidmod
+strict: true
+use_directory_urls: false
+theme:
+  name: material
+  font: false
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+markdown_extensions: [pymdownx.superfences, pymdownx.highlight]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [core, sdk]
+          options:
+            heading_level: 3
+            members_order: source
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            filters: ["!^_", "!^model_config$"]
+nav:
+  - index.md
+  - concepts.md
+  - Guides:
+      - guides/rights-catalogue.md
+      - guides/live-streams.md
+      - guides/sharing.md
+      - guides/python.md
+      - guides/operating.md
+      - guides/cluster.md
+      - guides/training.md
+  - plugin-tutorial.md
+  - Methods:
+      - methods/copy-detection.md
+      - methods/svrtn.md
+      - methods/pdq.md
+      - methods/search.md
+      - methods/ms-sl.md
+      - methods/apivr.md
+      - methods/coclr.md
+  - Reference:
+      - reference/cli.md
+      - reference/results.md
+      - reference/deployments.md
+      - reference/components.md
+      - reference/plugins.md
+      - reference/api.md
+  - benchmarks.md
+  - sizing.md
+  - limits.md
+  - terms.md

@@ -1,0 +1,64 @@
+"""train."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vidmod import training
+from vidmod.cli import terminal
+from vidmod.cli.arguments import DeploymentFile, Paths, Preset, pairs
+
+
+def train(
+    component: Annotated[str, typer.Argument(help="One that `vidmod plugins` marks trainable.")],
+    paths: Paths,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default COMPONENT.safetensors.")
+    ] = None,
+    captions: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="For mssl: a CSV of video, caption, and maybe start, end."
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="A trainer's setting; may be repeated."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    cache: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help=f"By default {training.CACHE_NAME}, beside the output."),
+    ] = None,
+    preset: Preset = None,
+    deployment: DeploymentFile = None,
+) -> None:
+    """Train a component on your footage, and write weights for a deployment to name.
+
+    Example: `vidmod train descriptor footage/ --out mine.safetensors`
+
+    After an interruption, the same command goes on where it stopped.
+    """
+    target = out or Path(f"{component}.safetensors")
+    with terminal.progress_bars() as bars:
+        trained = training.train(
+            component,
+            paths,
+            target,
+            captions=captions,
+            cache=cache,
+            preset=preset,
+            deployment=deployment,
+            settings=pairs(settings, "--set"),
+            seed=seed,
+            track=bars.track,
+        )
+    terminal.say(f'wrote {target}; name it as `weights` of "{component}" in a deployment')
+    columns = {"untrained": trained.untrained, "trained": trained.figures}
+    columns = {header: figures for header, figures in columns.items() if figures}
+    rows = [
+        [name, *(f"{figures[name]:.4g}" if name in figures else "" for figures in columns.values())]
+        for name in trained.figures
+    ]
+    terminal.print_table(["figure", *columns], rows)
