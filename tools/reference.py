@@ -53,7 +53,8 @@ def _default(parameter: Any) -> str:
 
 
 def _components() -> Iterator[str]:
-    yield f"{NOTICE}\n# Components\n\n`vidmod plugins NAME` shows the same for any that is installed.\n"
+    yield f"{NOTICE}\n# Components\n"
+    yield "`vidmod plugins NAME` shows the same for any that is installed.\n"
     registry, kind = Registry(), None
     registry.offers = [
         o for o in registry.offers if o.component.target.startswith("vidmod_plugins.")

@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -85,7 +84,7 @@ def test_threads_follow_the_limit(monkeypatch, limit, count):
 
 
 _DESCRIBE = """
-import os, sys
+import sys
 import numpy as np
 import vidmod_plugins.regions.encoder, vidmod_plugins.verify.matcher
 from vidmod_core import Frames
@@ -95,11 +94,10 @@ from vidmod_plugins.descriptor.encoder import Descriptor, DescriptorOptions
 frames = Frames.of([np.zeros((9, 9, 3), np.uint8)], [0], [1])
 made = ClipEncoder(ClipOptions(int8=True, device="cpu")).encode([frames], {"vectors", "tokens"})
 Descriptor(DescriptorOptions()).encode([made["tokens"]], {"vectors"})
-print(os.environ["ORT_DISABLE_TELEMETRY"], *{"torch", "open_clip", "scipy"} & sys.modules.keys())
+print("light", *{"torch", "open_clip", "scipy"} & sys.modules.keys())
 """
 
 
-def test_describing_imports_nothing_heavy_and_turns_telemetry_off():
-    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+def test_describing_imports_nothing_heavy():
     command = [sys.executable, "-c", _DESCRIBE]
-    assert subprocess.check_output(command, env=env, text=True).split() == ["1"]
+    assert subprocess.check_output(command, text=True).split() == ["light"]

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import each_second, unit_vectors
+from pyarrow.parquet import read_table
 
 from vidmod_core import IndexSite, StoreError
-from vidmod_plugins.milvus import MilvusOptions
+from vidmod_plugins.milvus import MilvusOptions, lite
 from vidmod_plugins.milvus.index import MilvusIndex
 
 
@@ -100,3 +101,23 @@ def test_a_server_that_is_down_is_an_error(tmp_path):
     index = MilvusIndex(MilvusOptions(uri=f"http://127.0.0.1:{free_port()}"))
     with pytest.raises(StoreError, match="server is running"):
         index.open(IndexSite(tmp_path, "rows", binary=False))
+
+
+def test_lite_turns_to_an_inverted_index_as_it_grows_and_still_erases(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(lite, "PARTITION_ROWS", 10_000)
+    vectors = unit_vectors(10_500, 0, dimension=16)
+    (index := MilvusIndex(MilvusOptions())).open(site := IndexSite(tmp_path, "rows", binary=False))
+    for item in range(21):
+        index.add(item, 1, 0, each_second(vectors[500 * item : 500 * (item + 1)]))
+    index.remove([3])
+    index.close()
+    index.open(site)
+    assert (
+        index.backend.database.get_collection("sealed").get_index_info()["index_type"] == "IVF_SQ8"
+    )
+    assert index.counts() == {item: 500 for item in range(21) if item != 3}
+    near = index.search(vectors[2007::500], 1, [1], [])
+    assert (near.items.ravel().tolist(), set(near.seconds.ravel())) == (list(range(4, 21)), {7})
+    index.close()
+    assert not any(3 in read_table(f)["item"].to_pylist() for f in tmp_path.rglob("data_*.parquet"))
+    assert capfd.readouterr() == ("", "")

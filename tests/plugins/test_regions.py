@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from clips import scene
 
-from vidmod_core import WHOLE, Frames
-from vidmod_plugins.kit.boxes import overlap
+from vidmod_core import WHOLE, Frames, overlap
 from vidmod_plugins.regions import RegionOptions
 from vidmod_plugins.regions.encoder import RegionSplitter
 

@@ -44,7 +44,9 @@ def in_its_preset(kind, name):
                 use = Use.of(name, plan, kind)
                 bench = Workbench([], [], 0, pipeline_of(preset), use, None, None)
                 options = part.options.model_dump(exclude_unset=True)
-                return options, lambda frames, as_query: bench.inputs(frames, as_query=as_query)
+                return options, lambda frames, as_query, b=bench: b.inputs(
+                    frames, as_query=as_query
+                )
     return OUTSIDE_PRESETS.get(name, {}), None
 
 

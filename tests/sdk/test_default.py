@@ -13,7 +13,7 @@ from helpers import cli, json_lines, spans
 from PIL import Image, ImageDraw, ImageFont
 
 import vidmod
-from vidmod_plugins.kit.boxes import overlap
+from vidmod_core import overlap
 from vidmod_plugins.kit.edits import EDITS
 
 

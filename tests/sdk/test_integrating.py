@@ -77,6 +77,9 @@ def test_model_folder_serves_offline_and_the_library_is_quiet(films, tmp_path, m
     assert (missing.exit_code, "`vidmod models FOLDER`" in missing.stderr) == (2, True)
     assert cli(tmp_path / "store", "models", tmp_path / "models").exit_code == 0
 
+    (home := tmp_path / "home").mkdir()
+    offline["HOME"] = str(home)
     command = [sys.executable, "-c", QUIET, tmp_path / "store", films / "1.mp4"]
     run = subprocess.run(command, env=os.environ | offline, capture_output=True, text=True)
     assert (run.stderr, run.stdout, run.returncode) == ("", "", 0)
+    assert list(home.iterdir()) == []  # ONNX Runtime's telemetry would leave its device id here

@@ -24,7 +24,7 @@ def broadcast(tmp_path_factory):
 @contextmanager
 def pipe_of(data, *, stays_open=False):
     reader, writer = os.pipe()
-    with open(reader, "rb") as inlet, open(writer, "wb") as outlet:
+    with os.fdopen(reader, "rb") as inlet, os.fdopen(writer, "wb") as outlet:
 
         def send():
             outlet.write(data)

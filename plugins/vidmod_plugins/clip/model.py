@@ -8,7 +8,7 @@ import open_clip
 import torch
 from safetensors.torch import load_file
 
-from vidmod_core import Array, ModelError, QueryError
+from vidmod_core import Array, QueryError
 from vidmod_plugins.clip import WEIGHTS_FILE, ClipOptions
 from vidmod_plugins.kit.devices import Placement
 from vidmod_plugins.kit.models import loading, model_file

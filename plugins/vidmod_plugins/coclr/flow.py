@@ -8,7 +8,7 @@ import numpy as np
 
 from vidmod_core import Array, Frames, Inputs
 from vidmod_plugins.coclr import FlowOptions
-from vidmod_plugins.kit.devices import squash
+from vidmod_plugins.kit.pictures import squash
 from vidmod_plugins.kit.stretches import slots
 
 _ADJACENT_SECONDS = 0.35  # frames further apart no longer show one motion

@@ -11,26 +11,29 @@ from typing import Any
 from milvus_lite import CollectionSchema, DataDirLockedError, DataType, FieldSchema, MilvusLite
 
 from vidmod_core import StoreError
+from vidmod_plugins.milvus.probing import LISTS, probing
 
 log = logging.getLogger("vidmod.milvus")
-_NAME = "rows"
+_FRESH, _SEALED = "fresh", "sealed"
 _FIELDS = ["key", "item", "bank", "seconds", "batch", "vector"]
-_PARTITION_ROWS = 16_384
+PARTITION_ROWS = 16_384
 
 
 class Lite:
-    """Deleting only marks a row, so rows lie in partitions, small enough to be written anew."""
+    """New rows are scanned in full. Once they fill a partition, they move on to an inverted index.
+
+    Deleting only marks a row, so a partition that loses any is written anew.
+    """
 
     holds_bits = False
 
     def __init__(self, folder: Path, binary: bool, is_exact: bool) -> None:
-        # A FLAT index is a second copy at four bytes a value. The data file packs +-1 into a bit.
-        self.folder, self.wants_index = folder, not binary
-        self._filling: tuple[str, int] | None = None  # a partition, and its number of rows
+        # An index would be a second copy of the bits, which the data file packs eight to a byte.
+        self.folder, self.is_inverted = folder, not (binary or is_exact)
+        self._fresh_rows: int | None = None
         try:
             self.database = MilvusLite(str(folder))
-            if self.exists():
-                self._loaded()
+            self._collections()
         except DataDirLockedError as error:
             raise StoreError(
                 f"{folder} is in use. Wait for the other process to finish."
@@ -42,49 +45,49 @@ class Lite:
             self.database = MilvusLite(str(folder))
 
     def exists(self) -> bool:
-        return bool(self.database.has_collection(_NAME))
+        return bool(self.database.has_collection(_FRESH))
 
     def create(self, dimension: int) -> None:
-        fields = [
-            FieldSchema("key", DataType.INT64, is_primary=True),
-            FieldSchema("item", DataType.INT64),
-            FieldSchema("bank", DataType.INT64),
-            FieldSchema("seconds", DataType.DOUBLE),
-            FieldSchema("batch", DataType.INT64),
-            FieldSchema("vector", DataType.FLOAT_VECTOR, dim=dimension),
-        ]
-        self.database.create_collection(_NAME, CollectionSchema(fields))
+        self._create(_FRESH, dimension)
 
     def put(self, records: list[dict[str, Any]]) -> None:
-        rows = self.database.get_collection(_NAME)
-        if self._filling is None:
-            sizes = [(name, rows.partition_num_entities(name)) for name in _partitions(rows)]
-            self._filling = min(sizes, key=lambda pair: pair[1], default=("", _PARTITION_ROWS))
-        name, count = self._filling
-        if count >= _PARTITION_ROWS:
-            name, count = _new_partition(rows), 0
-        rows.insert(records, name)  # overwrites a key that is taken
-        self._filling = name, count + len(records)
+        fresh = self.database.get_collection(_FRESH)
+        held = fresh.num_entities if self._fresh_rows is None else self._fresh_rows
+        partitions = _partitions(fresh) or [_new_partition(fresh)]
+        fresh.insert(records, partitions[0])  # overwrites a key that is taken
+        self._fresh_rows = held + len(records)
+        if self._fresh_rows >= PARTITION_ROWS:
+            self._seal(_rows(fresh, "item >= 0", partitions))
+            _drop(fresh, partitions)
+            self._fresh_rows = 0
 
     def delete(self, where: str) -> None:
-        rows, self._filling = self._loaded(), None
-        for name in _partitions(rows):
-            if rows.query(where, ["key"], [name], limit=1):
-                if kept := rows.query(f"not ({where})", _FIELDS, [name]):
-                    rows.insert(
-                        [{f: row[f] for f in _FIELDS} for row in kept], _new_partition(rows)
-                    )
-                rows.flush()
-                rows._wait_for_bg()  # or its thread could write the old rows' index file again
-                rows.drop_partition(name)
+        for rows in self._collections():
+            for name in _partitions(rows):
+                if rows.query(where, ["key"], [name], limit=1):
+                    kept = _rows(rows, f"not ({where})", [name])
+                    if rows.name == _SEALED and len(kept) >= PARTITION_ROWS // 2:
+                        self._seal(kept)
+                        kept = []
+                    _drop(rows, [name])
+                    self._fresh_rows = None
+                    if kept:
+                        self.put(kept)
 
     def query(self, where: str, fields: list[str]) -> Iterator[dict[str, Any]]:
-        yield from self._loaded().query(where, fields)
+        for rows in self._collections():
+            yield from rows.query(where, fields)
 
     def search(self, vectors: list[list[float]], top: int, where: str) -> Any:
-        rows = self._loaded()
-        rows.flush()  # buffered rows are found too, but many times more slowly
-        return rows.search(vectors, top, "IP", expr=where, output_fields=["item", "seconds"])
+        asked = {"output_fields": ["item", "seconds"], "search_params": probing(len(vectors))}
+        found = []
+        for rows in self._collections():
+            rows.flush()  # buffered rows are found too, but many times more slowly
+            found.append(rows.search(vectors, top, "IP", expr=where, **asked))
+        return [
+            sorted((hit for hits in of_vector for hit in hits), key=lambda h: -h["distance"])[:top]
+            for of_vector in zip(*found, strict=True)
+        ]
 
     def close(self) -> None:
         self.database.close()
@@ -94,12 +97,42 @@ class Lite:
             self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _loaded(self) -> Any:
-        rows = self.database.get_collection(_NAME)
-        if self.wants_index and not rows.has_index():
-            rows.create_index("vector", {"index_type": "FLAT", "metric_type": "IP"})
+    def _create(self, name: str, dimension: int) -> None:
+        fields = [
+            FieldSchema("key", DataType.INT64, is_primary=True),
+            FieldSchema("item", DataType.INT64),
+            FieldSchema("bank", DataType.INT64),
+            FieldSchema("seconds", DataType.DOUBLE),
+            FieldSchema("batch", DataType.INT64),
+            FieldSchema("vector", DataType.FLOAT_VECTOR, dim=dimension),
+        ]
+        self.database.create_collection(name, CollectionSchema(fields))
+
+    def _seal(self, records: list[dict[str, Any]]) -> None:
+        if not self.database.has_collection(_SEALED):
+            self._create(_SEALED, len(records[0]["vector"]))
+        sealed = self._loaded(_SEALED)
+        sealed.insert(records, _new_partition(sealed))
+        sealed.flush()
+
+    def _collections(self) -> list[Any]:
+        return [self._loaded(n) for n in (_FRESH, _SEALED) if self.database.has_collection(n)]
+
+    def _loaded(self, name: str) -> Any:
+        rows = self.database.get_collection(name)
+        if name == _SEALED and self.is_inverted != rows.has_index():
+            if self.is_inverted:
+                index = {"index_type": "IVF_SQ8", "metric_type": "IP", "params": {"nlist": LISTS}}
+                rows.create_index("vector", index)
+            else:
+                rows.release()
+                rows.drop_index("vector")
         rows.load()
         return rows
+
+
+def _rows(rows: Any, where: str, partitions: list[str]) -> list[dict[str, Any]]:
+    return [{f: row[f] for f in _FIELDS} for row in rows.query(where, _FIELDS, partitions)]
 
 
 def _partitions(rows: Any) -> list[str]:
@@ -109,3 +142,10 @@ def _partitions(rows: Any) -> list[str]:
 def _new_partition(rows: Any) -> str:
     rows.create_partition(name := f"part_{uuid.uuid4().hex}")
     return name
+
+
+def _drop(rows: Any, partitions: list[str]) -> None:
+    rows.flush()
+    rows._wait_for_bg()  # or its thread could write the old rows to a file again
+    for name in partitions:
+        rows.drop_partition(name)

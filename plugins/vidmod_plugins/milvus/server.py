@@ -3,14 +3,15 @@
 import os
 from collections.abc import Iterator
 from typing import Any
-from unittest.mock import patch
+
+from vidmod_plugins.kit.environment import switched_on
+from vidmod_plugins.milvus.probing import LISTS, probing
 
 # Importing pymilvus would otherwise copy any .env file into the host's environment.
-with patch.dict(os.environ, PYTHON_DOTENV_DISABLED="1"):
+with switched_on("PYTHON_DOTENV_DISABLED"):
     from pymilvus import DataType, MilvusClient
 
 _TIMEOUT_SECONDS, _LOAD_SECONDS = 60, 1800
-_LISTS, _PROBED = 128, 48
 
 
 class Server:
@@ -65,7 +66,7 @@ class Server:
             filter=where,
             limit=top,
             output_fields=["item", "seconds"],
-            search_params={"metric_type": self.metric, "params": {"nprobe": _PROBED}},
+            search_params={"metric_type": self.metric, "params": probing(len(vectors))},
             timeout=_TIMEOUT_SECONDS,
         )
 
@@ -79,7 +80,7 @@ class Server:
     def _load(self) -> None:
         if not self.client.list_indexes(self.name, timeout=_TIMEOUT_SECONDS):
             index = self.client.prepare_index_params()
-            lists = {"nlist": _LISTS} if self.kind == "IVF_SQ8" else {}
+            lists = {"nlist": LISTS} if self.kind == "IVF_SQ8" else {}
             index.add_index("vector", index_type=self.kind, metric_type=self.metric, params=lists)
             self.client.create_index(self.name, index, timeout=_LOAD_SECONDS)
         self.client.load_collection(self.name, timeout=_LOAD_SECONDS)

@@ -12,8 +12,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from vidmod_core import WHOLE, Array, Frames, Inputs, Region
-from vidmod_plugins.kit.boxes import overlap
+from vidmod_core import WHOLE, Array, Frames, Inputs, Region, overlap
 from vidmod_plugins.regions import RegionOptions
 from vidmod_plugins.regions.seams import Seams
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Frames
-from vidmod_plugins.kit.boxes import overlap
+from vidmod_core import Array, Embeddings, Frames, overlap
 from vidmod_plugins.kit.stretches import GAP_SECONDS
 
 _JUMP = 2.0  # times the median change of the frames before
