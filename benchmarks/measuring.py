@@ -36,11 +36,11 @@ def measure(command: Sequence[object], *, statuses: Sequence[int] = (0,)) -> tup
 
 def print_costs(costs: Mapping[str, Cost], unit: str) -> None:
     """A table, with each CPU time also as a ratio to that of the row `unit`."""
-    print(f"{'':34}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}  CPU / {unit}")
+    print(f"{'':38}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}  CPU / {unit}")
     for name, cost in costs.items():
         ratio = cost.cpu_seconds / costs[unit].cpu_seconds
         figures = f"{cost.cpu_seconds:8.1f}{cost.wall_seconds:8.1f}{cost.peak_bytes / 1e6:9.0f}"
-        print(f"{name:34}{figures}  {ratio:.2f}", flush=True)
+        print(f"{name:38}{figures}  {ratio:.2f}", flush=True)
 
 
 def _children_seconds() -> float:

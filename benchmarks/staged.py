@@ -6,7 +6,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,14 @@ DECODING = "decoding"
 
 
 class Stopwatch:
-    """Time goes to the innermost stage. Memory is the process's, when a stage starts or stops."""
+    """Time goes to the innermost stage. Memory is this process's, when a stage starts or stops.
+
+    Decoding overlaps the rest, so its wall time is only that for which it was waited for.
+    """
 
     def __init__(self) -> None:
         self.costs: dict[str, Cost] = defaultdict(Cost)
+        self.decoder_bytes = 0
         self._stages, self._process = ["start-up and the rest"], psutil.Process()
         self._cpu, self._wall = 0.0, self._process.create_time()
 
@@ -48,6 +52,10 @@ class Stopwatch:
         cost.cpu_seconds += cpu - self._cpu
         cost.wall_seconds += wall - self._wall
         cost.peak_bytes = max(cost.peak_bytes, self._process.memory_info().rss)
+        if self._stages[-1] == DECODING:
+            with suppress(psutil.Error):
+                held = sum(child.memory_info().rss for child in self._process.children())
+                self.decoder_bytes = max(self.decoder_bytes, held)
         self._cpu, self._wall = cpu, wall
 
     def wrap(self, owner: object, method: str, name: str) -> None:
@@ -65,7 +73,7 @@ def run(costs: Path) -> None:
 
     @contextmanager
     def timing(part: Part) -> Iterator[None]:
-        with watch.stage(str(part)), blaming(part):
+        with watch.stage(f'{part.kind} "{part.component.name}"'), blaming(part):
             yield
 
     vars(pipeline)["blaming"] = timing
@@ -80,6 +88,7 @@ def run(costs: Path) -> None:
         watch.lap()
         usage, decoding = resource.getrusage(resource.RUSAGE_CHILDREN), watch.costs[DECODING]
         decoding.cpu_seconds += usage.ru_utime + usage.ru_stime
+        decoding.peak_bytes = watch.decoder_bytes
         costs.write_text(json.dumps({name: asdict(cost) for name, cost in watch.costs.items()}))
 
 

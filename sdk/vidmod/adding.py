@@ -17,7 +17,7 @@ from vidmod.sources import Source, is_rereadable, open_source, path_of, sha256_o
 from vidmod.storage.catalog import Catalog, Record
 from vidmod.storage.chunks import Spool, spooling
 from vidmod.thumbnails import THUMBNAILS
-from vidmod_core import ItemError, StoreError
+from vidmod_core import ItemError
 from vidmod_core.plan import Stream
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ class Request:
     purpose: str | None = None  # that an existing bank must have
     replace: bool = False
     has_pictures: bool = True  # imported features and hashes have none
+    brings_exceptions: bool = False  # an export says what is disabled and excluded
 
 
 def request(
@@ -106,9 +107,9 @@ def bank_item(engine: Engine, new: Record, wish: Request, describe: Describe) ->
             catalog.put_bank(bank := _bank_for(catalog, wish))
             if old := catalog.find(new.item.bank, new.item.item):
                 catalog.remove(old)
-                if old.item.excluded and old.sha256 != new.sha256:
+                if old.item.excluded and not _successor(old, new, wish).excluded:
                     log.warning('"%s" has new content, and no exclusions now', old.item.item)
-            item = _successor(old, new).model_copy(update={"seconds": seconds})
+            item = _successor(old, new, wish).model_copy(update={"seconds": seconds})
             kept = (c for c in spool if bank.thumbnails or c.recipe != THUMBNAILS.recipe)
             catalog.put(replace(new, item=item), kept)
     lanes = [
@@ -121,7 +122,7 @@ def bank_item(engine: Engine, new: Record, wish: Request, describe: Describe) ->
 def _bank_for(catalog: Catalog, wish: Request) -> Bank:
     bank = catalog.bank(wish.bank.name) or wish.bank
     if wish.purpose and wish.purpose != bank.purpose:
-        raise StoreError(
+        raise ItemError(
             f'bank "{bank.name}" has the purpose {bank.purpose}, not {wish.purpose}. '
             "Name another bank, or change it with `vidmod bank`."
         )
@@ -135,11 +136,12 @@ def _without_reading(
     old = catalog.find(new.item.bank, new.item.item)
     if old is None:
         return None
-    item, is_same = _successor(old, new), old.sha256 == new.sha256
-    if not wish.replace and (not is_same or item.metadata != old.item.metadata):
+    item, is_same = _successor(old, new, wish), old.sha256 == new.sha256
+    if not wish.replace and (not is_same or item != old.item):
+        difference = "metadata" if item.metadata != old.item.metadata else "exceptions"
         raise ItemError(
             f'bank "{item.bank}" already has "{item.item}" with other '
-            f"{'metadata' if is_same else 'content'}. "
+            f"{difference if is_same else 'content'}. "
             "Pass --replace (replace=True) to overwrite it."
         )
     if not is_same or (
@@ -154,11 +156,14 @@ def _without_reading(
     return Added(**dict(item), outcome="unchanged" if item == old.item else "replaced")
 
 
-def _successor(old: Record | None, new: Record) -> Item:
+def _successor(old: Record | None, new: Record, wish: Request) -> Item:
     """What a replacement keeps of the old item. Its excluded seconds would mean other scenes."""
     if old is None:
         return new.item
     metadata = new.item.metadata or old.item.metadata
+    if wish.brings_exceptions:
+        added = old.item.added if old.sha256 == new.sha256 else new.item.added
+        return new.item.model_copy(update={"metadata": metadata, "added": added})
     if old.sha256 == new.sha256:
         return old.item.model_copy(update={"metadata": metadata})
     return new.item.model_copy(update={"metadata": metadata, "enabled": old.item.enabled})

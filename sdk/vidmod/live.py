@@ -28,7 +28,9 @@ def live_name(source: LiveSource) -> str:
     """Of a URL, only the scheme and the host: its other parts often hold a password or a key."""
     if isinstance(source, str) and is_url(source):
         scheme, _, rest = source.partition("://")
-        return f"{scheme}://{re.split('[/?#]', rest.rpartition('@')[2])[0]}"
+        authority, *others = re.split("[/?#]", rest, maxsplit=1)
+        # With an @ further on, there is no telling where a password ends.
+        return f"{scheme}://{'...' if '@' in ''.join(others) else authority.rpartition('@')[2]}"
     name = name_of(source)
     return "<pipe>" if name == "<bytes>" else name
 

@@ -15,7 +15,8 @@ class MatchWriter:
     """Flagged matches; or, `with_weak`, all of them and a column that tells which is which."""
 
     def __init__(self, path: Path, with_weak: bool) -> None:
-        check_output(path, (".csv",), PAIR_COLUMNS[0].encode())
+        if not (path.is_fifo() or path.is_char_device()):
+            check_output(path, (".csv",), PAIR_COLUMNS[0].encode())
         self._with_weak = with_weak
         self._file = path.open("w", newline="", encoding="utf-8")
         self._writer = csv.writer(self._file)

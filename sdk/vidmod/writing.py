@@ -24,11 +24,14 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def check_output(path: Path, suffixes: tuple[str, ...], opening: bytes) -> None:
-    """Refuse to overwrite another kind of file, as `check --csv *.mp4` would the first video."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise QueryError(f"cannot write {path}: name a file in a folder that exists.")
-    if path.is_file() and path.suffix.lower() not in suffixes:
+def check_output(path: Path, suffixes: tuple[str, ...], opening: bytes = b"") -> None:
+    """Refuse to overwrite another kind of file, as `check --csv *.mp4` would the first video.
+
+    One of the right kind has one of these suffixes, or starts with `opening`.
+    """
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise QueryError(f"cannot write {path}: name an ordinary file in a folder that exists.")
+    if path.exists() and path.suffix.lower() not in suffixes:
         with path.open("rb") as file:
-            if not opening.startswith(file.read(len(opening))):
+            if not opening.startswith(file.read(len(opening) or 1)):
                 raise QueryError(f"{path} exists and is another kind of file. Name a new one.")

@@ -110,3 +110,27 @@ def test_pieces_tile_a_match_and_no_long_stretch_is_cleared_without_cause(ranges
         for second in range(round(piece.item_start), round(piece.item_end)):
             near = [is_excluded(second + shift) for shift in (-0.5, 0.5, 1.5)]
             assert not near[1] if piece.flagged else any(near)
+
+
+@pytest.mark.parametrize("cleared", [0, 1])
+@pytest.mark.parametrize("by", ["allowlist", "exclusion"])
+def test_cleared_part_of_a_film_hides_no_other_part_beside_it(default_store, tmp_path, cleared, by):
+    parts = scene(5, 7), scene(6, 7)
+    default_store.add(save(tmp_path / "film.mp4", parts[0] + parts[1]))
+    if by == "exclusion":
+        default_store.exclude("film.mp4", 7 * cleared, 7 * cleared + 7)
+    else:
+        default_store.add(save(tmp_path / "trailer.mp4", parts[cleared]), bank="ok", purpose=by)
+    verdict = default_store.check(save(tmp_path / "up.mp4", side_by_side(*parts)))
+    assert {(m.flagged, round(m.item_start / 7)) for m in verdict.matches} == {
+        (False, cleared),
+        (True, 1 - cleared),
+    }
+
+
+def test_blocked_seconds_spliced_into_an_allowed_video_are_flagged(default_store, films, tmp_path):
+    default_store.add(films / "2.mp4", bank="ok", purpose="allowlist")
+    spliced = scene(2, 8) + scene(1, 3, start=4) + scene(2, 9, start=11)
+    assert flags(default_store.check(save(tmp_path / "up.mp4", spliced))) == [
+        ("1.mp4", 8, 11, True)
+    ]

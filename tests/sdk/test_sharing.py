@@ -118,3 +118,14 @@ def test_without_a_source_the_stored_hashes_are_exported(listed, films, tmp_path
     exact = vidmod.pdq_hashes(films / "2.mp4")[5].hex
     assert (seconds, "rougher" in caplog.text) == ("5.000", True)
     assert (int(stored, 16) ^ int(exact, 16)).bit_count() <= 31
+
+
+def test_newer_export_brings_its_exceptions(store, partner, films, tmp_path):
+    store.disable("1.mp4")
+    store.export_bank(tmp_path / "out.zip")
+    partner.import_bank(tmp_path / "out.zip")
+    store.enable("1.mp4")
+    store.export_bank(tmp_path / "out.zip")
+    assert "other exceptions" in partner.import_bank(tmp_path / "out.zip")[0].error
+    partner.import_bank(tmp_path / "out.zip", replace=True)
+    assert partner.check(films / "1.mp4").status == "match"

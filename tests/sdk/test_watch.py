@@ -1,11 +1,13 @@
 """Live streams, from pipes, growing files and a server of the test's own."""
 
+import io
 import json
 import os
 import subprocess
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from clips import disguised, save, scene
@@ -33,6 +35,16 @@ def pipe_of(data, *, stays_open=False):
         (sender := threading.Thread(target=send)).start()
         yield inlet
         sender.join()
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def test_match_is_told_while_it_plays_and_again_when_it_is_over(real_store, broadcast):
@@ -91,12 +103,8 @@ def test_url_is_read_and_a_dropped_connection_is_an_error(store, tmp_path, share
             self.end_headers()
             self.wfile.write(data[: int(len(data) * share) // 188 * 188])
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            events = list(store.watch(f"http://me:secret@127.0.0.1:{server.server_port}/secret.ts"))
-        finally:
-            server.shutdown()
+    with serving(Handler) as host:
+        events = list(store.watch(f"http://me:secret@{host}/secret.ts"))
     assert (events[0].match.item, events[-1].status) == ("1.mp4", status)
     assert "secret" not in repr(events)
 
@@ -104,4 +112,38 @@ def test_url_is_read_and_a_dropped_connection_is_an_error(store, tmp_path, share
 def test_only_stream_urls_are_opened(store, films):
     (end,) = store.watch(f"file://{films}/1.mp4")
     assert "only these kinds of URL" in end.error
-    assert live_name("rtmp://user:p/ss@host:1935/app/key?token=1") == "rtmp://host:1935"
+    assert live_name("rtmp://user:pass@host:1935/app/key?token=1") == "rtmp://host:1935"
+    assert live_name("rtmp://host/live?pass=p@ssw0rd") == "rtmp://..."
+
+
+def test_matroska_cut_inside_a_packet_is_an_error(store, tmp_path):
+    data = save(tmp_path / "live.mkv", scene(7, 6), options={"live": "1"}).read_bytes()
+    statuses = [next(store.watch(io.BytesIO(part))).status for part in (data, data[:-900])]
+    assert statuses == ["clear", "error"]
+
+
+def test_reindex_is_followed_and_an_emptied_bank_ends_the_watch(store, tmp_path):
+    events = store.watch(
+        io.BytesIO(save(tmp_path / "live.ts", scene(1, 8) + scene(2, 12)).read_bytes())
+    )
+    assert next(events).match.item == "1.mp4"
+    store.reindex()
+    assert next(event for event in events if event.match.item == "2.mp4")
+    store.remove(["1.mp4", "2.mp4"])
+    assert "is empty" in list(events)[-1].error
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status"), [(None, "clear"), ("no end", "error"), (0, "error"), (2, "error")]
+)
+def test_hls_must_end_and_miss_no_segment(store, tmp_path, mishap, status):
+    frames = [frame for seed in range(10, 15) for frame in scene(seed, 2)]
+    options = {"hls_time": "1", "hls_list_size": "0", "hls_segment_type": "fmp4"}
+    playlist = save(tmp_path / "www/a.m3u8", frames, options=options)
+    if mishap == "no end":
+        playlist.write_text(playlist.read_text().replace("#EXT-X-ENDLIST", ""))
+    elif mishap is not None:
+        playlist.with_name(f"a{mishap}.m4s").unlink()
+    with serving(partial(SimpleHTTPRequestHandler, directory=playlist.parent)) as host:
+        (end,) = store.watch(f"http://{host}/a.m3u8", idle_seconds=2)
+    assert end.status == status

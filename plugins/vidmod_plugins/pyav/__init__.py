@@ -9,6 +9,11 @@ from vidmod_core import Component, Mark, Options, hookimpl
 
 class PyAVOptions(Options):
     fast: bool = Field(default=True, description="Skip non-reference frames and the loop filter.")
+    fewest_fps: float | None = Field(
+        default=None,
+        ge=2,
+        description="With `fast`, skip B-frames too where that is exact and leaves so many frames.",
+    )
     max_pixels: Annotated[int, Mark.RUNTIME] = Field(
         default=80_000_000, gt=0, lt=2**31, description="Larger frames are refused."
     )

@@ -1,11 +1,16 @@
 """Whether a file stops in the middle of its own structure, in formats where FFmpeg stays silent."""
 
 import io
+import re
 import struct
+from collections import deque
 from collections.abc import Callable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 _EDGE_BYTES = 1 << 17  # more than any Ogg page or MPEG pack
+_HEAD_BYTES = 12
+_STRAY_FRAMES = 15  # by which a second programme may outlast the first, or chance look like one
+_VIDEO_START = re.compile(rb"\0\0\x01[\xe0-\xef]")
 _MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -22,21 +27,64 @@ def _read(file: BinaryIO, start: int, count: int = _EDGE_BYTES) -> bytes:
 
 def _matroska(file: BinaryIO, size: int) -> bool:
     at = 0
-    while at < size:
-        head = _read(file, at, 12).ljust(13, b"\x80")
-        id_length = 9 - head[0].bit_length()
-        size_length = 9 - head[id_length].bit_length()
-        if id_length > 4 or size_length > 8:
-            return False  # padding
-        unknown = (1 << 7 * size_length) - 1
-        length = int.from_bytes(head[id_length : id_length + size_length]) & unknown
-        name = int.from_bytes(head[:id_length])
-        at += id_length + size_length
-        if length != unknown or name not in _MATROSKA_PARENTS:
-            at += length
-            if name == _MATROSKA_PARENTS[0]:
-                break
+    while at < size and (step := _element_step(_read(file, at, _HEAD_BYTES))):
+        at += step[0]
+        if step[1]:
+            break
     return at > size
+
+
+def _element_step(head: bytes) -> tuple[int, bool] | None:
+    """How far it is to the next element, and whether the file ends there. None for padding."""
+    head = head.ljust(_HEAD_BYTES + 1, b"\x80")
+    id_length = 9 - head[0].bit_length()
+    size_length = 9 - head[id_length].bit_length()
+    if id_length > 4 or size_length > 8:
+        return None
+    unknown = (1 << 7 * size_length) - 1
+    length = int.from_bytes(head[id_length : id_length + size_length]) & unknown
+    name = int.from_bytes(head[:id_length])
+    if length == unknown and name in _MATROSKA_PARENTS:
+        return id_length + size_length, False
+    return id_length + size_length + length, name == _MATROSKA_PARENTS[0]
+
+
+class Passage(io.RawIOBase):
+    """A pipe, and enough of what has passed through it to judge its ending."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.count, self.tail = file, 0, b""
+        self._element, self._is_walking = 0, True  # the next one, were this Matroska
+        self._frames: deque[int] = deque(maxlen=_STRAY_FRAMES + 1)  # were it a broadcast
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._frames.extend(self.count + found.start() for found in _VIDEO_START.finditer(data))
+        self.tail, self.count = self.tail[-1024:] + data, self.count + len(data)
+        while self._is_walking and self.count - self._element >= (_HEAD_BYTES if data else 1):
+            step = _element_step(self.tail[self._element - self.count :][:_HEAD_BYTES])
+            self._element += step[0] if step else 0
+            self._is_walking = bool(step and not step[1])
+        return len(data)
+
+    def has_more_video(self, after: int) -> bool:
+        return len(self._frames) > _STRAY_FRAMES and self._frames[0] > after
+
+    def stops_midway(self, format_name: str) -> bool:
+        if format_name.startswith("matroska"):
+            return self._element > self.count
+        return format_name == "mpegts" and _transport_stream(io.BytesIO(self.tail), len(self.tail))
+
+
+def has_more_video(file: BinaryIO, after: int) -> bool:
+    """Whether frames go on past this byte of a broadcast file."""
+    file.seek(after)
+    blocks = iter(lambda: file.read(1 << 20), b"")
+    return sum(len(_VIDEO_START.findall(block)) for block in blocks) > _STRAY_FRAMES
 
 
 def _asf(file: BinaryIO, size: int) -> bool:
@@ -55,18 +103,15 @@ def _program_stream(file: BinaryIO, size: int) -> bool:
     at = pack.find(b"\0\0\1")
     while at >= 0 and pack[at : at + 3] == b"\0\0\1" and pack[at + 3 : at + 4] > b"\xba":
         at += 6 + int.from_bytes(pack[at + 4 : at + 6])
-    return bool(found) and at > len(pack)
-
-
-def fills_packets(size: int) -> bool:
-    """Whether so many bytes can be a whole transport stream."""
-    return any(size % packet == 0 for packet in (188, 192, 204))
+    return not found or at > len(pack)
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    # A size may fit one kind of packet by chance, so the last packet must start as one does.
-    starts = {188: 188, 192: 188, 204: 204}
-    return not any(size % n == 0 and _read(file, size - at, 1) == b"G" for n, at in starts.items())
+    """Its last three packets must start as packets do. It may well have been joined midway."""
+    tail = _read(file, size - 3 * 204)
+    return not any(
+        tail[-last::-n][:3] == b"GGG" for n, last in ((188, 188), (192, 188), (204, 204))
+    )
 
 
 def _riff(file: BinaryIO, size: int) -> bool:

@@ -33,7 +33,7 @@ def read_image(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
     seconds = 0.0
     try:
         image = Image.open(file, formats=_FORMATS)
-        if image.format == "JPEG" and file.read(1 << 24).count(b"\xff\xd9\xff\xd8\xff") > 3:
+        if image.format == "JPEG" and _is_motion_jpeg(file.read(1 << 24), image):
             raise MediaError("a raw Motion JPEG stream cannot be read. Convert it to MP4.")
         # A camera's MPO file is one photo with previews or depth maps behind it.
         is_animated = getattr(image, "is_animated", False) and image.format != "MPO"
@@ -49,6 +49,12 @@ def read_image(file: BinaryIO, options: PyAVOptions) -> Iterator[Picture]:
     except _DAMAGE as error:
         raise MediaError(f"the picture is damaged ({error}). Get a complete copy.") from error
     yield Picture(seconds)
+
+
+def _is_motion_jpeg(data: bytes, first: Image.Image) -> bool:
+    """A photo may have pictures behind it too, such as depth maps, but those are smaller."""
+    size = b"\x08" + first.height.to_bytes(2) + first.width.to_bytes(2)
+    return sum(size in picture[:2048] for picture in data.split(b"\xff\xd9\xff\xd8\xff")[1:]) > 2
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:

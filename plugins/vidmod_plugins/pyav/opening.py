@@ -11,6 +11,7 @@ from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
 
 FAILURES = (av.FFmpegError, OSError)
+STREAM_FORMATS = "Send MPEG-TS, Matroska, FLV or fragmented MP4."
 
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg"
 _ONLY_RECOGNISED = ",av1,dv,h264,hevc,ivf,m4v,mpegvideo,mxf,nut,obu,rm,swf,wtv,yuv4mpegpipe"
@@ -58,10 +59,7 @@ def open_pipe(file: BinaryIO, options: PyAVOptions) -> InputContainer:
     try:
         return _open(file, options, _SHORT_PROBE | {"format_whitelist": _FORMATS + ",live_flv,nut"})
     except FAILURES as error:
-        raise MediaError(
-            "not a stream that can be read as it comes. "
-            "Send MPEG-TS, Matroska, FLV or fragmented MP4."
-        ) from error
+        raise MediaError(f"not a stream that can be read as it comes. {STREAM_FORMATS}") from error
 
 
 def open_url(url: str, options: PyAVOptions, idle_seconds: float) -> InputContainer:
@@ -89,7 +87,12 @@ def main_stream(container: InputContainer) -> VideoStream:
     ]
     if not streams:
         raise MediaError("it holds no video that can be decoded. Convert it to MP4.")
-    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
+    stream = max(streams, key=lambda stream: bool(stream.disposition & Disposition.default))
+    if any(stream.disposition & Disposition.dependent for stream in streams) and (
+        stream.disposition & Disposition.dependent or stream.frames <= 1
+    ):
+        raise MediaError("a HEIC picture in tiles cannot be read. Convert it to JPEG.")
+    return stream
 
 
 def _open(

@@ -25,6 +25,7 @@ class Journal:
         self._state = [settings["store_id"], settings["revision"], deployment]
         self._keys: dict[str, str] = {}
         self._done: dict[str, Verdict] = {}
+        path.touch(0o600)
         self._file = path.open("a+b")
         self._file.seek(0)
         line = b"\n"

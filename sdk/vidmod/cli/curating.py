@@ -113,7 +113,7 @@ def bank(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the banks, or make or change one.
+    """List the banks, change one, or make one by giving its purpose.
 
     Example: `vidmod bank trailers --purpose allowlist`
     """
@@ -126,10 +126,11 @@ def bank(
     with vidmod.open(context.obj) as store:
         if name is None and settings:
             raise vidmod.QueryError("name the bank to make or change.")
+        banks = [] if purpose else [b for b in store.banks() if name in (None, b.name)]
+        if name is not None and not (purpose or banks):
+            raise vidmod.StoreError(f'no bank named "{name}". Give it a --purpose to make it.')
         if name is not None and settings:
             banks = [store.set_bank(name, **settings)]
-        elif not (banks := [b for b in store.banks() if name in (None, b.name)]) and name:
-            raise vidmod.StoreError(f'no bank named "{name}". Give it a --purpose to make it.')
     if as_json:
         for found in banks:
             terminal.print_json(found)

@@ -36,8 +36,7 @@ class Checker:
             # A stream may outlast the banks as they are now.
             lanes = [n for n in lanes if is_live or flagging.needs(n) or allowing.needs(n)]
             self._lanes = [LaneRunner(lane, engine) for lane in lanes]
-            self._indexes = engine.indexes
-            self._indexes.open(lanes)
+            engine.indexes.open(lanes)
         self._scanner = Scanner(self._lanes, deployment.overlap_seconds)
         self._watched = {n: engine.plan.streams[s.input] for n, s in deployment.signals.items()}
         self._banks: dict[int, Bank] = {}
@@ -49,19 +48,8 @@ class Checker:
     def take(self, step: Step) -> None:
         self._scanner.advance(step.rows)
         with self.engine.lock:
-            self._indexes.open([lane.lane for lane in self._lanes])
-            scopes, has_copy = Scopes(self.engine.catalog), False
-            scope = scopes.flagging(self.names)
-            self._banks |= scope.banks
-            for finding, is_strong in self._scanner.scan(scope):
-                has_copy |= is_strong
-                if is_strong or self.include_weak:
-                    self._found.add(finding, is_strong)
-            if has_copy:
-                allowing = scopes.with_purpose("allowlist")
-                for finding, is_strong in self._scanner.scan(allowing, with_overlap=True):
-                    if is_strong:
-                        self._allowed.add(finding, is_strong)
+            self._lanes[0].indexes.open([lane.lane for lane in self._lanes])
+            self._scan(Scopes(self.engine.catalog))
         for name, stream in self._watched.items():
             if len(scores := step.rows[stream].vectors):
                 self.signals[name] = max(self.signals.get(name, 0.0), float(scores.max()))
@@ -76,6 +64,23 @@ class Checker:
         starts = [finding.segment.query_start for finding, _ in self._found.stitched()]
         self._allowed.retire(min([seconds, *starts]))
         return ended
+
+    def _scan(self, scopes: Scopes) -> None:
+        scope, copies = scopes.flagging(self.names), list[Finding]()
+        self._banks |= scope.banks
+        for finding, is_strong in self._scanner.scan(scope):
+            copies += [finding] * is_strong
+            if is_strong or self.include_weak:
+                self._found.add(finding, is_strong)
+        if not copies:
+            return
+        allowing = self._scanner.scan(scopes.with_purpose("allowlist"), with_overlap=True)
+        allowed = [finding for finding, is_strong in allowing if is_strong]
+        for finding in allowed:
+            self._allowed.add(finding, True)
+        cleared = [copy for copy in copies if allowed or copy.record.item.excluded]
+        for finding in self._scanner.beside(scope, cleared):
+            self._found.add(finding, True)
 
     def _judged(self, found: Iterable[tuple[Finding, bool]]) -> list[Match]:
         signals = self.pipeline.plan.deployment.signals

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from vidmod.matching.scope import Scope
 from vidmod.pipeline import Streams
 from vidmod.storage.catalog import Record
 from vidmod.storage.features import Features
+from vidmod.storage.indexes import Indexing
 from vidmod_core import Array, DeploymentError, Embeddings, Segment
 from vidmod_core.deployment import Lane
 from vidmod_core.plan import Stream
@@ -51,8 +52,8 @@ class LaneRunner:
 
     def __init__(self, lane: Lane, engine: Engine, *, stored: bool = False) -> None:
         """With `stored`, queries are banked items, and only their stored streams are read."""
-        self.lane, self.catalog = lane, engine.catalog
-        self.pipeline, self.indexes = engine.pipeline, engine.indexes
+        self.lane, self.engine = lane, engine
+        self.catalog, self.pipeline = engine.catalog, engine.pipeline
         plan, matcher = engine.plan, engine.plan.deployment.matchers[lane.matcher]
         self.lookup = plan.streams[lane.query_input]
         self.item_streams = plan.named(matcher.input)
@@ -63,6 +64,13 @@ class LaneRunner:
         if stored:
             self.query_streams = self._stored_query
             self.lookup = self.lookup if self.lookup in plan.stored else plan.streams[lane.input]
+
+    @property
+    def indexes(self) -> Indexing:
+        """Those in use now, since another thread may have reindexed."""
+        if self.engine.pipeline is not self.pipeline:
+            self.engine.folder.check_recipes(self.pipeline.plan, self.engine.plan.recipes)
+        return self.engine.indexes
 
     @property
     def wanted(self) -> set[Stream]:
@@ -79,8 +87,12 @@ class LaneRunner:
         places_per_item: int,
         skip: Collection[int] = (),
         enough: int | None = None,
+        without: Mapping[int, Sequence[Span]] | None = None,
     ) -> tuple[list[Candidates], list[Finding]]:
-        """Look `vectors` up, and match the query with what is near them."""
+        """Look `vectors` up, and match the query with what is near them.
+
+        With `without`, only its items are matched, and not in those stretches.
+        """
         skipped = set(skip)
         while True:
             candidates = self.nearest(vectors, scope, count, skipped, enough)
@@ -93,7 +105,11 @@ class LaneRunner:
                 if len(records) == len(places):
                     reach = self.lane.context_seconds
                     stretches = [
-                        (r, span) for r in records for span in _spans(places[r.key], reach)
+                        (record, part)
+                        for record in records
+                        if without is None or record.key in without
+                        for span in _spans(places[record.key], reach)
+                        for part in _outside(span, without[record.key] if without else ())
                     ]
                     return candidates, self.match([query[s] for s in self.query_streams], stretches)
             # Another host has just removed or replaced one, and its successor must be found.
@@ -163,3 +179,13 @@ def _spans(seconds: list[float], reach: float) -> Iterator[Span]:
     moments = np.sort(seconds)
     for group in np.split(moments, np.flatnonzero(np.diff(moments) > 2 * reach) + 1):
         yield float(group[0] - reach), float(group[-1] + reach)
+
+
+def _outside(span: Span, holes: Iterable[Span]) -> Iterator[Span]:
+    start, end = span
+    for first, last in sorted(holes):
+        if start < min(first, end):
+            yield start, min(first, end)
+        start = max(start, last)
+    if start < end:
+        yield start, end

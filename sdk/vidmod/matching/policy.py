@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from vidmod.matching.lanes import Finding, LaneRunner, Span
+from vidmod.matching.stitching import is_beside
 from vidmod.results import Bank, Exclusion, Match
-from vidmod_core import Segment, overlap
+from vidmod_core import Segment
 
 _SLACK_SECONDS = 1.5  # how far the ends of two matches of one stretch may differ
-_SAME_PLACE = 0.7
+_COMPARED_SECONDS = 12
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,25 @@ def _allowed(
 
 
 def _is_same(finding: Finding, allowed: Finding, span: Span, lanes: Sequence[LaneRunner]) -> bool:
-    """Whether the allowed item accounts for the copy, and does not merely play beside it.
+    """Whether the allowed item holds the copied footage, and does not merely play around it.
 
-    It does if both fill one place in the frame, or if it holds the copy itself, as an inset.
+    A match bridges a few foreign seconds, and takes in any inset, so the two items are compared.
+    Where they cannot be, it must do that both matches fill one place in the picture.
     """
-    if overlap(finding.segment.query_region, allowed.segment.query_region) >= _SAME_PLACE:
-        return True
-    copied, holder = ((f.record, _item_span(f.segment, *span)) for f in (finding, allowed))
+    able = [lane for lane in lanes if lane.matches_stored and not lane.lane.hash_lists]
+    if not able or finding.record.item.is_hash_list or allowed.record.item.is_hash_list:
+        return not is_beside(finding.segment, allowed.segment)
+    middle = sum(span) / 2
+    part = (
+        max(span[0], middle - _COMPARED_SECONDS / 2),
+        min(span[1], middle + _COMPARED_SECONDS / 2),
+    )
+    (start, end), copied = _item_span(allowed.segment, *part), _item_span(finding.segment, *part)
+    holder = allowed.record, (start - _SLACK_SECONDS, end + _SLACK_SECONDS)
     return any(
         found.segment.score >= lane.lane.threshold
-        for lane in lanes
-        if lane.matches_stored and not lane.lane.hash_lists
-        for found in lane.match_stored(copied, [holder])
+        for lane in able
+        for found in lane.match_stored((finding.record, copied), [holder])
     )
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from vidmod.engine import Engine
 from vidmod.matching.lanes import Finding, LaneRunner, Span
 from vidmod.matching.scope import Scope
-from vidmod.matching.stitching import stitch
+from vidmod.matching.stitching import is_beside, stitch
 from vidmod.pipeline import Streams, join
 from vidmod.storage.catalog import Record
 from vidmod_core import Array, Segment
 from vidmod_core.plan import Stream
 
 _PLACES_PER_ITEM = 3  # a scene may come back, or stand still
+_MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 
 
 class Tally:
@@ -73,6 +74,36 @@ class Scanner:
                 looked_up = self._recent if with_overlap else self._new
                 yield from self._scan(lane, scope, looked_up[lane.lookup].vectors)
 
+    def beside(self, scope: Scope, found: Sequence[Finding]) -> Iterator[Finding]:
+        """Other stretches of these items that play at the same time, elsewhere in the picture.
+
+        A matcher gives one copy of an item for each moment. That is enough unless it is cleared.
+        """
+        known, new = list(found), list(found)
+        for _ in range(_MOST_BESIDE):
+            without: dict[int, list[Span]] = {finding.record.key: [] for finding in new}
+            for finding in (finding for finding in known if finding.record.key in without):
+                without[finding.record.key].append(
+                    (finding.segment.item_start, finding.segment.item_end)
+                )
+            new = [
+                finding
+                for lane in self.lanes
+                if without and scope.needs(lane.lane) and not lane.lane.hash_lists
+                for finding in lane.findings(
+                    self._recent,
+                    self._recent[lane.lookup].vectors,
+                    scope,
+                    count=lane.lane.candidates,
+                    places_per_item=_PLACES_PER_ITEM,
+                    without=without,
+                )[1]
+                if finding.segment.score >= scope.threshold(finding.record.bank_key, lane.lane)
+                and _is_apart(finding, known)
+            ]
+            known += new
+            yield from new
+
     def _scan(
         self, lane: LaneRunner, scope: Scope, vectors: Array
     ) -> Iterator[tuple[Finding, bool]]:
@@ -101,6 +132,20 @@ class Scanner:
             vectors = vectors[[len(copies & of_row.keys()) > count / 2 for of_row in candidates]]
             seen.update(*candidates)
             count *= 2
+
+
+def _is_apart(finding: Finding, known: Iterable[Finding]) -> bool:
+    """Whether it plays beside a known copy of its item, and on top of none."""
+    new = finding.segment
+    meanwhile = [
+        other.segment
+        for other in known
+        if other.record.key == finding.record.key
+        and min(new.query_end, other.segment.query_end)
+        - max(new.query_start, other.segment.query_start)
+        > 1
+    ]
+    return bool(meanwhile) and all(is_beside(new, other) for other in meanwhile)
 
 
 def stored_windows(

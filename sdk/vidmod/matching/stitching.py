@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from vidmod_core import Segment
+from vidmod_core import Segment, overlap
 
 _GAP_SECONDS = 1.5
 _DRIFT_SECONDS = 2.0
+_SAME_PLACE = 0.6
 
 
 def stitch(found: Iterable[tuple[Segment, bool]]) -> list[tuple[Segment, bool]]:
@@ -24,9 +25,15 @@ def stitch(found: Iterable[tuple[Segment, bool]]) -> list[tuple[Segment, bool]]:
             joined.append((segment, is_strong))
     kept: list[tuple[Segment, bool]] = []
     for segment, is_strong in sorted(joined, key=lambda pair: (not pair[1], -pair[0].score)):
-        if not any(_repeats(segment, better) for better, _ in kept):
+        rivals = (better for better, _ in kept if not (is_strong and is_beside(segment, better)))
+        if not any(_repeats(segment, better) for better in rivals):
             kept.append((segment, is_strong))
     return kept
+
+
+def is_beside(one: Segment, other: Segment) -> bool:
+    """Whether they lie in different parts of the query's picture."""
+    return overlap(one.query_region, other.query_region) < _SAME_PLACE
 
 
 def _item_time(segment: Segment, query_seconds: float) -> float:

@@ -7,7 +7,7 @@ from contextlib import closing
 from vidmod.live import LiveSource, Tap, is_url, live_name
 from vidmod.matching.checking import Checker, status_of
 from vidmod.results import Event, Match
-from vidmod_core import MediaError, Window
+from vidmod_core import MediaError, VidmodError, Window
 
 # A copy needs about three seconds to be sure, and is then told of when its window closes.
 _WINDOW_SECONDS = 3.0
@@ -24,7 +24,7 @@ def watch(
                 checker.take(step)
                 yield from news.beginnings()
                 yield from news.ends(checker.seconds - memory_seconds)
-    except MediaError as failure:
+    except VidmodError as failure:
         error = str(failure)
     yield from news.ends(math.inf)
     status = status_of(news.has_flag, error)

@@ -43,7 +43,7 @@ class _Manifest(BaseModel):
 
 def export_features(engine: Engine, bank: str, path: Path) -> int:
     """No source path and no thumbnail goes in. Returns the number of items."""
-    check_output(path, (".zip",), MAGIC)
+    check_output(path, (".zip",))
     catalog, recipes, entries = engine.catalog, engine.plan.recipes, []
     with engine.lock, catalog.database.snapshot():
         ((key, settings),) = Scopes(catalog).named([bank]).banks.items()
@@ -87,7 +87,7 @@ def import_features(
                 wish = adding.request(
                     name, entry.item.item, entry.item.metadata, purpose, overwrite
                 )
-                wish = replace(wish, bank=new_bank, has_pictures=False)
+                wish = replace(wish, bank=new_bank, has_pictures=False, brings_exceptions=True)
                 yield _import(engine, archive, number, entry, wish)
             except ItemError as error:
                 yield Failed(source=f"{path}: {entry.item.item}", error=str(error))

@@ -82,8 +82,10 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads that another host's commit cannot come between."""
-        with self.transaction("REPEATABLE READ" if self.is_shared else None):
+        """Reads that another process's commit cannot come between."""
+        with self.transaction("REPEATABLE READ" if self.is_shared else None) as sql:
+            if not self.is_shared:
+                sql.exec_driver_sql("BEGIN")  # which Python's driver sends only before a write
             yield
 
     @contextmanager
