@@ -38,10 +38,14 @@ class Part:
     def identity(self) -> list[object]:
         """All that decides its output, given its input.
 
-        An option that is false is left out, so that a plugin can gain one and strand no store.
+        An option that is false or unset is left out, so a plugin can gain one and strand no store.
         """
         options = self.options.model_dump(mode="json", exclude=self.options.marked(Mark.RUNTIME))
-        options = {name: value for name, value in options.items() if value is not False}
+        options = {
+            name: value
+            for name, value in options.items()
+            if value is not False and value is not None
+        }
         options |= {name: file_digest(path) for name, path in self.weights.items()}
         return [self.component.name, self.component.version, options]
 

@@ -7,7 +7,7 @@ def test_contract(check):
 ```
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from vidmod_core.testing.trial import ContractError, MakeInputs, Trial
 
 __all__ = ["Check", "ContractError", "checks_for"]
 
-_CHECKS: dict[Kind, list[Callable[[Trial], None]]] = {
+_CHECKS: dict[Kind, Sequence[Callable[[Trial], None]]] = {
     "decoder": decoders.CHECKS,
     "encoder": encoders.CHECKS,
     "aggregator": aggregators.CHECKS,

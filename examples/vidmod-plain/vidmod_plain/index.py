@@ -43,10 +43,9 @@ class Faiss:
             key for key, (item, bank, _) in self.rows.items() if bank in banks and item not in skip
         ]
         if wanted:
-            selector = faiss.IDSelectorBatch(np.array(wanted))
-            scores, keys = self.index.search(
-                vectors, top, params=faiss.SearchParameters(sel=selector)
-            )
+            only = faiss.SearchParameters()
+            only.sel = faiss.IDSelectorBatch(np.array(wanted))
+            scores, keys = self.index.search(vectors, top, params=only)
         found = np.array([[self.rows.get(key, (-1, 0, 0)) for key in row] for row in keys.tolist()])
         return Neighbours(found[..., 0].astype(np.int64), found[..., 2], scores)
 

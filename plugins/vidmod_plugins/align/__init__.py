@@ -14,7 +14,11 @@ class AlignOptions(Options):
 
 
 class HoughOptions(AlignOptions):
-    speeds: list[PositiveFloat] = Field(default=list(SPEEDS), min_length=1)
+    speeds: list[PositiveFloat] = Field(
+        default=list(SPEEDS),
+        min_length=1,
+        description="Item seconds for each query second, to try.",
+    )
 
 
 class NetworkOptions(AlignOptions):

@@ -32,17 +32,19 @@ class SubspaceOptions(Options):
 
 class ApivrSettings(Options):
     epochs: int = Field(default=30, ge=0, description="Passes over the photos.")
-    batch_size: int = Field(default=70, ge=2)
-    learning_rate: float = Field(default=2e-3, gt=0)
+    batch_size: int = Field(default=70, ge=2, description="Examples in a step.")
+    learning_rate: float = Field(default=2e-3, gt=0, description="AdamW's, at its peak.")
     variants: int = Field(default=2, ge=1, description="Crops of each file; 1 is the plain one.")
     seconds: float = Field(default=64.0, ge=1, description="How much of each video to read.")
-    margin: float = Field(default=0.1, ge=0)
-    triplet_weight: float = Field(default=1.0, ge=0)
-    classifier_weight: float = Field(default=1.0, ge=0)
-    adversarial_weight: float = Field(default=0.1, ge=0)
+    margin: float = Field(default=0.1, ge=0, description="Of the triplet loss.")
+    triplet_weight: float = Field(default=1.0, ge=0, description="Of the triplet loss.")
+    classifier_weight: float = Field(default=1.0, ge=0, description="Of the shared classifier.")
+    adversarial_weight: float = Field(default=0.1, ge=0, description="Of the discriminator.")
     anchor: float = Field(default=0.001, ge=0, description="Holds the mappings near zero-shot.")
     rank: int = Field(default=8, ge=1, description="b: the proposals that span a subspace.")
-    distance: Literal["subspace", "point"] = "subspace"
+    distance: Literal["subspace", "point"] = Field(
+        default="subspace", description="What the triplet loss measures a photo against."
+    )
     attention: bool = Field(default=True, description="Without it, a bag is its mean.")
     held_out: float = Field(default=0.15, gt=0, le=0.5, description="Share to measure on.")
     refit: bool = Field(default=True, description="After measuring, learn from every file.")

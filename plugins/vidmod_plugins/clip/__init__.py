@@ -15,7 +15,7 @@ class ClipOptions(DeviceOptions):
     model: str = Field(
         default="ViT-B-32-quickgelu", description="One of open_clip's own ViT models."
     )
-    pretrained: str = "openai"
+    pretrained: str = Field(default="openai", description="open_clip's name for its weights.")
     token_blocks: int = Field(
         default=6, ge=1, description="After how many blocks `tokens` is read."
     )

@@ -39,16 +39,18 @@ class CoclrSettings(Options):
     variants: int = Field(default=3, ge=1, description="Versions of each video, one of them plain.")
     seconds: float = Field(default=16.0, ge=1, description="How much of each video to read.")
     first_epochs: int = Field(default=10, ge=0, description="Of InfoNCE, for each view.")
-    cycles: int = Field(default=2, ge=0)
+    cycles: int = Field(default=2, ge=0, description="Rounds of co-training.")
     epochs: int = Field(default=10, ge=0, description="For each view in each cycle.")
     positives: int = Field(default=5, ge=1, description="K: how many are mined.")
     queue: int | None = Field(
         default=None, ge=2, description="By default as long as the training set, up to 2,048."
     )
-    batch_size: int = Field(default=32, ge=1)
-    learning_rate: float = Field(default=1e-3, gt=0)
-    momentum: float = Field(default=0.99, ge=0, le=1)
-    temperature: float = Field(default=0.07, gt=0)
+    batch_size: int = Field(default=32, ge=1, description="Examples in a step.")
+    learning_rate: float = Field(default=1e-3, gt=0, description="AdamW's, at its peak.")
+    momentum: float = Field(default=0.99, ge=0, le=1, description="Of the key encoder.")
+    temperature: float = Field(
+        default=0.07, gt=0, description="Of the contrastive loss; lower is sharper."
+    )
     anchor: float = Field(default=0.03, ge=0, description="Holds each head near its backbone.")
     held_out: float = Field(default=0.1, gt=0, le=0.5, description="Share of videos to measure on.")
 

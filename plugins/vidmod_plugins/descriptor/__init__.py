@@ -32,7 +32,7 @@ class BackgroundOptions(NormalisationOptions):
 
 
 class BackgroundSettings(Options):
-    background_rows: int = Field(default=1536, ge=1)
+    background_rows: int = Field(default=1536, ge=1, description="Rows kept as the background set.")
 
 
 class DescriptorSettings(BackgroundSettings):
@@ -46,14 +46,18 @@ class DescriptorSettings(BackgroundSettings):
     ] = Field(
         default=["lens", "pixelate", "posterise", "stripes"], description="Used only to measure."
     )
-    dimension: int = Field(default=256, ge=8)
+    dimension: int = Field(default=256, ge=8, description="Numbers in a descriptor.")
     epochs: int = Field(
         default=50, ge=0, description="0 keeps the whitening that training starts from."
     )
-    batch_size: int = Field(default=256, ge=2)
-    learning_rate: float = Field(default=2e-3, gt=0)
-    temperature: float = Field(default=0.07, gt=0)
-    entropy_weight: float = Field(default=5.0, ge=0)
+    batch_size: int = Field(default=256, ge=2, description="Examples in a step.")
+    learning_rate: float = Field(default=2e-3, gt=0, description="AdamW's, at its peak.")
+    temperature: float = Field(
+        default=0.07, gt=0, description="Of the contrastive loss; lower is sharper."
+    )
+    entropy_weight: float = Field(
+        default=5.0, ge=0, description="Of SSCD's term, which spreads descriptors out."
+    )
 
 
 @hookimpl

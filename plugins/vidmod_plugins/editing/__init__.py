@@ -22,9 +22,9 @@ class EditingSettings(Options):
     videos: int = Field(
         default=1500, ge=8, description="Files to use, each once plain and once edited."
     )
-    steps: int = Field(default=500, ge=1)
-    batch_size: int = Field(default=32, ge=1)
-    learning_rate: float = Field(default=1e-3, gt=0)
+    steps: int = Field(default=500, ge=1, description="Of the optimiser.")
+    batch_size: int = Field(default=32, ge=1, description="Examples in a step.")
+    learning_rate: float = Field(default=1e-3, gt=0, description="AdamW's, at its peak.")
 
 
 @hookimpl

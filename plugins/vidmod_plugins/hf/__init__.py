@@ -8,7 +8,7 @@ from vidmod_plugins.kit.options import TRANSFORMER_FILES, DeviceOptions, Side
 
 class HfOptions(DeviceOptions):
     model: str = Field(default="facebook/dinov2-small", description="Its name on the model hub.")
-    revision: str = "main"
+    revision: str = Field(default="main", description="A branch, tag or commit on the hub.")
     side: Side = 224
 
     def hub_models(self) -> list[HubModel]:

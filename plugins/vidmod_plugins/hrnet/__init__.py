@@ -24,9 +24,9 @@ class HrnetSettings(Options):
     fps: float = Field(
         default=1.0, gt=0, description="Their frame rate: at least the deployment's."
     )
-    steps: int = Field(default=4000, ge=1)
-    batch_size: int = Field(default=24, ge=2)
-    learning_rate: float = Field(default=3e-3, gt=0)
+    steps: int = Field(default=4000, ge=1, description="Of the optimiser.")
+    batch_size: int = Field(default=24, ge=2, description="Examples in a step.")
+    learning_rate: float = Field(default=3e-3, gt=0, description="AdamW's, at its peak.")
     false_flag_rate: float = Field(
         default=0.01, gt=0, lt=1, description="False flags per upload at a score of 0.5."
     )

@@ -39,13 +39,13 @@ class KeyClipOptions(MomentOptions):
 
 
 class MsslSettings(Options):
-    epochs: int = Field(default=30, ge=0)
+    epochs: int = Field(default=30, ge=0, description="Passes over the captions.")
     batch_size: int = Field(default=128, ge=2, description="Videos, with all their sentences.")
-    learning_rate: float = Field(default=4e-3, gt=0)
+    learning_rate: float = Field(default=4e-3, gt=0, description="AdamW's, at its peak.")
     variants: int = Field(default=1, ge=1, description="Crops of each video; 1 is the plain one.")
-    margin: float = Field(default=0.2, ge=0)
-    triplet_weight: float = Field(default=0.3, ge=0)
-    nce_weight: float = Field(default=1.0, ge=0)
+    margin: float = Field(default=0.2, ge=0, description="Of the triplet loss.")
+    triplet_weight: float = Field(default=0.3, ge=0, description="Of the triplet loss.")
+    nce_weight: float = Field(default=1.0, ge=0, description="Of the InfoNCE loss.")
     frame_weight: float = Field(default=1.0, ge=0, description="Of the frame scale's two losses.")
     hard_from: float = Field(
         default=0.2, ge=0, le=1, description="Share of training before negatives are hard."

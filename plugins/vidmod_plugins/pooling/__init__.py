@@ -9,8 +9,8 @@ from vidmod_core import Component, Options, Training, Weights, hookimpl
 
 
 class WindowOptions(Options):
-    seconds: float = Field(default=3.0, gt=0)
-    stride_seconds: float = Field(default=1.0, ge=0.05)
+    seconds: float = Field(default=3.0, gt=0, description="The length of a window.")
+    stride_seconds: float = Field(default=1.0, ge=0.05, description="From one window to the next.")
 
     @model_validator(mode="after")
     def _leaves_no_gaps(self) -> Self:

@@ -9,7 +9,7 @@ from vidmod_core import Component, Mark, Options, hookimpl
 
 class PyAVOptions(Options):
     fast: bool = Field(default=True, description="Skip non-reference frames and the loop filter.")
-    fewest_fps: float | None = Field(
+    fewest_fps: Annotated[float | None, Mark.RUNTIME] = Field(
         default=None,
         ge=2,
         description="With `fast`, skip B-frames too where that is exact and leaves so many frames.",

@@ -86,6 +86,6 @@ class _Trial:
 
 def _sample(frame: av.VideoFrame) -> Array:
     """Every fourth row of the first plane, without its padding."""
-    plane = frame.planes[0]
-    rows = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size]
+    plane: Any = frame.planes[0]
+    rows: Array = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size]
     return rows.reshape(plane.height, -1)[::4, : plane.width].astype(np.int16)

@@ -12,7 +12,7 @@ BITS = (128, 256, 512)
 
 class SvrtnOptions(Options):
     weights: OptionalWeights = Path(__file__).with_name("svrtn.safetensors")
-    bits: Literal[128, 256, 512] = 512
+    bits: Literal[128, 256, 512] = Field(default=512, description="In a code: 128, 256 or 512.")
     clip_seconds: float = Field(default=4.0, ge=0.5, le=32, description="Shots are cut this short.")
     cut_from: float = Field(
         default=0.25,
@@ -37,16 +37,20 @@ class SvrtnSettings(Options):
     seconds: float = Field(default=8.0, ge=1, description="How much of each video to read.")
     drawn: float = Field(default=0.25, ge=0, description="Drawn slides and graphics for each file.")
     whitening: bool = Field(default=True, description="Start from a fit in closed form.")
-    frame_epochs: int = Field(default=10, ge=0)
-    clip_epochs: int = Field(default=5, ge=0)
-    clip_frames: Annotated[Literal[3, 5, 7, 9], BeforeValidator(int)] = 5
+    frame_epochs: int = Field(default=10, ge=0, description="Passes for the linear layer.")
+    clip_epochs: int = Field(default=5, ge=0, description="Passes for the transformer.")
+    clip_frames: Annotated[Literal[3, 5, 7, 9], BeforeValidator(int)] = Field(
+        default=5, description="Frames in a training clip."
+    )
     masking: bool = Field(default=True, description="Masked frame modelling.")
     negatives: Literal["hardest", "all"] = Field(
         default="all", description="The paper's NCE, or InfoNCE."
     )
-    temperature: float = Field(default=0.1, gt=0)
-    batch_size: int = Field(default=256, ge=2)
-    learning_rate: float = Field(default=1e-3, gt=0)
+    temperature: float = Field(
+        default=0.1, gt=0, description="Of the contrastive loss; lower is sharper."
+    )
+    batch_size: int = Field(default=256, ge=2, description="Examples in a step.")
+    learning_rate: float = Field(default=1e-3, gt=0, description="AdamW's, at its peak.")
 
 
 @hookimpl
