@@ -80,8 +80,10 @@ def grow(engine: Engine, like: Engine, hours: float) -> None:
 
     total, number = sum(record.item.seconds for record in held), len(held)
     while total < hours * 3600:
-        wish = adding.request("synthetic", str(number), None, None, False)
-        total += adding.bank_item(engine, Record(wish.item, str(number)), wish, describe).seconds
+        request = adding.prepare("synthetic", str(number), None, None, False)
+        total += adding.bank_item(
+            engine, Record(request.item, str(number)), request, describe
+        ).seconds
         number += 1
 
 

@@ -46,6 +46,7 @@ from vidmod_core.records import (
     Region,
     Rows,
     Segment,
+    Span,
     Window,
     overlap,
 )
@@ -87,6 +88,7 @@ __all__ = [
     "Sampling",
     "SeekingDecoder",
     "Segment",
+    "Span",
     "StoreError",
     "TextEncoder",
     "Trained",

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ class Part:
             for name, value in options.items()
             if value is not False and value is not None
         }
+        sets = [name for name in options if isinstance(getattr(self.options, name), Set)]
+        options |= {name: sorted(options[name], key=str) for name in sets}
         options |= {name: file_digest(path) for name, path in self.weights.items()}
         return [self.component.name, self.component.version, options]
 
@@ -118,6 +120,40 @@ class Plan:
     def parts(self) -> list[Part]:
         stages = (stage.part for stage in self.stages.values())
         return [self.decoder, *stages, *self.indexes.values(), *self.matchers.values()]
+
+    @property
+    def layout(self) -> str:
+        """Equal for plans that keep the same indexes, in the same places."""
+        places = {
+            digest(
+                [
+                    n.index,
+                    self.indexes[n.index].identity(),
+                    self.streams[n.input].recipe,
+                    n.hash_lists,
+                ]
+            )
+            for n in self.deployment.lanes.values()
+        }
+        return digest(sorted(places))
+
+    def document(self, place: Callable[[Part, Path], str]) -> dict[str, Any]:
+        """The deployment with every default written out, and weights files where `place` says."""
+
+        def options(part: Part) -> dict[str, Any]:
+            fields = type(part.options).model_fields
+            untrained = {n: False for n in part.options.marked(Mark.WEIGHTS) if fields[n].default}
+            files = {name: place(part, file) for name, file in part.weights.items()}
+            return part.options.model_dump(mode="json", exclude_none=True) | untrained | files
+
+        document = self.deployment.model_dump(mode="json", exclude_none=True)
+        stages = {name: stage.part for name, stage in self.stages.items()}
+        for table in ("encoders", "aggregators", "indexes", "matchers"):
+            parts = {"indexes": self.indexes, "matchers": self.matchers}.get(table, stages)
+            for name, choice in document[table].items():
+                choice |= options(parts[name])
+        document["decoder"] |= options(self.decoder)
+        return {key: value for key, value in document.items() if value != {}}
 
     def upstream(self, wanted: Iterable[Stream], *, text: bool = False) -> set[Stream]:
         """`wanted` and all that they are made from. A text enters at the encoder that reads it."""

@@ -1,13 +1,17 @@
 """What flows between components. Every row knows its seconds and its part of the picture."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Span = tuple[float, float]
+"""A start and an end, in seconds."""
 
 
 class Region(NamedTuple):
@@ -131,11 +135,17 @@ class Embeddings(Rows):
 
     def fault(self, kind: str) -> str | None:
         """What keeps these from being rows of this `RowKind`, as in "rows that ..."."""
+        if not isinstance(self.vectors, np.ndarray):
+            return f"are no array, but a {type(self.vectors).__name__}"
         vectors, form = self.vectors, f"{self.vectors.dtype} of shape {self.vectors.shape}"
         if not len(self):
             return None
         if kind in ("float", "score") and (vectors.ndim != 2 or not np.isfinite(vectors).all()):
             return f"are not finite vectors, (N, D), but {form}"
+        if kind == "float":
+            lengths = np.linalg.norm(vectors, axis=1)
+            if (np.abs(lengths[lengths > 1e-4] - 1) > 0.02).any():  # a blank picture may give zeros
+                return "are not of unit length"
         if kind == "binary" and (vectors.ndim != 2 or vectors.dtype != np.uint8):
             return f"are not packed bits, (N, D / 8) uint8, but {form}"
         if kind == "tokens" and vectors.ndim != 3:
@@ -170,7 +180,8 @@ class Neighbours:
 class Segment:
     """A matcher's finding: a stretch of the query and the stretch of an item that answers it.
 
-    If the query plays the item backwards, `evidence["speed"]` is negative.
+    Two keys of `evidence` mean something to the SDK. `speed` is negative if the query plays the
+    item backwards. `motion`, up to 1, is how alike the two move.
     """
 
     score: float  # higher is better; for `check`, 0 to 1 and comparable across queries
@@ -181,3 +192,29 @@ class Segment:
     query_region: Region = WHOLE
     item_region: Region = WHOLE
     evidence: Mapping[str, float] = field(default_factory=dict)  # what the score rests on
+
+    def is_finite(self) -> bool:
+        times = self.query_start, self.query_end, self.item_start, self.item_end
+        numbers = self.score, *times, *self.query_region, *self.item_region, *self.evidence.values()
+        return all(isinstance(n, Real | np.bool_) and math.isfinite(n) for n in numbers)
+
+    def item_at(self, query_seconds: float) -> float:
+        """The moment of the item that a moment of the query shows."""
+        length, lasts = self.query_end - self.query_start, self.item_end - self.item_start
+        advance = (query_seconds - self.query_start) * (lasts / length if length else 1.0)
+        is_backwards = self.evidence.get("speed", 1) < 0
+        return self.item_end - advance if is_backwards else self.item_start + advance
+
+    def swapped(self) -> "Segment":
+        """With the item as the query."""
+        speed = self.evidence.get("speed")
+        return Segment(
+            score=self.score,
+            query_start=self.item_start,
+            query_end=self.item_end,
+            item_start=self.query_start,
+            item_end=self.query_end,
+            query_region=self.item_region,
+            item_region=self.query_region,
+            evidence={**self.evidence, **({"speed": 1 / speed} if speed else {})},
+        )

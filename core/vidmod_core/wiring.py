@@ -85,6 +85,9 @@ class _Wiring:
         except ValidationError as error:
             self.problems += problems_in(error, key)
             return None
+        except Exception as error:  # a stranger's validator may raise anything
+            self.problems.append(f'{key}: "{choice.use}" failed on its options: {error!r}')
+            return None
         plugin = self.registry.plugin_of(component)
         named = Part(kind, component, options).weights
         files = {name: self.folder.absolute() / f.expanduser() for name, f in named.items()}

@@ -4,6 +4,7 @@ import logging
 import os
 
 from vidmod.deployments import validate
+from vidmod.listing import Entry, Listing
 from vidmod.manifest import read_manifest
 from vidmod.models import fetch_models
 from vidmod.report import Report
@@ -42,6 +43,7 @@ __all__ = [
     "Bank",
     "Deployment",
     "DeploymentError",
+    "Entry",
     "Event",
     "Exclusion",
     "Failed",
@@ -50,6 +52,7 @@ __all__ = [
     "Info",
     "Item",
     "ItemError",
+    "Listing",
     "Match",
     "MediaError",
     "ModelError",

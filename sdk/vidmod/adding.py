@@ -39,7 +39,7 @@ class Request:
     brings_exceptions: bool = False  # an export says what is disabled and excluded
 
 
-def request(
+def prepare(
     bank: str, id: str, metadata: Mapping[str, Any] | None, purpose: str | None, replace: bool
 ) -> Request:
     """Raises StoreError if the names or the metadata cannot be stored."""
@@ -57,7 +57,7 @@ def request(
     return Request(item, new_bank, purpose, replace)
 
 
-def add(engine: Engine, source: Source, wish: Request, progress: Progress = quiet) -> Added:
+def add(engine: Engine, source: Source, request: Request, progress: Progress = quiet) -> Added:
     pipeline, path = engine.pipeline, path_of(source)
     with open_source(source, pipeline.plan.deployment.limits) as file:
         origin = path.absolute() if path and is_rereadable(path) else None
@@ -66,7 +66,7 @@ def add(engine: Engine, source: Source, wish: Request, progress: Progress = quie
             streams = [*pipeline.plan.stored, *[THUMBNAILS] * with_thumbnails]
             return spool_streams(pipeline, file, streams, spool, progress)
 
-        return bank_item(engine, Record(wish.item, sha256_of(file), origin), wish, describe)
+        return bank_item(engine, Record(request.item, sha256_of(file), origin), request, describe)
 
 
 def spool_streams(
@@ -88,28 +88,28 @@ def spool_streams(
     return seconds
 
 
-def bank_item(engine: Engine, new: Record, wish: Request, describe: Describe) -> Added:
+def bank_item(engine: Engine, new: Record, request: Request, describe: Describe) -> Added:
     """Add an item whole, and drop the one that it replaces, in one commit."""
     plan = engine.plan
     engine.open_indexes()
     with engine.lock:
         catalog = engine.catalog
-        with_thumbnails = _bank_for(catalog, wish).thumbnails and wish.has_pictures
-        if added := _without_reading(catalog, new, wish, with_thumbnails):
+        with_thumbnails = _bank_for(catalog, request).thumbnails and request.has_pictures
+        if added := _without_reading(catalog, new, request, with_thumbnails):
             return added
     with spooling() as spool:
         seconds = round(describe(spool, with_thumbnails), 3)
         with engine.changing(plan) as catalog:
             # Another thread or host may have come first.
-            if added := _without_reading(catalog, new, wish, with_thumbnails):
+            if added := _without_reading(catalog, new, request, with_thumbnails):
                 return added
             _check_shapes(catalog, spool)
-            catalog.put_bank(bank := _bank_for(catalog, wish))
+            catalog.put_bank(bank := _bank_for(catalog, request))
             if old := catalog.find(new.item.bank, new.item.item):
                 catalog.remove(old)
-                if old.item.excluded and not _successor(old, new, wish).excluded:
+                if old.item.excluded and not _successor(old, new, request).excluded:
                     log.warning('"%s" has new content, and no exclusions now', old.item.item)
-            item = _successor(old, new, wish).model_copy(update={"seconds": seconds})
+            item = _successor(old, new, request).model_copy(update={"seconds": seconds})
             kept = (c for c in spool if bank.thumbnails or c.recipe != THUMBNAILS.recipe)
             catalog.put(replace(new, item=item), kept)
     lanes = [
@@ -119,25 +119,25 @@ def bank_item(engine: Engine, new: Record, wish: Request, describe: Describe) ->
     return Added(**dict(item), outcome="replaced" if old else "added", is_blank=is_blank)
 
 
-def _bank_for(catalog: Catalog, wish: Request) -> Bank:
-    bank = catalog.bank(wish.bank.name) or wish.bank
-    if wish.purpose and wish.purpose != bank.purpose:
+def _bank_for(catalog: Catalog, request: Request) -> Bank:
+    bank = catalog.bank(request.bank.name) or request.bank
+    if request.purpose and request.purpose != bank.purpose:
         raise ItemError(
-            f'bank "{bank.name}" has the purpose {bank.purpose}, not {wish.purpose}. '
+            f'bank "{bank.name}" has the purpose {bank.purpose}, not {request.purpose}. '
             "Name another bank, or change it with `vidmod bank`."
         )
     return bank
 
 
 def _without_reading(
-    catalog: Catalog, new: Record, wish: Request, with_thumbnails: bool
+    catalog: Catalog, new: Record, request: Request, with_thumbnails: bool
 ) -> Added | None:
     """The outcome, if the content is banked under this id already."""
     old = catalog.find(new.item.bank, new.item.item)
     if old is None:
         return None
-    item, is_same = _successor(old, new, wish), old.sha256 == new.sha256
-    if not wish.replace and (not is_same or item != old.item):
+    item, is_same = _successor(old, new, request), old.sha256 == new.sha256
+    if not request.replace and (not is_same or item != old.item):
         difference = "metadata" if item.metadata != old.item.metadata else "exceptions"
         raise ItemError(
             f'bank "{item.bank}" already has "{item.item}" with other '
@@ -156,12 +156,12 @@ def _without_reading(
     return Added(**dict(item), outcome="unchanged" if item == old.item else "replaced")
 
 
-def _successor(old: Record | None, new: Record, wish: Request) -> Item:
+def _successor(old: Record | None, new: Record, request: Request) -> Item:
     """What a replacement keeps of the old item. Its excluded seconds would mean other scenes."""
     if old is None:
         return new.item
     metadata = new.item.metadata or old.item.metadata
-    if wish.brings_exceptions:
+    if request.brings_exceptions:
         added = old.item.added if old.sha256 == new.sha256 else new.item.added
         return new.item.model_copy(update={"metadata": metadata, "added": added})
     if old.sha256 == new.sha256:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from vidmod.listing import Entry
 from vidmod.names import Names
-from vidmod.sources import Entry
 from vidmod.tables import Row, read_table
 from vidmod_core import Caption, QueryError
 

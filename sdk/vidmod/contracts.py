@@ -1,6 +1,5 @@
 """Holding components to their protocols while they run, so that a fault names its plugin."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -46,8 +45,10 @@ def segments_of(found: Any, items: int, part: Part) -> Sequence[Sequence[Segment
         isinstance(found, Sequence)
         and len(found) == items
         and all(isinstance(of_item, Sequence) for of_item in found)
-        and all(isinstance(s, Segment) and math.isfinite(s.score) for of in found for s in of)
+        and all(isinstance(s, Segment) and s.is_finite() for of in found for s in of)
     )
     if not is_sound:
-        raise PluginError(f"{part} gave no list of scored Segments for each item. {_REPORT}")
+        raise PluginError(f"{part} gave no list of finite Segments for each item. {_REPORT}")
+    if "check" in part.component.answers and not all(0 <= s.score <= 1 for of in found for s in of):
+        raise PluginError(f"{part} gave a score outside 0 to 1. {_REPORT}")
     return list(found)

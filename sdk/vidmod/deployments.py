@@ -26,9 +26,11 @@ _MOST_BYTES = 1 << 20
 def validate(deployment: DeploymentLike) -> Deployment:
     """Check a deployment without loading a model or opening a video.
 
-    Raises DeploymentError, with every mistake by its key path.
+    Returns it with every default written out, or raises DeploymentError with every mistake by its
+    key path.
     """
-    return choose_plan(None, deployment).deployment
+    plan = choose_plan(None, deployment)
+    return Deployment.model_validate(plan.document(lambda _, weights: str(weights)))
 
 
 def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = None) -> Plan:
@@ -40,6 +42,8 @@ def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = N
     if isinstance(deployment, str | os.PathLike):
         path = Path(deployment)
         document, folder, name = _read(path), path.parent, str(path)
+    elif not isinstance(deployment, Mapping | Deployment):
+        raise DeploymentError("a deployment is a TOML file's path, a mapping or a Deployment.")
     else:
         document, folder, name = _plain(deployment), Path(), "the deployment"
     if (base := document.pop("extends", None)) is not None:
@@ -66,7 +70,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
-        return value.model_dump(exclude_none=True)
+        return value.model_dump(exclude_none=True, exclude_unset=True)
     return {k: _plain(v) for k, v in value.items()} if isinstance(value, Mapping) else value
 
 

@@ -74,7 +74,7 @@ class Engine:
             if not (self._given_indexes or self.catalog.database.is_shared):
                 self.folder.claim()
             with self.editing() as catalog:
-                self.folder.check_recipes(plan, catalog.database.settings()["recipes"])
+                self.folder.check(plan, catalog.database)
                 yield catalog
             self.indexes.settle()
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from vidmod.sources import Entry, PathLike
+from vidmod.listing import Entry
+from vidmod.sources import PathLike
 from vidmod.tables import Row, read_table
 from vidmod_core import QueryError
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from vidmod.sources import Entry
+from vidmod.listing import Entry
 from vidmod.tables import Row
 from vidmod_core import QueryError
 

@@ -47,6 +47,10 @@ class Pipeline:
         self.decoder = IsolatedDecoder(plan.decoder, plan.deployment.limits)
         self._built: dict[int, Any] = {}
 
+    def load(self, part: Part) -> None:
+        with self._lock, blaming(part):
+            self._component(part)
+
     def match(
         self, matcher: str, query: Inputs, items: Sequence[Inputs]
     ) -> Sequence[Sequence[Segment]]:

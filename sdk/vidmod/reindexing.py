@@ -13,6 +13,7 @@ from vidmod.progress import Track
 from vidmod.sources import is_rereadable, open_unchanged
 from vidmod.storage.catalog import Record
 from vidmod.storage.chunks import spooling
+from vidmod.storage.folder import settings_for
 from vidmod.storage.indexes import Indexes
 from vidmod.thumbnails import THUMBNAILS
 from vidmod_core import DeploymentError, MediaError, StoreError, VidmodError
@@ -46,8 +47,8 @@ def reindex(engine: Engine, plan: Plan, track: Track) -> None:
             folder.stage(plan, generation)
             with database.writing():
                 migration.run(track)  # for what other hosts have added meanwhile
-                database.set("recipes", sorted(plan.recipes))
-                database.set("generation", generation)
+                for name, value in settings_for(plan, generation).items():
+                    database.set(name, value)
                 engine.catalog.features.keep_only({*plan.recipes, THUMBNAILS.recipe})
         except BaseException:
             with suppress(VidmodError):

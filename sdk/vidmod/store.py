@@ -12,6 +12,7 @@ from vidmod import adding, curating, health, reindexing
 from vidmod.bulk.batches import Batch
 from vidmod.deployments import DeploymentLike, choose_plan
 from vidmod.engine import Engine
+from vidmod.listing import Files, Listing, walk
 from vidmod.live import LiveSource
 from vidmod.matching import checking, overlaps, rescanning, searching, watching
 from vidmod.matching.scope import Banks, listed
@@ -21,7 +22,7 @@ from vidmod.report import Report
 from vidmod.results import Added, Bank, Event, Failed, Hit, Info, Item, Purpose, Verdict
 from vidmod.sharing import exchange
 from vidmod.sharing.exchange import ExportFormat
-from vidmod.sources import Files, Listing, PathLike, Source, as_text, path_of, walk
+from vidmod.sources import PathLike, Source, as_text, path_of
 from vidmod_core import ItemError, QueryError, Question
 from vidmod_core.plan import Plan
 
@@ -77,8 +78,8 @@ class Store:
             if path is None:
                 raise ItemError("this source has no file name. Pass id=.")
             id = as_text(path.name)
-        wish = adding.request(bank, id, metadata, purpose, replace)
-        added = adding.add(self._made(), source, wish, progress)
+        request = adding.prepare(bank, id, metadata, purpose, replace)
+        added = adding.add(self._made(), source, request, progress)
         return overlaps.with_shared(self._engine, added)
 
     def add_many(
@@ -99,7 +100,7 @@ class Store:
         `jobs` is a number of processes, and `ray` the address of a Ray cluster, or "local".
         """
         entries = self.walk(files).entries
-        adding.request(bank, "any", metadata, purpose, replace)
+        adding.prepare(bank, "any", metadata, purpose, replace)
         batch = Batch(self._made(), entries, jobs, ray, progress)
         adds = batch.add(bank, purpose, metadata or {}, replace)
         outcomes = list(track(adds, "adding", len(entries)))

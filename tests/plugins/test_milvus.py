@@ -109,6 +109,7 @@ def test_lite_turns_to_an_inverted_index_as_it_grows_and_still_erases(tmp_path, 
     (index := MilvusIndex(MilvusOptions())).open(site := IndexSite(tmp_path, "rows", binary=False))
     for item in range(21):
         index.add(item, 1, 0, each_second(vectors[500 * item : 500 * (item + 1)]))
+    index.add(5, 1, 0, each_second(vectors[2500:3000]))
     index.remove([3])
     index.close()
     index.open(site)

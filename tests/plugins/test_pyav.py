@@ -241,9 +241,11 @@ def test_b_frames_are_skipped_only_where_no_other_frame_changes(preset, is_skipp
         (window,) = PyAVDecoder(PyAVOptions(**options)).decode(io.BytesIO(data), wanted, 60)
         return dict(zip(window.frames["all"].starts, window.frames["all"].images, strict=True))
 
-    data = written(prepare, scene(1, 12), Fraction(1, 30))
+    film = scene(1, 12)
+    fade = [Image.blend(Image.new("RGB", SIZE), film[0], n / 60) for n in range(60)]
+    data = written(prepare, fade + film, Fraction(1, 30))
     full, lean = decoded(), decoded(fewest_fps=7)
-    assert (len(lean) < 0.7 * len(full)) == is_skipped
+    assert (len(lean) < 0.8 * len(full)) == is_skipped
     assert np.diff(list(lean)).max() <= 1 / 7
     assert all(np.array_equal(image, full[seconds]) for seconds, image in lean.items())
 
@@ -258,3 +260,11 @@ def test_broadcast_padding_and_a_late_start_are_no_damage(tmp_path):
 
 def test_photo_with_depth_maps_behind_it_is_one_photo():
     assert len(frames(picture(CLIP[0], "JPEG") + picture(CLIP[0].reduce(2), "JPEG") * 5)) == 1
+
+
+def test_dvd_with_large_frames_is_whole(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (3, 576, 720, 3), np.uint8)
+    data = save(
+        tmp_path / "a.vob", list(map(Image.fromarray, noise)), 25, "mpeg2video"
+    ).read_bytes()
+    assert len(frames(data)) == 1

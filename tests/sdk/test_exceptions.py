@@ -134,3 +134,10 @@ def test_blocked_seconds_spliced_into_an_allowed_video_are_flagged(default_store
     assert flags(default_store.check(save(tmp_path / "up.mp4", spliced))) == [
         ("1.mp4", 8, 11, True)
     ]
+
+
+def test_allowed_poster_clears_itself_and_not_the_film(default_store, films, tmp_path):
+    scene(1, 1, start=10)[0].save(poster := tmp_path / "poster.png")
+    default_store.add(poster, bank="ok", purpose="allowlist")
+    assert [match.flagged for match in default_store.check(poster).matches] == [False]
+    assert flags(default_store.check(films / "1.mp4")) == [("1.mp4", 0, 20, True)]

@@ -7,7 +7,7 @@ from helpers import TOY, cli, json_lines
 from vidmod import Hit, QueryError
 from vidmod.captions import read_captions
 from vidmod.evaluation.search import Task, figures_of
-from vidmod.sources import Entry
+from vidmod.listing import Entry
 
 
 def hit(item, start=0, end=4):

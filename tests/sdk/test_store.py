@@ -165,3 +165,15 @@ def test_encoder_that_gives_nonsense_is_named(tmp_path, films):
             vidmod.PluginError, match='"broken" of plugin "toy" gave rows that are not'
         ):
             store.add(films / "1.mp4")
+
+
+def test_untrained_head_and_relative_weights_outlast_being_written(tmp_path):
+    with vidmod.open(tmp_path / "store") as store:
+        store.init(deployment={"extends": "svrtn", "aggregators": {"codes": {"weights": None}}})
+        assert store.plan.stages["codes"].part.weights == {}
+    (tmp_path / "mine.safetensors").write_bytes(b"weights")
+    (tmp_path / "d.toml").write_text(
+        'extends = "default"\nencoders.copy.weights = "mine.safetensors"'
+    )
+    weights = vidmod.validate(tmp_path / "d.toml").encoders["copy"].options["weights"]
+    assert weights == str(tmp_path / "mine.safetensors")

@@ -10,6 +10,7 @@ import pytest
 from helpers import VIDMOD, cli, each_second, flags, json_lines
 
 import vidmod
+from vidmod.deployments import choose_plan
 from vidmod_core import IndexSite
 from vidmod_core.testing import checks_for
 from vidmod_plugins.milvus import MilvusOptions
@@ -88,12 +89,17 @@ def test_unreachable_index_is_an_error_and_no_password_is_kept_or_shown(
     said = [cli(store.path, "info", "--json")]
     assert json_lines(said[0])[0]["catalog"].startswith("postgresql://vidmod@")
 
-    cut_off = host(tmp_path / "cut", shared((milvus, "http://127.0.0.1:9")))
+    elsewhere, cut_off = shared((milvus, "http://127.0.0.1:9")), vidmod.open(tmp_path / "cut")
+    with pytest.raises(vidmod.DeploymentError, match="not those that this store's other hosts use"):
+        cut_off.init(deployment=elsewhere)
+    store._engine.catalog.database.set("layout", choose_plan(None, elsewhere).layout)
+    cut_off.init(deployment=elsewhere)
     said.append(cli(cut_off.path, "check", films / "2.mp4"))
     monkeypatch.setenv("VIDMOD_CATALOG_PASSWORD", f"not-{password}")
     said.append(cli(store.path, "check", films / "2.mp4"))
     said.append(cli("x", "validate", shared(("vidmod@", f"vidmod:{password}@"))))
     assert [(result.exit_code, result.stdout) for result in said[1:]] == [(2, "")] * 3
+    assert "server is running" in said[1].stderr
     kept = [file.read_text("latin-1") for file in store.path.rglob("*") if file.is_file()]
     assert not any(password in text for text in [*kept, *(result.output for result in said)])
 

@@ -37,7 +37,12 @@ class Check:
     trial: Trial
 
     def __call__(self) -> None:
-        self.test(self.trial)
+        try:
+            self.test(self.trial)
+        except ContractError:
+            raise
+        except Exception as error:
+            raise ContractError(f"{self.trial.part} raised {error!r}") from error
 
     def __str__(self) -> str:
         return self.test.__name__

@@ -44,8 +44,8 @@ def _matched(trial: Trial, seconds: float) -> Any:
 
 def _require_segments(trial: Trial, found: Any) -> None:
     trial.require(len(found) == 2, "does not give one list for each item")
-    are_scored = (isinstance(s, Segment) and math.isfinite(s.score) for of in found for s in of)
-    trial.require(all(are_scored), "gives something other than Segments with finite scores")
+    are_scored = (isinstance(s, Segment) and s.is_finite() for of in found for s in of)
+    trial.require(all(are_scored), "gives something other than Segments of finite numbers")
 
 
 CHECKS = [

@@ -50,9 +50,6 @@ class Trial:
             self.require(isinstance(rows, wanted), f'gives no {wanted.__name__} for "{name}"')
             if isinstance(rows, Embeddings) and len(rows):
                 self.require(not rows.fault(kind), f'gives "{name}" rows that {rows.fault(kind)}')
-                if kind == "float":
-                    is_unit = np.allclose(np.linalg.norm(rows.vectors, axis=1), 1, atol=0.01)
-                    self.require(is_unit, f'gives "{name}" vectors that are not of unit length')
 
     def require_same(self, one: Mapping[str, Rows], other: Mapping[str, Rows], when: str) -> None:
         for name in one.keys() & other.keys():

@@ -51,7 +51,9 @@ class Lite:
         self._create(_FRESH, dimension)
 
     def put(self, records: list[dict[str, Any]]) -> None:
-        fresh = self.database.get_collection(_FRESH)
+        fresh, *sealed = self._collections()
+        if sealed and sealed[0].get([records[-1]["key"]]):
+            return
         held = fresh.num_entities if self._fresh_rows is None else self._fresh_rows
         partitions = _partitions(fresh) or [_new_partition(fresh)]
         fresh.insert(records, partitions[0])  # overwrites a key that is taken

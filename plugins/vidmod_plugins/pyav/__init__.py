@@ -12,7 +12,7 @@ class PyAVOptions(Options):
     fewest_fps: Annotated[float | None, Mark.RUNTIME] = Field(
         default=None,
         ge=2,
-        description="With `fast`, skip B-frames too where that is exact and leaves so many frames.",
+        description="With `fast`, skip more B-frames where that does no harm, down to this rate.",
     )
     max_pixels: Annotated[int, Mark.RUNTIME] = Field(
         default=80_000_000, gt=0, lt=2**31, description="Larger frames are refused."

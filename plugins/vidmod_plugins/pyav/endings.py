@@ -1,4 +1,4 @@
-"""Whether a file stops in the middle of its own structure, in formats where FFmpeg stays silent."""
+"""Whether reading ended where the video properly ends, in formats where FFmpeg stays silent."""
 
 import io
 import re
@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 _EDGE_BYTES = 1 << 17  # more than any Ogg page or MPEG pack
 _HEAD_BYTES = 12
 _STRAY_FRAMES = 15  # by which a second programme may outlast the first, or chance look like one
-_VIDEO_START = re.compile(rb"\0\0\x01[\xe0-\xef]")
+# A video packet's header, if it has a time, as only a frame's first does: in MPEG-2, or in MPEG-1.
+_VIDEO_START = re.compile(rb"(?s)\0\0\x01[\xe0-\xef]..(?:[\x80-\xbf][\x80-\xff]|[\x21-\x3f])")
 _MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 

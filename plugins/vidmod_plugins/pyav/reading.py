@@ -57,8 +57,7 @@ class Reading:
             codec.options |= {"skip_loop_filter": "all"}
             if self.period <= 1 / _SKIP_FROM_FPS:
                 codec.skip_frame = "NONREF"
-                # Only these codecs have B-frames that others refer to.
-                if options.fewest_fps and codec.name in ("h264", "hevc") and not self.may_jump:
+                if options.fewest_fps and codec.name == "h264" and not self.may_jump:
                     self.skipper = Skipper(stream, options.fewest_fps, dict(codec.options))
 
     def pictures(self, start_seconds: float = 0) -> Iterator[Picture]:

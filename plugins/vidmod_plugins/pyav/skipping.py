@@ -1,11 +1,12 @@
-"""Choosing, packet by packet, which frames need no decoding.
+"""Choosing, packet by packet, which frames of H.264 need no decoding.
 
 Frames that no other refers to can always be left out. B-frames that others may refer to are a
-third of the remaining work, and many encoders let only other B-frames do so. Nothing in a header
-promises that, so it is tried: a second decoder leaves them out for a second or so, and they are
-skipped only if every frame that it gives is the same to the bit.
+third of the remaining work. Where P-frames have a single reference, it is mostly the last P-frame,
+but no header promises that. So it is tried: a second decoder leaves the B-frames out for a second
+or so, and they are skipped only if the brightness of every frame that it gives is the same.
 """
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import av
@@ -20,7 +21,7 @@ Skip = Literal["NONREF", "BIDIR"]
 _RETRY_SECONDS = 60  # a file may be joined from several encoders' work
 _MOST_TRIAL_PACKETS = 120
 _WITNESSES = 6  # moving frames that come out right although a B-frame before them was left out
-_MOVING_FROM = 0.3  # grey levels
+_MOVING_FROM = 1.0  # grey levels
 
 
 class Skipper:
@@ -30,11 +31,14 @@ class Skipper:
         self.is_safe = False
         self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
         self._trial: _Trial | None = None
-        self._trial_due = -np.inf
+        header = stream.codec_context.extradata or b""
+        self._trial_due = -np.inf if _has_one_reference(_first_parameter_set(header)) else np.inf
         self._lean: Skip = "NONREF"
 
     def before(self, packet: "av.Packet[Any]", seconds: float) -> Skip:
-        if packet.is_keyframe and seconds >= self._trial_due:
+        if packet.is_keyframe and not all(map(_has_one_reference, _parameter_sets(packet))):
+            self._trial, self.is_safe, self._trial_due = None, False, np.inf
+        elif packet.is_keyframe and seconds >= self._trial_due:
             self._trial, self.is_safe = _Trial(self.stream, self.options), False
             self._trial_due = seconds + _RETRY_SECONDS
         earlier, later = self._anchors
@@ -77,7 +81,7 @@ class _Trial:
             if frame.is_corrupt or not np.array_equal(_sample(frame), wanted):
                 return False
             if place and self.last is not None and self.last.shape == wanted.shape:
-                self.witnesses += np.abs(wanted - self.last).mean() > _MOVING_FROM
+                self.witnesses += _has_moved(self.last, wanted)
             self.last = wanted
         if self.witnesses >= _WITNESSES:
             return True
@@ -85,7 +89,36 @@ class _Trial:
 
 
 def _sample(frame: av.VideoFrame) -> Array:
-    """Every fourth row of the first plane, without its padding."""
+    """The first plane, without its padding."""
     plane: Any = frame.planes[0]
     rows: Array = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size]
-    return rows.reshape(plane.height, -1)[::4, : plane.width].astype(np.int16)
+    return rows.reshape(plane.height, -1)[:, : plane.width]
+
+
+def _has_moved(before: Array, after: Array) -> bool:
+    """Whether more has changed than a fade would change."""
+    old, new = (image[::4, ::4].astype(np.float32) for image in (before, after))
+    rest = new - new.mean() - (old - old.mean()) * new.std() / (old.std() + 1e-3)
+    return bool(rest.std() > _MOVING_FROM)
+
+
+def _has_one_reference(parameters: bytes) -> bool:
+    """For a picture parameter set: its two ids, slice groups and references are each the first."""
+    return len(parameters) > 1 and parameters[1] & 0b11001100 == 0b11001100
+
+
+def _first_parameter_set(header: bytes) -> bytes:
+    """From an avcC record with one of each set and four-byte lengths, which nearly all are."""
+    at = 8 + int.from_bytes(header[6:8])
+    return header[at + 3 :] if header[4:6] == b"\xff\xe1" and header[at : at + 1] == b"\1" else b""
+
+
+def _parameter_sets(packet: "av.Packet[Any]") -> Iterator[bytes]:
+    """The picture parameter sets that a keyframe brings, as where two videos were joined."""
+    if packet.has_sidedata("new_extradata"):
+        yield _first_parameter_set(bytes(packet.get_sidedata("new_extradata")))
+    data, at = bytes(packet), 0
+    while at + 5 < len(data):
+        if data[at + 4] & 31 == 8:
+            yield data[at + 4 : at + 6]
+        at += 4 + int.from_bytes(data[at : at + 4])

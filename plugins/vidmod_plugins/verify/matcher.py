@@ -40,24 +40,11 @@ class Verifier:
         (found,) = self._scored(query, [item])
         if not found or _top(found) >= _SURE:
             return found
-        return max(found, list(map(_swapped, self._scored(item, [query])[0])), key=_top)
+        return max(found, list(map(Segment.swapped, self._scored(item, [query])[0])), key=_top)
 
 
 def _top(segments: list[Segment]) -> float:
     return max((segment.score for segment in segments), default=0)
-
-
-def _swapped(segment: Segment) -> Segment:
-    return Segment(
-        score=segment.score,
-        query_start=segment.item_start,
-        query_end=segment.item_end,
-        item_start=segment.query_start,
-        item_end=segment.query_end,
-        query_region=segment.item_region,
-        item_region=segment.query_region,
-        evidence={**segment.evidence, "speed": 1 / segment.evidence["speed"]},
-    )
 
 
 def terms(values: Mapping[str, float]) -> list[list[float]]:

@@ -7,12 +7,12 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows
+from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows, Span
 from vidmod_plugins.kit.similarity import SimilarityMap
 from vidmod_plugins.verify.geometry import Pose
 from vidmod_plugins.verify.keypoints import Keypoints
 from vidmod_plugins.verify.motion import Footage, Trace
-from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line, Span
+from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
 
 
 class Upload(Protocol):

@@ -14,8 +14,6 @@ _APART_SECONDS = 0.9
 _NOISE = 0.7  # grey levels: changes below this are rounding and compression
 _STIRRING = 0.02  # the mean squared change, once softened, that counts as half moving
 
-Span = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class Line:

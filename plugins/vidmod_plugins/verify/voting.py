@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vidmod_core import Array
-from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line, Span
+from vidmod_core import Array, Span
+from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
 
 _SPEED_COST = 0.12
 _LOOKS_WEIGHT = 0.1  # of appearance beside motion: enough to place a scene that stands still

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, cast
 
 from vidmod import adding
-from vidmod.bulk.crews import run_all
+from vidmod.bulk.crews import MOST_JOBS, run_all
 from vidmod.bulk.jobs import AddJob, CheckJob
 from vidmod.bulk.journal import Journal
 from vidmod.engine import Engine
+from vidmod.listing import Entry
 from vidmod.progress import Progress
 from vidmod.results import Added, Failed, Verdict
-from vidmod.sources import Entry
-from vidmod_core import ItemError
+from vidmod_core import ItemError, QueryError
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Batch:
     jobs: int
     ray: str | None
     progress: Progress
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.jobs <= MOST_JOBS:
+            raise QueryError(f"jobs is {self.jobs}; it must be from 1 to {MOST_JOBS}.")
 
     def add(
         self, bank: str, purpose: str | None, metadata: Mapping[str, Any], replace: bool
@@ -40,12 +44,12 @@ class Batch:
                         f'an earlier file has the same id, "{entry.id}". '
                         "Add a folder that holds both, or give them ids in a manifest."
                     )
-                wish = adding.request(
+                request = adding.prepare(
                     name, entry.id, {**metadata, **entry.metadata}, purpose, replace
                 )
             except ItemError as error:
                 return Failed(source=entry.name, error=str(error))
-            return AddJob(entry.name, path, wish)
+            return AddJob(entry.name, path, request)
 
         work = map(job_for, self.entries)
         outcomes = run_all(self.engine, work, self.jobs, self.ray, self.progress)

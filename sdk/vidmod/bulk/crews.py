@@ -30,8 +30,6 @@ def run_all(
     engine: Engine, work: Iterable[Job | Outcome], jobs: int, ray: str | None, progress: Progress
 ) -> Iterator[Outcome]:
     """The outcomes, in order. An outcome among the jobs is passed on in its turn."""
-    if not 1 <= jobs <= MOST_JOBS:
-        raise QueryError(f"jobs is {jobs}; it must be from 1 to {MOST_JOBS}.")
     if jobs == 1 and ray is None:
         yield from (run(job, engine, progress) if isinstance(job, Job) else job for job in work)
         return
@@ -123,8 +121,10 @@ class _Ray:
             outcome: Outcome = self.ray.get(ticket)
         except self.ray.exceptions.RayTaskError as error:
             raise error.cause from None
-        except self.ray.exceptions.RayError:
+        except (self.ray.exceptions.WorkerCrashedError, self.ray.exceptions.OutOfMemoryError):
             outcome = job.failed(_DIED)
+        except self.ray.exceptions.RayError as error:
+            outcome = job.failed(f"Ray failed: {error}")
         self.tickets.discard(ticket)
         return outcome
 

@@ -12,16 +12,17 @@ from vidmod.matching import checking
 from vidmod.process import tune_process
 from vidmod.progress import Progress, quiet
 from vidmod.results import Added, Failed, Verdict
+from vidmod.storage.folder import StoreFolder
 
 
 @dataclass(frozen=True)
 class AddJob:
     name: str
     path: Path
-    wish: adding.Request
+    request: adding.Request
 
     def work(self, engine: Engine, progress: Progress) -> Added | Failed:
-        return adding.add(engine, self.path, self.wish, progress)
+        return adding.add(engine, self.path, self.request, progress)
 
     def failed(self, problem: str) -> Failed:
         return Failed(source=self.name, error=problem)
@@ -55,11 +56,14 @@ def run(job: Job, engine: Engine, progress: Progress = quiet) -> Outcome:
 
 
 def run_in_worker(job: Job, store: Path, desk: Desk | None) -> Outcome:
-    return run(job, _engine(store, desk))
+    deployment = StoreFolder(store).deployment
+    return run(
+        job, _engine(store, desk, deployment.stat().st_mtime_ns if deployment.exists() else 0)
+    )
 
 
 @lru_cache(maxsize=1)
-def _engine(store: Path, desk: Desk | None) -> Engine:
-    """One for each worker, so that its models load once."""
+def _engine(store: Path, desk: Desk | None, edited: int) -> Engine:
+    """One for each worker, so that its models load once, unless the deployment is `edited`."""
     tune_process()
     return Engine(store, RemoteIndexes(desk) if desk else None)

@@ -8,10 +8,10 @@ import typer
 
 from vidmod.bulk.crews import MOST_JOBS
 from vidmod.cli.terminal import count, say
+from vidmod.listing import Entry
 from vidmod.matching.searching import MOST_HITS
 from vidmod.presets import PRESETS
 from vidmod.results import Purpose
-from vidmod.sources import Entry
 from vidmod.store import Store
 from vidmod_core import QueryError
 

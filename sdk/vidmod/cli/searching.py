@@ -11,8 +11,8 @@ import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Banks, Json, Lane, Top, entries_of
 from vidmod.failures import failure_of_one
+from vidmod.listing import Entry
 from vidmod.results import Hits
-from vidmod.sources import Entry
 from vidmod.tables import read_lines
 from vidmod_core import Question
 

@@ -79,6 +79,8 @@ def _build(request: wire.Message) -> Any:
         component = Registry().find("decoder", request["decoder"])
         options = component.options.model_validate(request["options"])
         decoder = Part("decoder", component, options).build()
+        if not (hasattr(decoder, "recognises") and hasattr(decoder, "decode")):
+            raise TypeError("it needs the methods `recognises` and `decode`")
     except Exception as error:
         raise PluginError(f"cannot start: {error}") from error
     if sys.platform == "linux":

@@ -5,7 +5,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from vidmod_core import Array, Frames, Window
+from vidmod_core import Array, Frames, PluginError, Window
 
 BLOCK_BYTES = 1 << 18
 _MOST_LINE_BYTES = 1 << 26
@@ -33,9 +33,11 @@ def send_window(pipe: IO[bytes], window: Window) -> None:
     for name, frames in window.frames.items():
         shapes: list[tuple[int, ...] | None] = []  # None repeats a held picture
         for number, image in enumerate(frames.images):
+            if image.dtype != np.uint8:
+                raise PluginError(f"gave pictures of {image.dtype}, not uint8")
             is_held = number > 0 and image is frames.images[number - 1]
             shapes.append(None if is_held else image.shape)
-            data += [] if is_held else [np.ascontiguousarray(image, np.uint8).data]
+            data += [] if is_held else [np.ascontiguousarray(image).data]
         tables[name] = [shapes, *(c.tolist() for c in (frames.starts, frames.ends, frames.regions))]
     send(pipe, {"kind": "window", "frames": tables, "end": float(window.end_seconds)}, *data)
 

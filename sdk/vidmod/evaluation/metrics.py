@@ -12,10 +12,9 @@ from itertools import groupby
 
 import numpy as np
 
-from vidmod_core import Array
+from vidmod_core import Array, Span
 
 Pair = tuple[str, str]
-Span = tuple[float, float]
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ import numpy as np
 from vidmod.captions import read_captions
 from vidmod.deployments import DeploymentLike
 from vidmod.evaluation.trial import add_all, entries_in, trial_store
+from vidmod.listing import Entry, class_of
 from vidmod.matching.searching import check_top
 from vidmod.progress import Track, untracked
 from vidmod.results import Hit
-from vidmod.sources import Entry, PathLike, class_of
-from vidmod_core import MediaError, QueryError, Question
+from vidmod.sources import PathLike
+from vidmod_core import MediaError, QueryError, Question, Span
 from vidmod_core.ranking import mean_average_precision_at, recall_at
 
-Span = tuple[float, float]
 _LEAST_OVERLAP = 0.3
 
 

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from vidmod.deployments import DeploymentLike, choose_plan
+from vidmod.listing import Entry
 from vidmod.progress import Track
 from vidmod.results import Failed
-from vidmod.sources import Entry, PathLike
+from vidmod.sources import PathLike
 from vidmod.store import Store
 from vidmod_core import DeploymentError, QueryError
 

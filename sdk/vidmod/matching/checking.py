@@ -37,6 +37,8 @@ class Checker:
             lanes = [n for n in lanes if is_live or flagging.needs(n) or allowing.needs(n)]
             self._lanes = [LaneRunner(lane, engine) for lane in lanes]
             engine.indexes.open(lanes)
+            for lane in lanes:
+                self.pipeline.load(engine.plan.matchers[lane.matcher])
         self._scanner = Scanner(self._lanes, deployment.overlap_seconds)
         self._watched = {n: engine.plan.streams[s.input] for n, s in deployment.signals.items()}
         self._banks: dict[int, Bank] = {}

@@ -14,11 +14,10 @@ from vidmod.pipeline import Streams
 from vidmod.storage.catalog import Record
 from vidmod.storage.features import Features
 from vidmod.storage.indexes import Indexing
-from vidmod_core import Array, DeploymentError, Embeddings, Segment
+from vidmod_core import Array, DeploymentError, Embeddings, Segment, Span
 from vidmod_core.deployment import Lane
 from vidmod_core.plan import Stream
 
-Span = tuple[float, float]
 Candidates = dict[int, list[float]]
 """For one query row: the nearest items, best first, and the seconds in each that are near."""
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from vidmod.matching.lanes import Finding, LaneRunner, Span
+from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.stitching import is_beside
 from vidmod.results import Bank, Exclusion, Match
-from vidmod_core import Segment
+from vidmod_core import Segment, Span
 
 _SLACK_SECONDS = 1.5  # how far the ends of two matches of one stretch may differ
 _COMPARED_SECONDS = 12
+_MOVING = 0.3  # the `motion` from which a copy is more than its scene
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _excluded(segment: Segment, exclusions: Iterable[Exclusion]) -> Iterator[_Co
     for e in exclusions:
         reason = f"{e.start:g}-{e.end:g} s of the item is excluded" + (e.reason and f": {e.reason}")
         if segment.query_start < segment.query_end and segment.item_start < segment.item_end:
-            start, end = sorted(_to_query(segment, at) for at in (e.start, e.end))
+            start, end = sorted(segment.swapped().item_at(at) for at in (e.start, e.end))
             yield _Cover(start, end, reason)
         elif e.start <= (segment.item_start + segment.item_end) / 2 <= e.end:
             yield _Cover(segment.query_start, segment.query_end, reason)
@@ -77,10 +78,19 @@ def _allowed(
         ):
             start = max(segment.query_start, piece.query_start)
             end = min(segment.query_end, piece.query_end)
-            if is_excluded or end - start < shortest:
+            if is_excluded or end - start < shortest or _is_mere_scene(other, segment):
                 continue
             if _is_same(finding, other, (start, end), lanes):
                 yield _Cover(start, end, f'allowed by "{item.item}" in bank "{item.bank}"')
+
+
+def _is_mere_scene(allowed: Finding, copy: Segment) -> bool:
+    """A poster or a frozen frame matches the whole shot that it is from, and must not clear it."""
+    if "motion" in copy.evidence:
+        motion = copy.evidence["motion"]
+        return motion >= _MOVING and allowed.segment.evidence.get("motion", motion) < motion / 2
+    lengths = copy.query_end - copy.query_start, copy.item_end - copy.item_start
+    return not allowed.record.item.seconds and min(lengths) > _SLACK_SECONDS
 
 
 def _is_same(finding: Finding, allowed: Finding, span: Span, lanes: Sequence[LaneRunner]) -> bool:
@@ -130,22 +140,8 @@ def _pieces(segment: Segment, covers: Sequence[_Cover]) -> Iterator[tuple[Segmen
         yield replace(piece, item_start=item_start, item_end=item_end), reason
 
 
-def _item_ends(segment: Segment) -> Span:
-    """The item's seconds at the query's start and at its end."""
-    ends = segment.item_start, segment.item_end
-    return ends[::-1] if segment.evidence.get("speed", 1) < 0 else ends
-
-
-def _to_query(segment: Segment, item_seconds: float) -> float:
-    first, last = _item_ends(segment)
-    share = (item_seconds - first) / (last - first)
-    return segment.query_start + share * (segment.query_end - segment.query_start)
-
-
 def _item_span(segment: Segment, start: float, end: float) -> Span:
     if (start, end) == (segment.query_start, segment.query_end):
         return segment.item_start, segment.item_end
-    first, last = _item_ends(segment)
-    speed = (last - first) / (segment.query_end - segment.query_start)
-    one, other = (first + (at - segment.query_start) * speed for at in (start, end))
+    one, other = segment.item_at(start), segment.item_at(end)
     return min(one, other), max(one, other)

@@ -15,7 +15,7 @@ from vidmod.matching.scope import Scope, Scopes
 from vidmod.progress import Track
 from vidmod.results import Verdict
 from vidmod.storage.catalog import Record
-from vidmod_core import DeploymentError, ItemError, Segment, StoreError
+from vidmod_core import DeploymentError, ItemError, Span, StoreError
 
 _MARGIN_SECONDS = 4
 
@@ -68,7 +68,7 @@ def rescan(
         scope = replace(library, banks=alike, skip=library.skip | {record.key})
         for found in _copies(engine, record, scope, lanes):
             videos[found.record.key] = found.record
-            tallies[found.record.key].add(Finding(record, _swapped(found.segment)), True)
+            tallies[found.record.key].add(Finding(record, found.segment.swapped()), True)
 
     verdicts = []
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
@@ -93,7 +93,7 @@ def _scan_stored(
     record: Record,
     scope: Scope,
     lanes: Sequence[LaneRunner],
-    span: tuple[float, float] = (0, math.inf),
+    span: Span = (0, math.inf),
 ) -> Iterator[Finding]:
     """The strong findings for a stretch of a banked item."""
     scanner = Scanner(lanes, engine.plan.deployment.overlap_seconds)
@@ -136,17 +136,3 @@ def _allowed(
         for finding in _scan_stored(engine, video, allowing, lanes, span):
             tally.add(finding, True)
     return [finding for finding, _ in tally.stitched()]
-
-
-def _swapped(segment: Segment) -> Segment:
-    speed = segment.evidence.get("speed")
-    return Segment(
-        score=segment.score,
-        query_start=segment.item_start,
-        query_end=segment.item_end,
-        item_start=segment.query_start,
-        item_end=segment.query_end,
-        query_region=segment.item_region,
-        item_region=segment.query_region,
-        evidence={**segment.evidence, **({"speed": 1 / speed} if speed else {})},
-    )

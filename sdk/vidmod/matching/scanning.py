@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from vidmod.engine import Engine
-from vidmod.matching.lanes import Finding, LaneRunner, Span
+from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside, stitch
 from vidmod.pipeline import Streams, join
 from vidmod.storage.catalog import Record
-from vidmod_core import Array, Segment
+from vidmod_core import Array, Segment, Span
 from vidmod_core.plan import Stream
 
 _PLACES_PER_ITEM = 3  # a scene may come back, or stand still

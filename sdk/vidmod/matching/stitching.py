@@ -36,15 +36,9 @@ def is_beside(one: Segment, other: Segment) -> bool:
     return overlap(one.query_region, other.query_region) < _SAME_PLACE
 
 
-def _item_time(segment: Segment, query_seconds: float) -> float:
-    length = segment.query_end - segment.query_start
-    speed = (segment.item_end - segment.item_start) / length if length else 1.0
-    return segment.item_start + (query_seconds - segment.query_start) * speed
-
-
 def _continues(earlier: Segment, later: Segment) -> bool:
     seam = (later.query_start + min(earlier.query_end, later.query_end)) / 2
-    drift = abs(_item_time(earlier, seam) - _item_time(later, seam))
+    drift = abs(earlier.item_at(seam) - later.item_at(seam))
     return later.query_start - earlier.query_end <= _GAP_SECONDS and drift <= _DRIFT_SECONDS
 
 

@@ -2,15 +2,14 @@
 
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from PIL import Image
 
-from vidmod.matching.lanes import Span
 from vidmod.report.sides import ItemSide, Side, Still
 from vidmod.results import Match
-from vidmod_core import Array, Embeddings, MediaError
+from vidmod_core import Array, Embeddings, MediaError, Segment, Span
 from vidmod_core.plan import Plan, Stream
 
 _MARGIN_SECONDS = 5
@@ -29,17 +28,13 @@ class SimilarityMap:
 
 def stills(match: Match, query: Side, item: Side) -> list[tuple[Still | str, Still | str]]:
     """Both sides near the start, the middle and the end. A missing picture is its reason."""
-    query_length, item_length = (
-        match.query_end - match.query_start,
-        match.item_end - match.item_start,
-    )
-    is_backwards = match.evidence.get("speed", 1) < 0
+    segment = Segment(**{field.name: getattr(match, field.name) for field in fields(Segment)})
+    length, middle = match.query_end - match.query_start, (match.item_start + match.item_end) / 2
+    shares = (0.15, 0.5, 0.85) if length >= 2 else (0.5,)
+    moments = [match.query_start + share * length for share in shares]
     return [
-        (
-            _still(query, match.query_start + share * query_length),
-            _still(item, match.item_start + (1 - share if is_backwards else share) * item_length),
-        )
-        for share in ((0.15, 0.5, 0.85) if query_length >= 2 else (0.5,))
+        (_still(query, at), _still(item, segment.item_at(at) if length else middle))
+        for at in moments
     ]
 
 

@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from vidmod.engine import Engine
-from vidmod.matching.lanes import Span
 from vidmod.pipeline import gather
 from vidmod.sources import Source, open_source, open_unchanged
 from vidmod.storage.catalog import Record
 from vidmod.thumbnails import THUMBNAILS, jpeg, thumbnail_at
-from vidmod_core import Embeddings, Frames, MediaError, Sampling, Window
+from vidmod_core import Embeddings, Frames, MediaError, Sampling, Span, Window
 from vidmod_core.plan import Stream
 
 _STILLS = {"stills": Sampling(fps=12, size=480)}

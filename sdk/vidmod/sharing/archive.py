@@ -84,11 +84,13 @@ def import_features(
             raise QueryError("it involves an allow-list. Say what the bank is for with --purpose.")
         for number, entry in enumerate(manifest.items):
             try:
-                wish = adding.request(
+                request = adding.prepare(
                     name, entry.item.item, entry.item.metadata, purpose, overwrite
                 )
-                wish = replace(wish, bank=new_bank, has_pictures=False, brings_exceptions=True)
-                yield _import(engine, archive, number, entry, wish)
+                request = replace(
+                    request, bank=new_bank, has_pictures=False, brings_exceptions=True
+                )
+                yield _import(engine, archive, number, entry, request)
             except ItemError as error:
                 yield Failed(source=f"{path}: {entry.item.item}", error=str(error))
 
@@ -99,7 +101,7 @@ def _allows(engine: Engine, bank: Bank) -> bool:
 
 
 def _import(
-    engine: Engine, archive: zipfile.ZipFile, number: int, entry: _Entry, wish: adding.Request
+    engine: Engine, archive: zipfile.ZipFile, number: int, entry: _Entry, request: adding.Request
 ) -> Added:
     def describe(spool: Spool, _: bool) -> float:
         for stream in _streams(engine.plan, entry.item):
@@ -111,8 +113,8 @@ def _import(
 
     if not (entry.sha256.isalnum() and entry.sha256.isascii() and 0 <= entry.item.seconds < 1e7):
         raise ItemError("its entry is damaged. Get a complete copy.")
-    item = entry.item.model_copy(update={"bank": wish.item.bank, "added": wish.item.added})
-    return adding.bank_item(engine, Record(item, entry.sha256), wish, describe)
+    item = entry.item.model_copy(update={"bank": request.item.bank, "added": request.item.added})
+    return adding.bank_item(engine, Record(item, entry.sha256), request, describe)
 
 
 def _streams(plan: Plan, item: Item) -> list[Stream]:

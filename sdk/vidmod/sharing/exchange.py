@@ -36,8 +36,10 @@ def import_all(
                 yield from archive.import_features(engine, path, bank, purpose, replace)
                 continue
             id = hashes.id_of_list(name)
-            wish = adding.request(bank or "default", id, None, purpose, replace and id not in taken)
-            yield hashes.import_list(engine, path, wish)
+            request = adding.prepare(
+                bank or "default", id, None, purpose, replace and id not in taken
+            )
+            yield hashes.import_list(engine, path, request)
             taken.add(id)
         except IsADirectoryError:
             yield Failed(source=as_text(path), error="holds no files. Check the path.")

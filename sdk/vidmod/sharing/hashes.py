@@ -51,7 +51,7 @@ def _of_file(pipeline: Pipeline, file: BinaryIO) -> list[FrameHash]:
     return [found for step in pipeline.read(file, [stream]) for found in _hashes(step.rows[stream])]
 
 
-def import_list(engine: Engine, path: Path, wish: adding.Request) -> Added:
+def import_list(engine: Engine, path: Path, request: adding.Request) -> Added:
     stream, hashes = _stream(engine.plan), read_list(path)
     usable = [found for found in hashes if found.quality >= MIN_QUALITY]
     if not usable:
@@ -67,9 +67,9 @@ def import_list(engine: Engine, path: Path, wish: adding.Request) -> Added:
             spool.append(stream.recipe, rows[first : first + _CHUNK_ROWS])
         return hashes[-1].seconds + step
 
-    item = wish.item.model_copy(update={"is_hash_list": True})
+    item = request.item.model_copy(update={"is_hash_list": True})
     record = Record(item, hashlib.sha256(write_list(hashes, "text").encode()).hexdigest())
-    return adding.bank_item(engine, record, replace(wish, has_pictures=False), describe)
+    return adding.bank_item(engine, record, replace(request, has_pictures=False), describe)
 
 
 def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Iterator[Path]:

@@ -61,7 +61,7 @@ class Database:
 
     @contextmanager
     def indexing(self) -> Iterator[None]:
-        """The turn to write the indexes of a shared store. Others can still write the catalog."""
+        """For writing the indexes. Hosts take turns at that, but can still write the catalog."""
         with self.transaction() as sql:
             if self.is_shared:
                 sql.execute(

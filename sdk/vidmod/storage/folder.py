@@ -23,6 +23,10 @@ _DRAFT = "catalog.draft"
 _CREATION_LOCK = "creation.lock"
 
 
+def settings_for(plan: Plan, generation: str) -> dict[str, Any]:
+    return {"recipes": sorted(plan.recipes), "layout": plan.layout, "generation": generation}
+
+
 class StoreFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,7 +57,7 @@ class StoreFolder:
 
     def create(self, plan: Plan, *, unless_exists: bool = False) -> None:
         """The catalog appears last, so a creation that was cut off is simply done again."""
-        values = {"recipes": sorted(plan.recipes), "generation": uuid.uuid4().hex}
+        values = settings_for(plan, uuid.uuid4().hex)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._check_vacant()
@@ -67,7 +71,7 @@ class StoreFolder:
                 draft.write_bytes(b"")
                 with closing(Database(shared.url if shared else draft)) as database:
                     database.create(values)
-                    self.check_recipes(plan, database.settings()["recipes"])
+                    self.check(plan, database)
                 draft.rename(self._shared_mark if shared else self.catalog)
         except OSError as error:
             raise StoreError(
@@ -89,16 +93,25 @@ class StoreFolder:
 
     def load(self, database: Database) -> Plan:
         """The store's plan, provided that it still describes the stored features."""
-        settings = database.settings()
-        self.adopt(settings["generation"])
+        self.adopt(database.settings()["generation"])
         plan = choose_plan(None, self.deployment)
         if bool(plan.deployment.catalog) != database.is_shared:
             raise DeploymentError(
                 f"{self.deployment}: this store's catalog is its SQLite file. To move it, "
                 "`vidmod export` its banks and `vidmod import` them into a new store."
             )
-        self.check_recipes(plan, settings["recipes"])
+        self.check(plan, database)
         return plan
+
+    def check(self, plan: Plan, database: Database) -> None:
+        """Hosts settle one another's changes, so all must keep the same indexes."""
+        settings = database.settings()
+        self.check_recipes(plan, settings["recipes"])
+        if database.is_shared and settings["layout"] != plan.layout:
+            raise DeploymentError(
+                f"{self.deployment}: its indexes are not those that this store's other hosts use.\n"
+                "  Give every host the same, or move with `vidmod reindex --deployment FILE`."
+            )
 
     def check_recipes(self, plan: Plan, stored: Collection[str]) -> None:
         if plan.recipes != set(stored):
@@ -146,22 +159,15 @@ class StoreFolder:
             raise StoreError(f"{self.path} holds other files. Choose a new or empty folder.")
 
     def _write(self, plan: Plan, path: Path) -> None:
-        """The deployment with every default written out, so that no upgrade can change it."""
-        document = plan.deployment.model_dump(mode="json", exclude_none=True)
-        document["decoder"] |= self._options(plan.decoder)
-        for name, stage in plan.stages.items():
-            document[f"{stage.part.kind}s"][name] |= self._options(stage.part)
-        for table, parts in (("indexes", plan.indexes), ("matchers", plan.matchers)):
-            for name, part in parts.items():
-                document[table][name] |= self._options(part)
+        """With its defaults and a copy of its weights, so that no upgrade can change it."""
         with replacing(path) as file:
-            file.write(tomlkit.dumps({k: v for k, v in document.items() if v != {}}).encode())
+            file.write(tomlkit.dumps(plan.document(self._kept)).encode())
+        if choose_plan(None, path).recipes != plan.recipes:
+            raise DeploymentError("an option has a value that TOML cannot hold, such as None.")
 
-    def _options(self, part: Part) -> dict[str, Any]:
-        options = part.options.model_dump(mode="json", exclude_none=True)
-        for name, source in part.weights.items():
-            options[name] = f"weights/{part.component.name}-{file_digest(source)}{source.suffix}"
-            (self.path / "weights").mkdir(exist_ok=True)
-            with replacing(self.path / options[name]) as file, source.open("rb") as original:
-                shutil.copyfileobj(original, file)
-        return options
+    def _kept(self, part: Part, weights: Path) -> str:
+        name = f"weights/{part.component.name}-{file_digest(weights)}{weights.suffix}"
+        (self.path / "weights").mkdir(exist_ok=True)
+        with replacing(self.path / name) as file, weights.open("rb") as original:
+            shutil.copyfileobj(original, file)
+        return name

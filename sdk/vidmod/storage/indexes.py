@@ -101,7 +101,7 @@ class Indexes:
         """Another host may have reindexed."""
         settings = self.catalog.database.settings()
         if not self._future:
-            self.folder.check_recipes(self.plan, settings["recipes"])
+            self.folder.check(self.plan, self.catalog.database)
         if (generation := self._future or settings["generation"]) != self._generation:
             self.close()
             self._generation = generation

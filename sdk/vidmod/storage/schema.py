@@ -6,8 +6,8 @@ FORMAT_VERSION = 2
 
 tables = sa.MetaData()
 
-# format_version; store_id; recipes, the digests of what made the stored streams; generation, which
-# names the indexes in use; and revision, which is new after every change.
+# format_version; store_id; recipes, the digests of what made the stored streams; layout, that of
+# the indexes; generation, which names those in use; and revision, which is new after every change.
 settings = sa.Table(
     "settings",
     tables,

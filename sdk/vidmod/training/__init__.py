@@ -10,9 +10,10 @@ from pydantic import ValidationError
 
 from vidmod.captions import read_captions
 from vidmod.deployments import DeploymentLike, choose_plan
+from vidmod.listing import Entry, walk
 from vidmod.pipeline import Pipeline
 from vidmod.progress import Track, untracked
-from vidmod.sources import Entry, PathLike, as_text, walk
+from vidmod.sources import PathLike, as_text
 from vidmod.training.cache import Cache, write_tensors
 from vidmod.training.workshop import Use, Workbench
 from vidmod_core import Options, Trained, Training, TrainingError

@@ -12,9 +12,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from PIL import Image
 
+from vidmod.listing import class_of
 from vidmod.pipeline import Pipeline, gather, shown
 from vidmod.progress import Track
-from vidmod.sources import class_of, open_source
+from vidmod.sources import open_source
 from vidmod.training.cache import Cache
 from vidmod_core import (
     Array,
