@@ -36,7 +36,8 @@ def test_features_match_those_of_float32(made):
         clip(precision="float32").encode([FRAMES], BOTH),
         Descriptor(DescriptorOptions()),
     )
-    copies = [descriptor.encode([m["tokens"]], {"vectors"})["vectors"] for m in (made, exact)]
+    coarse = clip().encode([FRAMES], {"tokens"})
+    copies = [descriptor.encode([m["tokens"]], {"vectors"})["vectors"] for m in (coarse, exact)]
     for found in (cosines(*copies), cosines(made["vectors"], exact["vectors"])):
         assert found.mean() > 0.985
         assert 0.97 < found.min() < 0.9999
@@ -61,7 +62,7 @@ def test_a_picture_does_not_depend_on_its_batch(made):
 
 def test_a_cpu_without_vnni_gets_the_same_numbers(made, monkeypatch):
     monkeypatch.setattr(quantised, "_signed_weights_are_safe", lambda: False)
-    tokens = clip().encode([FRAMES[:2]], {"tokens"})["tokens"]
+    tokens = clip().encode([FRAMES[:2]], BOTH)["tokens"]
     assert np.array_equal(tokens.vectors, made["tokens"].vectors[:2])
 
 

@@ -36,13 +36,16 @@ class ClipEncoder:
     def __init__(self, options: ClipOptions) -> None:
         self.options = options
         self.tower: Tower
+        self.token_tower: Tower  # for when no vectors are wanted
         # Each runtime is imported only if it is used: torch alone takes seconds.
         if _runs_in_int8(options):
             from vidmod_plugins.clip.int8 import Int8Tower
 
-            self.tower = Int8Tower(options)
+            # Coarse rounding does not hurt the copy descriptor, but costs search a few hits in 100.
+            self.tower = Int8Tower(options, is_fine=True)
+            self.token_tower = Int8Tower(options, is_fine=False)
         else:
-            self.tower = self._torch
+            self.tower = self.token_tower = self._torch
         if options.token_blocks > self.tower.depth:
             raise ModelError(f"{options.model} has {self.tower.depth} blocks. Lower token_blocks.")
 
@@ -51,13 +54,14 @@ class ClipEncoder:
         firsts, sources = np.unique(originals(frames), return_inverse=True)
         distinct = frames[firsts]
         is_whole, tokens, vectors, done = distinct.is_whole, [], [], 0
-        for states in self.tower.early(distinct.images):
+        tower = self.tower if "vectors" in outputs else self.token_tower
+        for states in tower.early(distinct.images):
             whole = is_whole[done : done + len(states)]
             done += len(states)
             if "tokens" in outputs:
-                tokens.append(self.tower.tokens(states))
+                tokens.append(tower.tokens(states))
             if "vectors" in outputs and whole.any():
-                vectors.append(self.tower.vectors(states[whole]))
+                vectors.append(tower.vectors(states[whole]))
         made = dict.fromkeys(("tokens", "vectors", "words"), Embeddings.empty())
         if tokens:
             made["tokens"] = Embeddings.like(frames, np.concatenate(tokens)[sources])

@@ -1,7 +1,7 @@
 """The image tower of OpenAI's ViT-B models in ONNX Runtime, built straight from their weights."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from safetensors import safe_open
@@ -24,7 +24,8 @@ class Int8Tower:
 
     depth = 12
 
-    def __init__(self, options: ClipOptions) -> None:
+    def __init__(self, options: ClipOptions, *, is_fine: bool) -> None:
+        self._linear = partial(linear, is_fine=is_fine)
         self.token_blocks = options.token_blocks
         self.patch = INT8_PATCH_SIDES[options.model, options.pretrained]
         self.across = _SIDE // self.patch
@@ -75,17 +76,17 @@ class Int8Tower:
     def _attention(self, graph: Graph, x: Value, block: int) -> Value:
         name = f"transformer.resblocks.{block}"
         y = self._normalised(graph, x, f"{name}.ln_1")
-        y = linear(graph, y, *self._layer(f"{name}.attn.in_proj_"))
+        y = self._linear(graph, y, *self._layer(f"{name}.attn.in_proj_"))
         parts = graph.op_many("Split", 3, y, axis=-1, num_outputs=3)
         y = graph.op("Attention", *parts, q_num_heads=_HEADS, kv_num_heads=_HEADS)
-        return graph.op("Add", x, linear(graph, y, *self._layer(f"{name}.attn.out_proj.")))
+        return graph.op("Add", x, self._linear(graph, y, *self._layer(f"{name}.attn.out_proj.")))
 
     def _mlp(self, graph: Graph, x: Value, block: int) -> Value:
         name = f"transformer.resblocks.{block}"
         y = self._normalised(graph, x, f"{name}.ln_2")
-        y = linear(graph, y, *self._layer(f"{name}.mlp.c_fc."))
+        y = self._linear(graph, y, *self._layer(f"{name}.mlp.c_fc."))
         y = graph.op("com.microsoft.QuickGelu", y)
-        y = linear(graph, y, *self._layer(f"{name}.mlp.c_proj."), after_gelu=True)
+        y = self._linear(graph, y, *self._layer(f"{name}.mlp.c_proj."), after_gelu=True)
         return graph.op("Add", x, y)
 
     def _normalised(self, graph: Graph, x: Value, name: str) -> Value:

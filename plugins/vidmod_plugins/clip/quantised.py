@@ -18,8 +18,16 @@ _GELU_LEAST = -0.17
 _GELU_ZERO = 24  # the byte for 0: a GELU gives little below it, so most levels lie above
 
 
-def linear(graph: Graph, x: Value, weight: Array, bias: Array, after_gelu: bool = False) -> Value:
-    """`x @ weight.T + bias`"""
+def linear(
+    graph: Graph,
+    x: Value,
+    weight: Array,
+    bias: Array,
+    *,
+    after_gelu: bool = False,
+    is_fine: bool = False,
+) -> Value:
+    """`x @ weight.T + bias`. If `is_fine`, a second product takes what rounding x has lost."""
     zero = _GELU_ZERO if after_gelu else 128
     levels = 255 - zero
     least_peak = np.float32(-_GELU_LEAST * levels / zero) if after_gelu else _TINY
@@ -30,6 +38,13 @@ def linear(graph: Graph, x: Value, weight: Array, bias: Array, after_gelu: bool 
     steps = _peaks(weight) / 127
     scaled = weight / steps[:, None]
     product = _product(graph, tokens, zero, np.rint(scaled, out=scaled), steps / levels)
+    if is_fine:
+        kept = graph.op("DequantizeLinear", tokens, np.float32(1 / levels), np.uint8(zero))
+        finer = levels * 254
+        lost = graph.op(
+            "QuantizeLinear", graph.op("Sub", unit, kept), np.float32(1 / finer), np.uint8(128)
+        )
+        product = graph.op("Add", product, _product(graph, lost, 128, scaled, steps / finer))
     return graph.op("Add", graph.op("Mul", product, peaks), bias)
 
 

@@ -18,6 +18,6 @@ def has_cuda() -> bool:
 
 
 def thread_count() -> int:
-    """What OMP_NUM_THREADS allows, as for torch; otherwise the cores that this process may use."""
+    """What OMP_NUM_THREADS allows, as for torch; otherwise every core but the decoder's."""
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(limit) if limit.isdecimal() and int(limit) else cv2.getNumberOfCPUs()
+    return int(limit) if limit.isdecimal() and int(limit) else max(1, cv2.getNumberOfCPUs() - 1)
