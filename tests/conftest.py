@@ -18,7 +18,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that parallel workers end together."""
-    items.sort(key=lambda item: item.path.parent != Path(__file__).parent)
+    long = ("servers", "docs", "installed", "presets", "training", "shipped_contracts")
+    items.sort(key=lambda item: not item.path.stem.endswith(long))
 
 
 @pytest.fixture(scope="session", autouse=True)

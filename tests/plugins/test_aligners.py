@@ -5,8 +5,8 @@ import pytest
 from helpers import each_second, spans, unit_vectors
 from hypothesis import given
 from hypothesis import strategies as st
-from vidmod.stitching import stitch
 
+from vidmod.matching.stitching import stitch
 from vidmod_core.components import import_target
 from vidmod_core.registry import Registry
 

@@ -66,7 +66,7 @@ def test_models_load_from_a_folder(tmp_path, monkeypatch):
     name, file = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
     cached = model_file(name, file)
     monkeypatch.setenv("VIDMOD_MODELS", str(tmp_path))
-    with pytest.raises(ModelError, match=f"hf download {name}"):
+    with pytest.raises(ModelError, match=f"{name} is missing.*`vidmod models FOLDER`"):
         ClipEncoder(ClipOptions())
     (tmp_path / name).mkdir(parents=True)
     (tmp_path / name / file).symlink_to(cached)

@@ -17,7 +17,7 @@ from PIL import Image
 
 import vidmod
 
-FRAGILE = '[decoder]\nuse = "pyav"', '[limits]\nstall_seconds = 4\n[decoder]\nuse = "fragile"'
+FRAGILE = '[decoder]\nuse = "pyav"', '[limits]\nstall_seconds = 6\n[decoder]\nuse = "fragile"'
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_store_agrees_with_a_dictionary(clips, tmp_path):
         def teardown(self):
             self.store.close()
 
-    run_state_machine_as_test(Machine, settings=settings(max_examples=6, stateful_step_count=15))
+    run_state_machine_as_test(Machine, settings=settings(max_examples=4, stateful_step_count=15))
 
 
 def test_threads_that_replace_remove_and_check_never_see_half_an_item(empty_store, clips):

@@ -54,14 +54,14 @@ def as_bytes(image, format="PNG", **options):
 def test_a_brief_moment_in_a_long_video_is_found_by_text(preset, films, tmp_path):
     sign = Image.new("RGB", SIZE, "white")
     ImageDraw.Draw(sign).text((192, 108), "PIZZA", "black", ImageFont.load_default(64), "mm")
-    around = [frame for seed in range(10, 20) for frame in scene(seed, 7)[::16]]
-    long = save(tmp_path / "long.mp4", [*around[:47], *[sign] * 3, *around[47:]], fps=1)
+    around = [frame for seed in range(10, 16) for frame in scene(seed, 7)[::16]]
+    long = save(tmp_path / "long.mp4", [*around[:33], *[sign] * 3, *around[33:]], fps=1)
     with banked(tmp_path, PRESETS[preset], [long, films / "1.mp4"]) as store:
         first, second = store.search(text='a sign that says "pizza"')
         with pytest.raises(vidmod.QueryError, match="CLIP reads 75"):
             store.search(text="pizza " * 76)
     assert (first.item, second.item) == ("long.mp4", "1.mp4")
-    assert (first.start, first.end) == pytest.approx((47, 50), abs=1)
+    assert (first.start, first.end) == pytest.approx((33, 36), abs=1)
 
 
 @pytest.mark.parametrize("preset", ["apivr", "svrtn"])
