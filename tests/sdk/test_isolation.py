@@ -97,7 +97,7 @@ def test_refusals_fit_under_caps_on_memory_and_cpu(store, tmp_path):
     with av.open(folder / "d.flv", "w") as container:
         stream = container.add_stream("flv", 1)
         stream.width = stream.height = 9600
-        container.mux(stream.encode(av.VideoFrame(9600, 9600)))
+        container.mux(stream.encode(av.VideoFrame.from_image(Image.new("L", (9600, 9600)))))
     with (folder / "e.mp4").open("wb") as file:
         file.truncate(300 << 30)
 
