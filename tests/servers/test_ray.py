@@ -10,6 +10,7 @@ from helpers import toy_with
 from snippets import run_page
 
 import vidmod
+from vidmod.bulk.crews import start_ray
 
 MORTAL = "thumbnail", "mortal"
 
@@ -35,7 +36,7 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(shared, films, tmp
             return [a.model_dump(exclude={"added"}) for a in added], verdicts
 
     alone = run("alone", toy_with(tmp_path, MORTAL), None)
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100_000_000)
+    start_ray("local", num_cpus=2, object_store_memory=100_000_000)
     try:
         assert run("embedded", toy_with(tmp_path, MORTAL), "auto") == alone
         assert run("shared", shared(MORTAL), "auto") == alone

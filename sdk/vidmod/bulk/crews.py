@@ -105,11 +105,7 @@ class _Ray:
         self.ray, self.place, self.is_guest = ray, (store, desk), ray.is_initialized()
         self.tickets: set[Any] = set()
         if not self.is_guest:
-            own: Any = {"include_dashboard": False} if address == "local" else {}
-            try:
-                ray.init(address, log_to_driver=False, configure_logging=False, **own)
-            except (OSError, ValueError) as error:
-                raise StoreError(f"cannot reach Ray at {address}: {error}") from error
+            start_ray(address)
         self.task = ray.remote(num_cpus=1, max_retries=_TRIES - 1)(run_in_worker)
 
     def submit(self, job: Job) -> Any:
@@ -133,3 +129,18 @@ class _Ray:
             self.ray.cancel(ticket, force=True)
         if not self.is_guest:
             self.ray.shutdown()
+
+
+def start_ray(address: str, **options: Any) -> None:
+    """A local Ray's node now and then dies as it starts, so that is tried again."""
+    import ray
+
+    own: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    for tries_left in reversed(range(_TRIES if own else 1)):
+        try:
+            ray.init(address, log_to_driver=False, configure_logging=False, **(own | options))
+            return
+        except Exception as error:  # Ray raises the base class for that
+            ray.shutdown()
+            if not tries_left:
+                raise StoreError(f"cannot reach Ray at {address}: {error}") from error
