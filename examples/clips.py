@@ -61,7 +61,7 @@ def save(
     with av.open(str(path), "w", **options) as container:
         stream = container.add_stream(codec, Fraction(fps))
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = frames[0].size
+        stream.codec_context.width, stream.codec_context.height = frames[0].size
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(frame), "rgb24")))
         container.mux(stream.encode())

@@ -29,7 +29,7 @@ def written(prepare, images=CLIP, seconds_each=Fraction(1, 16)):
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", 1 / seconds_each)
-        stream.width, stream.height = images[0].size
+        stream.codec_context.width, stream.codec_context.height = images[0].size
         prepare(stream)
         for image in images:
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
@@ -95,7 +95,7 @@ def test_joined_broadcast_files_are_read_through(tmp_path):
 def test_sound_that_outlasts_the_picture_is_no_truncation(tmp_path):
     with av.open(tmp_path / "a.mkv", "w") as container:
         video, audio = container.add_stream("libx264", 16), container.add_stream("pcm_s16le", 8000)
-        video.width, video.height = SIZE
+        video.codec_context.width, video.codec_context.height = SIZE
         for image in [*CLIP[:16], None]:
             container.mux(video.encode(image and av.VideoFrame.from_image(image)))
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 40_000), np.int16), layout="mono")
@@ -234,7 +234,7 @@ def test_seeking_keeps_the_clock(tmp_path, suffix):
 @pytest.mark.parametrize(("preset", "is_skipped"), [("veryfast", True), ("medium", False)])
 def test_b_frames_are_skipped_only_where_no_other_frame_changes(preset, is_skipped):
     def prepare(stream):
-        stream.options = {"preset": preset, "x264-params": "b-adapt=0"}
+        stream.codec_context.options = {"preset": preset, "x264-params": "b-adapt=0"}
 
     def decoded(**options):
         wanted = {"all": Sampling(fps=60, grey=True)}
@@ -268,3 +268,9 @@ def test_dvd_with_large_frames_is_whole(tmp_path):
         tmp_path / "a.vob", list(map(Image.fromarray, noise)), 25, "mpeg2video"
     ).read_bytes()
     assert len(frames(data)) == 1
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm():
+    data = written(lambda stream: stream.container.metadata.update(title="ZZZZ"))
+    assert b"ZZZZ" in data
+    assert len(frames(data.replace(b"ZZZZ", b"\xff\x8c\xff\x8c"))) == 4

@@ -8,6 +8,9 @@ import av
 import pytest
 from clips import save, scene
 
+from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.opening import open_file
+
 SECONDS = 4
 VIDEOS = {
     "a.mp4": ("libx264", {"movflags": "faststart"}),
@@ -33,7 +36,7 @@ def originals(tmp_path):
 
 
 def stated_seconds(data):
-    with av.open(io.BytesIO(data), metadata_errors="replace") as container:
+    with open_file(io.BytesIO(data), PyAVOptions()) as container:
         return (container.duration or 0) / av.time_base
 
 

@@ -1,6 +1,6 @@
 """Opening a file so that it can make FFmpeg open nothing else, or a stream that the user named."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -19,6 +19,10 @@ _LIVE_FORMATS = ",live_flv,nut,hls,aac,rtsp,rtp"
 # Playlist formats and all protocols are barred. With no codec allowed while probing, no frame is
 # decoded before max_pixels applies.
 _SEALED = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", "codec_whitelist": "none"}
+# PyAV 18 fails on a tag that is not UTF-8 unless it is told otherwise. PyAV 19 has no such option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 _SHORT_PROBE = {"analyzeduration": "2000000", "fpsprobesize": "0"}
 # What each scheme needs. None allows files, so a playlist on a server cannot name one here.
 _PROTOCOLS = {
@@ -106,6 +110,6 @@ def _open(
         "r",
         container_options=_SEALED | settings,
         options={"max_pixels": str(options.max_pixels)},
-        metadata_errors="replace",
         timeout=timeout,
+        **_LENIENT_TAGS,
     )

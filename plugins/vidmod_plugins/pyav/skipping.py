@@ -30,7 +30,7 @@ class Skipper:
         self.widest_gap = 1 / fewest_fps / (stream.time_base or 1)
         self.is_safe = False
         self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
-        self._trial: _Trial | None = None
+        self._trial: SkipProbe | None = None
         header = stream.codec_context.extradata or b""
         self._trial_due = -np.inf if _has_one_reference(_first_parameter_set(header)) else np.inf
         self._lean: Skip = "NONREF"
@@ -39,7 +39,7 @@ class Skipper:
         if packet.is_keyframe and not all(map(_has_one_reference, _parameter_sets(packet))):
             self._trial, self.is_safe, self._trial_due = None, False, np.inf
         elif packet.is_keyframe and seconds >= self._trial_due:
-            self._trial, self.is_safe = _Trial(self.stream, self.options), False
+            self._trial, self.is_safe = SkipProbe(self.stream, self.options), False
             self._trial_due = seconds + _RETRY_SECONDS
         earlier, later = self._anchors
         is_between = packet.pts is not None and earlier < packet.pts < later
@@ -53,7 +53,7 @@ class Skipper:
             self._trial, self.is_safe = None, outcome
 
 
-class _Trial:
+class SkipProbe:
     def __init__(self, stream: VideoStream, options: dict[str, str]) -> None:
         self.codec: Any = av.CodecContext.create(stream.codec_context.name, "r")
         self.codec.extradata = stream.codec_context.extradata
