@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vidmod import adding
+from vidmod.banks import adding
 from vidmod.engine import Engine
-from vidmod.storage.catalog import Record
+from vidmod.storage.catalog import StoredItem
 from vidmod.storage.chunks import Spool
 from vidmod_core import Array, Embeddings
 from vidmod_core.plan import Stream
@@ -82,7 +82,7 @@ def grow(engine: Engine, like: Engine, hours: float) -> None:
     while total < hours * 3600:
         request = adding.prepare("synthetic", str(number), None, None, False)
         total += adding.bank_item(
-            engine, Record(request.item, str(number)), request, describe
+            engine, StoredItem(request.item, str(number)), request, describe
         ).seconds
         number += 1
 

@@ -16,8 +16,8 @@ from measuring import Cost
 
 from vidmod import pipeline
 from vidmod.cli import main
-from vidmod.contracts import blaming
-from vidmod.decoding.session import Session
+from vidmod.media.decoding.session import Session
+from vidmod.pipeline.output_checks import blaming
 from vidmod.storage.features import Features
 from vidmod.storage.indexes import Indexes
 from vidmod_core.plan import Part

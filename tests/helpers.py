@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from vidmod.cli import app
 from vidmod_core import Embeddings
-from vidmod_plugins.kit.learning import seeded
+from vidmod_plugins.kit.training.holdout import seeded
 
 TOY = Path(__file__).with_name("toy.toml")
 VIDMOD = [sys.executable, "-c", "from vidmod.cli import main; main()"]

@@ -17,7 +17,7 @@ from snippets import run_page
 ROOT = Path(__file__).parents[1]
 PRESETS = """
 import sys, vidmod
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 assert vidmod.__file__.startswith(sys.prefix), vidmod.__file__
 for name in PRESETS:
     with vidmod.open(name) as store:

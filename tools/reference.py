@@ -8,7 +8,7 @@ from typing import Any, get_args
 import typer.main
 
 from vidmod.cli import app
-from vidmod.describing import Option, SchemaName, components, json_schema
+from vidmod.deployments.describe import Option, SchemaName, components, json_schema
 from vidmod_core.registry import Registry
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"

@@ -26,6 +26,7 @@ from vidmod_core.hooks import hookimpl
 from vidmod_core.protocols import (
     Aggregation,
     Aggregator,
+    BatchEncoder,
     Decoder,
     Encoder,
     Index,
@@ -35,6 +36,7 @@ from vidmod_core.protocols import (
     Matcher,
     Outputs,
     SeekingDecoder,
+    SelectiveAggregator,
     TextEncoder,
 )
 from vidmod_core.records import (
@@ -46,11 +48,11 @@ from vidmod_core.records import (
     Region,
     Rows,
     Segment,
-    Span,
     Window,
     overlap,
 )
 from vidmod_core.sampling import Sampling, is_flat
+from vidmod_core.spans import Span
 from vidmod_core.training import Caption, Trained, Trainer, Variant, Workshop
 
 __all__ = [
@@ -58,6 +60,7 @@ __all__ = [
     "Aggregation",
     "Aggregator",
     "Array",
+    "BatchEncoder",
     "Caption",
     "Component",
     "Decoder",
@@ -88,6 +91,7 @@ __all__ = [
     "Sampling",
     "SeekingDecoder",
     "Segment",
+    "SelectiveAggregator",
     "Span",
     "StoreError",
     "TextEncoder",

@@ -94,6 +94,8 @@ class Component:
     answers: tuple[Question, ...] = ()  # what a matcher is for
     matches_stored: bool = False  # a matcher also takes a query of the kinds in `takes`
     training: Training | None = None
+    looks_back: bool = False  # an encoder's row also depends on the input row before it
+    thread_safe: bool = False  # several threads may call it at once; otherwise they take turns
 
 
 def import_target(target: str, owner: str) -> Any:

@@ -62,7 +62,20 @@ class LiveDecoder(Decoder, Protocol):
 
 class Encoder(Protocol):
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> Mapping[str, Rows]:
-        """Describe one window, whose first input is never empty. Only `outputs` are needed."""
+        """Describe one window, whose first input is never empty. Only `outputs` are needed.
+
+        If the component declares `looks_back`, each input starts with the last row of the window
+        before, and the rows made for that moment are dropped.
+        """
+
+
+class BatchEncoder(Encoder, Protocol):
+    """An encoder that is quicker when it is given several short videos at once."""
+
+    def encode_many(
+        self, batch: Sequence[Inputs], outputs: Collection[str]
+    ) -> Sequence[Mapping[str, Rows]]:
+        """Return what `encode` would for each window. The windows come from different videos."""
 
 
 class TextEncoder(Encoder, Protocol):
@@ -85,6 +98,13 @@ class Aggregation(Protocol):
 class Aggregator(Protocol):
     def begin(self) -> Aggregation:
         """Start on a new video."""
+
+
+class SelectiveAggregator(Aggregator, Protocol):
+    """An aggregator that saves work when it is told which of its outputs are wanted."""
+
+    def begin_for(self, outputs: Collection[str]) -> Aggregation:
+        """Start on a new video, as `begin` does. Outputs that are not named may be left out."""
 
 
 @dataclass(frozen=True)

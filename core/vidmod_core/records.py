@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from vidmod_core.spans import Span
+
 Array = NDArray[Any]
-Span = tuple[float, float]
-"""A start and an end, in seconds."""
 
 
 class Region(NamedTuple):
@@ -161,10 +161,16 @@ class Embeddings(Rows):
 
 @dataclass(frozen=True)
 class Window:
-    """The next stretch of a video, as a decoder yields it."""
+    """The next stretch of a video, as a decoder yields it.
+
+    A track is one thing that a player could show: a picture track, the clip in a motion photo,
+    or a transparent picture on another background. Each has its own clock, which starts at 0.
+    A track's windows come in order, but windows of different tracks may be interleaved.
+    """
 
     frames: Mapping[str, Frames]  # by the name of the sampling
-    end_seconds: float  # how much of the video has been read
+    end_seconds: float  # how much of the track has been read
+    track: int = 0  # 0 is what most players show
 
 
 @dataclass(frozen=True)
@@ -180,8 +186,7 @@ class Neighbours:
 class Segment:
     """A matcher's finding: a stretch of the query and the stretch of an item that answers it.
 
-    Two keys of `evidence` mean something to the SDK. `speed` is negative if the query plays the
-    item backwards. `motion`, up to 1, is how alike the two move.
+    The SDK reads two keys of `evidence`, through the properties `speed` and `motion`.
     """
 
     score: float  # higher is better; for `check`, 0 to 1 and comparable across queries
@@ -193,6 +198,24 @@ class Segment:
     item_region: Region = WHOLE
     evidence: Mapping[str, float] = field(default_factory=dict)  # what the score rests on
 
+    @property
+    def query_span(self) -> Span:
+        return self.query_start, self.query_end
+
+    @property
+    def item_span(self) -> Span:
+        return self.item_start, self.item_end
+
+    @property
+    def speed(self) -> float | None:
+        """Item seconds for each query second, if measured. Negative means played backwards."""
+        return self.evidence.get("speed")
+
+    @property
+    def motion(self) -> float | None:
+        """How alike the two sides move, from -1 to 1, if the matcher measures that."""
+        return self.evidence.get("motion")
+
     def is_finite(self) -> bool:
         times = self.query_start, self.query_end, self.item_start, self.item_end
         numbers = self.score, *times, *self.query_region, *self.item_region, *self.evidence.values()
@@ -202,12 +225,21 @@ class Segment:
         """The moment of the item that a moment of the query shows."""
         length, lasts = self.query_end - self.query_start, self.item_end - self.item_start
         advance = (query_seconds - self.query_start) * (lasts / length if length else 1.0)
-        is_backwards = self.evidence.get("speed", 1) < 0
+        is_backwards = self.speed is not None and self.speed < 0
         return self.item_end - advance if is_backwards else self.item_start + advance
 
+    def part(self, span: Span) -> "Segment":
+        """The same finding, cut down to these seconds of the query."""
+        if span == self.query_span:
+            return self
+        first, last = sorted(map(self.item_at, span))
+        return replace(
+            self, query_start=span[0], query_end=span[1], item_start=first, item_end=last
+        )
+
     def swapped(self) -> "Segment":
-        """With the item as the query."""
-        speed = self.evidence.get("speed")
+        """The same finding, with the item as the query."""
+        speed = self.speed
         return Segment(
             score=self.score,
             query_start=self.item_start,

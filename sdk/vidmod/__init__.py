@@ -3,10 +3,10 @@
 import logging
 import os
 
-from vidmod.deployments import validate
-from vidmod.listing import Entry, Listing
-from vidmod.manifest import read_manifest
-from vidmod.models import fetch_models
+from vidmod.deployments.fetch_models import fetch_models
+from vidmod.deployments.load import validate
+from vidmod.media.sources import PathLike
+from vidmod.media.walk import Entry, Listing
 from vidmod.report import Report
 from vidmod.results import (
     Added,
@@ -23,8 +23,8 @@ from vidmod.results import (
 )
 from vidmod.sharing.hashes import pdq_hashes
 from vidmod.sharing.vpdq import FrameHash
-from vidmod.sources import PathLike
 from vidmod.store import Store
+from vidmod.tables.manifest import read_manifest
 from vidmod_core import (
     DeploymentError,
     ItemError,

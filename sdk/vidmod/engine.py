@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from vidmod.pipeline import Pipeline
+from vidmod.pipeline.stages import Pipeline
 from vidmod.storage.catalog import Catalog
 from vidmod.storage.folder import StoreFolder
 from vidmod.storage.indexes import Indexes, Indexing

@@ -8,21 +8,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from vidmod import adding, curating, health, reindexing
-from vidmod.bulk.batches import Batch
-from vidmod.deployments import DeploymentLike, choose_plan
+from vidmod._support.progress import Progress, Track, quiet, untracked
+from vidmod.banks import adding, health, reindexing, shared_stretches
+from vidmod.banks import settings as curating
+from vidmod.deployments.load import DeploymentLike, choose_plan
 from vidmod.engine import Engine
-from vidmod.listing import Files, Listing, walk
-from vidmod.live import LiveSource
-from vidmod.matching import checking, overlaps, rescanning, searching, watching
+from vidmod.matching import checking, rescanning, searching, watching
 from vidmod.matching.scope import Banks, listed
-from vidmod.pipeline import Pipeline
-from vidmod.progress import Progress, Track, quiet, untracked
+from vidmod.media.live import LiveSource
+from vidmod.media.sources import PathLike, Source, as_text, path_of
+from vidmod.media.walk import Files, Listing, walk
+from vidmod.pipeline.stages import Pipeline
 from vidmod.report import Report
 from vidmod.results import Added, Bank, Event, Failed, Hit, Info, Item, Purpose, Verdict
 from vidmod.sharing import exchange
 from vidmod.sharing.exchange import ExportFormat
-from vidmod.sources import PathLike, Source, as_text, path_of
+from vidmod.workers.batch import Batch
 from vidmod_core import ItemError, QueryError, Question
 from vidmod_core.plan import Plan
 
@@ -80,7 +81,7 @@ class Store:
             id = as_text(path.name)
         request = adding.prepare(bank, id, metadata, purpose, replace)
         added = adding.add(self._made(), source, request, progress)
-        return overlaps.with_shared(self._engine, added)
+        return shared_stretches.with_shared(self._engine, added)
 
     def add_many(
         self,
@@ -105,7 +106,9 @@ class Store:
         adds = batch.add(bank, purpose, metadata or {}, replace)
         outcomes = list(track(adds, "adding", len(entries)))
         return [
-            overlaps.with_shared(self._engine, outcome) if isinstance(outcome, Added) else outcome
+            shared_stretches.with_shared(self._engine, outcome)
+            if isinstance(outcome, Added)
+            else outcome
             for outcome in track(outcomes, "comparing", len(outcomes))
         ]
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vidmod
-from vidmod.deployments import choose_plan
-from vidmod.presets import PRESETS
+from vidmod.deployments.load import choose_plan
+from vidmod.deployments.presets import PRESETS
 from vidmod_core import DeploymentError
 
 OTHER_ENCODER = "[indexes", '[encoders.other]\nuse = "thumbnail"\nside = 8\n[indexes'

@@ -7,11 +7,11 @@ from safetensors.torch import load_file
 
 from vidmod_core import ModelError
 from vidmod_plugins.descriptor import DescriptorOptions, EnsembleOptions, NormalisationOptions
-from vidmod_plugins.descriptor.background import with_biases
 from vidmod_plugins.descriptor.encoder import Descriptor
 from vidmod_plugins.descriptor.loss import entropy, info_nce
 from vidmod_plugins.descriptor.model import Ensemble, Head
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.background import with_biases
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 
 def test_losses_for_two_orthogonal_frames():

@@ -4,7 +4,7 @@ import pytest
 from vidmod_plugins.hrnet.maps import line_target
 from vidmod_plugins.hrnet.parsing import parse
 from vidmod_plugins.hrnet.tiling import TILE, tiled
-from vidmod_plugins.kit.rehearsal import Piece
+from vidmod_plugins.kit.training.synthetic_uploads import Piece
 
 
 def heat_on(rows, columns, shape=(128, 128)):

@@ -6,12 +6,13 @@ import pytest
 from clips import disguised, scene
 
 from vidmod_core import Frames, ModelError
-from vidmod_plugins.clip import ClipOptions, quantised
+from vidmod_plugins.clip import ClipOptions
 from vidmod_plugins.clip.encoder import ClipEncoder
 from vidmod_plugins.clip.int8 import Int8Tower
 from vidmod_plugins.descriptor import DescriptorOptions
 from vidmod_plugins.descriptor.encoder import Descriptor
-from vidmod_plugins.kit.hardware import thread_count
+from vidmod_plugins.kit.onnx import int8 as quantised
+from vidmod_plugins.kit.onnx.providers import thread_count
 
 PICTURES = [scene(seed, 0.1)[0] for seed in range(4)]
 FRAMES = Frames.of([*map(np.asarray, PICTURES + disguised(PICTURES))], range(8), range(1, 9))

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from clips import save, scene
 
-from vidmod.deployments import choose_plan
-from vidmod.pipeline import Pipeline
-from vidmod.presets import PRESETS
+from vidmod.deployments.load import choose_plan
+from vidmod.deployments.presets import PRESETS
+from vidmod.pipeline.stages import Pipeline
 from vidmod.training.cache import write_tensors
-from vidmod.training.workshop import Use, Workbench
+from vidmod.training.training_data import Use, Workbench
 from vidmod_core.registry import Registry
 from vidmod_core.testing import checks_for
 

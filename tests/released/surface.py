@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 import vidmod
 from vidmod.cli import app
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 from vidmod_core import RowKind
 from vidmod_core.registry import Registry
 

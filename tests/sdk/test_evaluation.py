@@ -8,7 +8,7 @@ from PIL import Image
 from vidmod import QueryError
 from vidmod.evaluation.copies import compare
 from vidmod.evaluation.metrics import Claim, pair_curve, segment_curve
-from vidmod.tables import read_table
+from vidmod.tables.reader import read_table
 
 HEADER = "query_id,ref_id,query_start,query_end,ref_start,ref_end\n"
 

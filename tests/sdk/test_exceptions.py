@@ -10,7 +10,7 @@ from PIL import Image
 import vidmod
 from vidmod.matching.lanes import Finding
 from vidmod.matching.policy import judge
-from vidmod.storage.catalog import Record
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import Segment
 
 
@@ -94,7 +94,7 @@ def test_add_points_out_a_shared_intro(empty_store, tmp_path):
 )
 def test_pieces_tile_a_match_and_no_long_stretch_is_cleared_without_cause(ranges, speed):
     excluded = [vidmod.Exclusion(start=start, end=start + length) for start, length in ranges]
-    record = Record(vidmod.Item(bank="b", item="i", seconds=99, excluded=excluded), "")
+    record = StoredItem(vidmod.Item(bank="b", item="i", seconds=99, excluded=excluded), "")
     times = {"query_start": 100, "query_end": 140, "item_start": 10, "item_end": 50}
     found = [(Finding(record, Segment(score=0.9, evidence={"speed": speed}, **times)), True)]
     pieces = sorted(judge(found, [], {0: vidmod.Bank(name="b")}, []), key=lambda m: m.query_start)

@@ -12,7 +12,7 @@ from PIL import ImageDraw
 from safetensors.numpy import load_file
 
 import vidmod
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 from vidmod.training import train
 from vidmod_plugins.kit import optimising
 from vidmod_plugins.pyav.decoder import PyAVDecoder

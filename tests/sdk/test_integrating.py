@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 from helpers import cli, json_lines
 
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 
 QUIET = """
 import logging, os, random, signal, sys, warnings

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vidmod
-from vidmod.decoding import wire
+from vidmod.media.decoding import wire
 from vidmod.sharing.vpdq import FrameHash, read_list, write_list
 from vidmod.storage.chunks import pack, unpack
-from vidmod.tables import read_table
+from vidmod.tables.reader import read_table
 from vidmod_core import Embeddings, Frames, Window
 from vidmod_plugins.pyav.endings import stops_midway
 

@@ -11,7 +11,7 @@ from helpers import cli, json_lines
 from PIL import Image, ImageDraw, ImageFont
 
 import vidmod
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 
 MIXES = Path(__file__).parents[2] / "examples/deployments"
 

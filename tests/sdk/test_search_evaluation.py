@@ -5,9 +5,9 @@ from clips import save, scene
 from helpers import TOY, cli, json_lines
 
 from vidmod import Hit, QueryError
-from vidmod.captions import read_captions
 from vidmod.evaluation.search import Task, figures_of
-from vidmod.listing import Entry
+from vidmod.media.walk import Entry
+from vidmod.tables.captions import read_captions
 
 
 def hit(item, start=0, end=4):

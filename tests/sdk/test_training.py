@@ -6,7 +6,7 @@ from clips import save, scene
 from helpers import cli, each_second, toy_with, unit_vectors
 
 import vidmod
-from vidmod.presets import PRESETS
+from vidmod.deployments.presets import PRESETS
 from vidmod.training import train
 from vidmod_plugins.pooling import CentreOptions
 from vidmod_plugins.pooling.centre import Centre

@@ -13,7 +13,7 @@ import pytest
 from clips import disguised, save, scene
 from helpers import VIDMOD, spans
 
-from vidmod.live import live_name
+from vidmod.media.live import live_name
 
 
 @pytest.fixture(scope="module")

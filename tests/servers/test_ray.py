@@ -10,7 +10,7 @@ from helpers import toy_with
 from snippets import run_page
 
 import vidmod
-from vidmod.bulk.crews import start_ray
+from vidmod.workers.pools import start_ray
 
 MORTAL = "thumbnail", "mortal"
 

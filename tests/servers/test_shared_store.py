@@ -10,7 +10,7 @@ import pytest
 from helpers import VIDMOD, cli, each_second, flags, json_lines
 
 import vidmod
-from vidmod.deployments import choose_plan
+from vidmod.deployments.load import choose_plan
 from vidmod_core import IndexSite
 from vidmod_core.testing import checks_for
 from vidmod_plugins.milvus import MilvusOptions

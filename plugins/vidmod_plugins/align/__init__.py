@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveFloat
 
 from vidmod_core import Component, Options, hookimpl
-from vidmod_plugins.kit.hough import SPEEDS
+from vidmod_plugins.kit.alignment.hough import SPEEDS
 
 
 class AlignOptions(Options):

@@ -9,7 +9,7 @@ import numpy as np
 
 from vidmod_core import Array, Inputs, Segment
 from vidmod_plugins.align import AlignOptions
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 OptionsT = TypeVar("OptionsT", bound=AlignOptions)
 _CHANCE_FRAMES = 2

@@ -13,7 +13,7 @@ import numpy as np
 from vidmod_core import Array
 from vidmod_plugins.align import DynamicOptions
 from vidmod_plugins.align.base import PathMatcher
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 _SIDESTEP_COST = 0.1
 Cell = tuple[int, int]

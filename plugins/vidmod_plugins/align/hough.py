@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from vidmod_core import Array
 from vidmod_plugins.align import HoughOptions
 from vidmod_plugins.align.base import PathMatcher
-from vidmod_plugins.kit.hough import straight_runs
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.hough import straight_runs
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 
 class Aligner(PathMatcher[HoughOptions]):

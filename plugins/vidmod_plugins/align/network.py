@@ -12,7 +12,7 @@ import numpy as np
 from vidmod_core import Array
 from vidmod_plugins.align import NetworkOptions
 from vidmod_plugins.align.base import PathMatcher
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 _TIE = 0.01
 _MOST_TIED = 64

@@ -19,8 +19,8 @@ from vidmod_plugins.apivr.matcher import blended, measures
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.subspace import squared_distances, truncated
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.learning import half_tensors, is_no_worse, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import half_tensors, is_no_worse, seeded
 
 _SCALE = 10.0  # of the classifier's input, whose length is 1
 _FEWEST_STEPS = 100

@@ -8,7 +8,7 @@ import numpy as np
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError
 from vidmod_plugins.clip import INT8_PATCH_SIDES, ClipOptions
-from vidmod_plugins.kit.hardware import has_cuda
+from vidmod_plugins.kit.onnx.providers import has_cuda
 from vidmod_plugins.kit.pictures import originals
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from safetensors import safe_open
 
 from vidmod_core import Array
 from vidmod_plugins.clip import INT8_PATCH_SIDES, WEIGHTS_FILE, ClipOptions
-from vidmod_plugins.clip.quantised import linear, pixel_linear
-from vidmod_plugins.kit.graphs import Graph, Value
 from vidmod_plugins.kit.models import loading, model_file
+from vidmod_plugins.kit.onnx.graph import Graph, Value
+from vidmod_plugins.kit.onnx.int8 import linear, pixel_linear
 from vidmod_plugins.kit.pictures import squash
 
 _SIDE, _HEADS = 224, 12

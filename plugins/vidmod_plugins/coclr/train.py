@@ -16,8 +16,8 @@ from vidmod_plugins.coclr.clips import Video, draw, read_videos
 from vidmod_plugins.coclr.moco import Loss, Moco
 from vidmod_plugins.coclr.model import VIEWS, Projected, Stream, fused
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.learning import half_tensors, hold_out, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import half_tensors, hold_out, seeded
 
 _LONGEST_QUEUE = 2048
 _OWN_KEY_SHARE = 0.1

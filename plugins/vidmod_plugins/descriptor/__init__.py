@@ -6,17 +6,9 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from vidmod_core import Component, Mark, Options, Training, Weights, hookimpl
+from vidmod_plugins.kit.options import NormalisationOptions
 
 _HERE = Path(__file__).parent
-
-
-class NormalisationOptions(Options):
-    beta: float = Field(
-        default=0.6, ge=0, description="How much of the background's similarity to deduct."
-    )
-    neighbours: int = Field(
-        default=10, ge=1, description="Background rows that it is averaged over."
-    )
 
 
 class DescriptorOptions(NormalisationOptions):

@@ -1,15 +1,10 @@
-"""Score normalisation: bias(q) = -beta * the mean of q's k highest cosines with a background set.
-
-A frame that resembles much unrelated footage must resemble an item more before it counts.
-"""
+"""The `background` component: score normalisation for any vectors."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
 from vidmod_core import (
-    Array,
     Embeddings,
     Inputs,
     ModelError,
@@ -18,14 +13,9 @@ from vidmod_core import (
     TrainingError,
     Workshop,
 )
-from vidmod_plugins.descriptor import BackgroundOptions, BackgroundSettings, NormalisationOptions
+from vidmod_plugins.descriptor import BackgroundOptions, BackgroundSettings
+from vidmod_plugins.kit.alignment.background import with_biases
 from vidmod_plugins.kit.weights import load_weights
-
-
-def with_biases(rows: Embeddings, background: Array, options: NormalisationOptions) -> Embeddings:
-    count = min(options.neighbours, len(background))
-    nearest = np.partition(rows.vectors @ background.T, -count, axis=1)[:, -count:]
-    return replace(rows, biases=(-options.beta * nearest.mean(axis=1)).astype(np.float32))
 
 
 class Background:

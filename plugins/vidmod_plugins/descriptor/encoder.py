@@ -6,8 +6,8 @@ import numpy as np
 
 from vidmod_core import Embeddings, Inputs, ModelError
 from vidmod_plugins.descriptor import DescriptorOptions
-from vidmod_plugins.descriptor.background import with_biases
 from vidmod_plugins.descriptor.inference import Network
+from vidmod_plugins.kit.alignment.background import with_biases
 from vidmod_plugins.kit.weights import load_weights
 
 

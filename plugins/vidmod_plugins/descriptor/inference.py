@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.kit.graphs import Graph, Value
+from vidmod_plugins.kit.onnx.graph import Graph, Value
 
 _BATCH_SIZE = 16
 

@@ -14,15 +14,15 @@ from vidmod_plugins.descriptor.loss import entropy, info_nce
 from vidmod_plugins.descriptor.model import Ensemble, Head, normalised
 from vidmod_plugins.descriptor.views import Moment, read_moments, view_tokens
 from vidmod_plugins.kit.edits import EDITS
-from vidmod_plugins.kit.learning import (
+from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import (
     average_precision,
     half_tensors,
     hold_out,
     is_no_worse,
     seeded,
 )
-from vidmod_plugins.kit.optimising import Step, optimise
-from vidmod_plugins.kit.whitening import whitening
+from vidmod_plugins.kit.training.whitening import whitening
 
 _FEWEST_FILES = 8
 

@@ -12,8 +12,8 @@ from vidmod_core import Frames, Sampling, Trained, TrainingError, Workshop
 from vidmod_plugins.editing import EditingSettings
 from vidmod_plugins.editing.model import EditingNet
 from vidmod_plugins.kit.edits import Clip, edit_at_random
-from vidmod_plugins.kit.learning import average_precision, half_tensors, hold_out, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import average_precision, half_tensors, hold_out, seeded
 
 Labelled = list[tuple[torch.Tensor, float]]
 

@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from vidmod_core import Array
 from vidmod_plugins.hrnet.matcher import as_input
-from vidmod_plugins.kit.rehearsal import Piece
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
+from vidmod_plugins.kit.training.synthetic_uploads import Piece
 
 _SIDE = 32  # the networks are convolutional, so they read larger tiles too
 

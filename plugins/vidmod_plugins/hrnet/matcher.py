@@ -12,8 +12,8 @@ from vidmod_plugins.hrnet import HrnetOptions
 from vidmod_plugins.hrnet.model import SIDE_MULTIPLE, Networks
 from vidmod_plugins.hrnet.parsing import Line, parse
 from vidmod_plugins.hrnet.tiling import tiled
-from vidmod_plugins.kit.calibration import Calibration
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.calibration import Calibration
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.weights import load_weights
 
 _MARGIN = 4

@@ -10,11 +10,11 @@ from vidmod_plugins.hrnet import HrnetSettings
 from vidmod_plugins.hrnet.maps import Lesson, batch, lesson
 from vidmod_plugins.hrnet.matcher import findings, terms
 from vidmod_plugins.hrnet.model import Networks
-from vidmod_plugins.kit.calibration import Calibration, Example
-from vidmod_plugins.kit.learning import half_tensors, seeded
+from vidmod_plugins.kit.alignment.calibration import Calibration, Example
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.optimising import Step, optimise
-from vidmod_plugins.kit.rehearsal import Rehearsal
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.training.holdout import half_tensors, seeded
+from vidmod_plugins.kit.training.synthetic_uploads import Rehearsal
 
 
 def train(workshop: Workshop, settings: HrnetSettings) -> Trained:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from vidmod_core import Array, TrainingError, Workshop
 from vidmod_plugins.kit.devices import Placement
-from vidmod_plugins.kit.learning import seeded
 from vidmod_plugins.kit.options import DeviceOptions
+from vidmod_plugins.kit.training.holdout import seeded
 
 _CHECKPOINT_SECONDS = 5.0
 _WARM_UP_SHARE = 0.1

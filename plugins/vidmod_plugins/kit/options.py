@@ -22,3 +22,12 @@ class DeviceOptions(Options):
     batch_size: Annotated[int, Mark.RUNTIME] = Field(
         default=0, ge=0, le=1024, description="Pictures at a time; 0 suits the device."
     )
+
+
+class NormalisationOptions(Options):
+    beta: float = Field(
+        default=0.6, ge=0, description="How much of the background's similarity to deduct."
+    )
+    neighbours: int = Field(
+        default=10, ge=1, description="Background rows that it is averaged over."
+    )

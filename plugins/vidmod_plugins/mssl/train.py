@@ -11,8 +11,8 @@ from torch import Tensor
 from vidmod_core import Trained, TrainingError, Workshop
 from vidmod_core.ranking import mean_average_precision_at, ranked, recall_at
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.learning import half_tensors, hold_out, is_no_worse, seeded
 from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import half_tensors, hold_out, is_no_worse, seeded
 from vidmod_plugins.mssl import KeyClipOptions, MsslSettings
 from vidmod_plugins.mssl.lessons import Chunk, Lesson, Sentence, read_lessons
 from vidmod_plugins.mssl.loss import HARD_POOL, clip_nce, frame_nce, triplet

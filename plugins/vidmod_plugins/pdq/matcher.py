@@ -7,8 +7,8 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
-from vidmod_plugins.kit.hough import straight_runs
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.hough import straight_runs
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.pdq import PdqMatchOptions
 
 _BITS = 256

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
-from vidmod_plugins.kit.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.svrtn import HammingOptions
 
 _DRIFT_SECONDS = 3.0

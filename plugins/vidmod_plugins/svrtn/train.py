@@ -14,15 +14,15 @@ from torch.nn.functional import dropout, normalize
 
 from vidmod_core import Trained, TrainingError, Workshop
 from vidmod_plugins.kit.heads import Offset
-from vidmod_plugins.kit.learning import (
+from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.training.holdout import (
     average_precision,
     half_tensors,
     hold_out,
     is_no_worse,
     seeded,
 )
-from vidmod_plugins.kit.optimising import Step, optimise
-from vidmod_plugins.kit.whitening import whitening
+from vidmod_plugins.kit.training.whitening import whitening
 from vidmod_plugins.svrtn import BITS, SvrtnSettings
 from vidmod_plugins.svrtn.isohash import can_fit, hash_axes
 from vidmod_plugins.svrtn.loss import clip_nce, nce, random_mask

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from vidmod_core import WHOLE, Array, Region, Span
-from vidmod_plugins.kit.hough import SPEEDS
+from vidmod_plugins.kit.alignment.hough import SPEEDS
 from vidmod_plugins.verify.geometry import Pose, cropped_poses, plain_poses, register
+from vidmod_plugins.verify.inputs import Candidate
 from vidmod_plugins.verify.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
-from vidmod_plugins.verify.sides import Candidate
+from vidmod_plugins.verify.time_alignment import Ballot
 from vidmod_plugins.verify.timing import SPAN, Comparison, Line
-from vidmod_plugins.verify.voting import Ballot
 
 _FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 _FEWEST_CELLS = 24  # of the item's grid that must lie inside the query

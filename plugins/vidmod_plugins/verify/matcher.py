@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from vidmod_core import Inputs, Segment
-from vidmod_plugins.kit.calibration import Calibration
+from vidmod_plugins.kit.alignment.calibration import Calibration
 from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.verify import VerifyOptions
-from vidmod_plugins.verify.measuring import Evidence
+from vidmod_plugins.verify.evidence import Evidence
+from vidmod_plugins.verify.inputs import is_stored
 from vidmod_plugins.verify.proposals import findings
-from vidmod_plugins.verify.sides import is_stored
 
 _SURE = 0.99  # a score that needs no second opinion
 

@@ -7,11 +7,18 @@ from itertools import islice
 import numpy as np
 
 from vidmod_core import Array, Inputs, Segment
-from vidmod_plugins.kit.hough import straight_runs
+from vidmod_plugins.kit.alignment.hough import straight_runs
 from vidmod_plugins.verify import VerifyOptions
+from vidmod_plugins.verify.evidence import examine
 from vidmod_plugins.verify.fitting import SURE_SPREAD, Proposal
-from vidmod_plugins.verify.measuring import examine
-from vidmod_plugins.verify.sides import Candidate, DecodedUpload, Stored, Upload, is_stored, nearest
+from vidmod_plugins.verify.inputs import (
+    Candidate,
+    DecodedUpload,
+    Stored,
+    Upload,
+    is_stored,
+    nearest,
+)
 from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16

@@ -1,8 +1,8 @@
 """Fitting the scores of `verify` on self-made uploads."""
 
 from vidmod_core import Trained, Workshop
-from vidmod_plugins.kit.calibration import Calibration, Example
-from vidmod_plugins.kit.rehearsal import Rehearsal
+from vidmod_plugins.kit.alignment.calibration import Calibration, Example
+from vidmod_plugins.kit.training.synthetic_uploads import Rehearsal
 from vidmod_plugins.verify import VerifySettings
 from vidmod_plugins.verify.matcher import terms
 from vidmod_plugins.verify.proposals import findings

@@ -8,19 +8,19 @@ from typing import Annotated
 
 import typer
 
+from vidmod._support.process import tune_process
 from vidmod.cli import (
     adding,
+    banks,
     checking,
-    curating,
+    components,
     evaluating,
-    extending,
     searching,
     sharing,
     stores,
     training,
 )
 from vidmod.cli.terminal import Messages, reporting
-from vidmod.process import tune_process
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode="markdown")
 
@@ -49,20 +49,20 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Banks": {
         "add": adding.add,
-        "list": curating.list_items,
-        "remove": curating.remove,
-        "disable": curating.disable,
-        "enable": curating.enable,
-        "exclude": curating.exclude,
-        "bank": curating.bank,
+        "list": banks.list_items,
+        "remove": banks.remove,
+        "disable": banks.disable,
+        "enable": banks.enable,
+        "exclude": banks.exclude,
+        "bank": banks.bank,
     },
     "Sharing": {"export": sharing.export, "import": sharing.import_, "hash": sharing.hash_},
     "The store": {"init": stores.init, "info": stores.info, "reindex": stores.reindex},
     "Components": {
-        "plugins": extending.plugins,
-        "validate": extending.validate,
-        "schema": extending.schema,
-        "models": extending.models,
+        "plugins": components.plugins,
+        "validate": components.validate,
+        "schema": components.schema,
+        "models": components.models,
         "train": training.train,
         "evaluate": evaluating.evaluate,
     },

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 import vidmod
+from vidmod._support.escaping import printable
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Bank, BankPurpose, Jobs, Json, Ray, Replace, entries_of, pairs
-from vidmod.text import printable
 
 _MOST_ADVICE = 20
 

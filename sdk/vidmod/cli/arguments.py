@@ -6,13 +6,13 @@ from typing import Annotated, get_args
 
 import typer
 
-from vidmod.bulk.crews import MOST_JOBS
 from vidmod.cli.terminal import count, say
-from vidmod.listing import Entry
+from vidmod.deployments.presets import PRESETS
 from vidmod.matching.searching import MOST_HITS
-from vidmod.presets import PRESETS
+from vidmod.media.walk import Entry
 from vidmod.results import Purpose
 from vidmod.store import Store
+from vidmod.workers.pools import MOST_JOBS
 from vidmod_core import QueryError
 
 Paths = Annotated[

@@ -11,10 +11,10 @@ from typing import Annotated, Any
 import typer
 
 import vidmod
+from vidmod._support.escaping import printable
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Bank, Banks, Csv, Jobs, Json, Paths, Ray, ReportFile, entries_of
-from vidmod.text import printable
-from vidmod.vsc import MatchWriter
+from vidmod.tables.vsc import MatchWriter
 
 _HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item", ""]
 _EXIT_CODES = {"clear": 0, "match": 1, "error": terminal.FAILED}

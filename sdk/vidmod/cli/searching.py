@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 import vidmod
+from vidmod._support.errors import failure_of_one
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Banks, Json, Lane, Top, entries_of
-from vidmod.failures import failure_of_one
-from vidmod.listing import Entry
+from vidmod.media.walk import Entry
 from vidmod.results import Hits
-from vidmod.tables import read_lines
+from vidmod.tables.reader import read_lines
 from vidmod_core import Question
 
 

@@ -6,7 +6,7 @@ from rich.filesize import decimal
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import DeploymentFile, Json, Preset
-from vidmod.cli.curating import print_banks
+from vidmod.cli.banks import print_banks
 
 
 def init(context: typer.Context, preset: Preset = None, deployment: DeploymentFile = None) -> None:

@@ -16,8 +16,8 @@ from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from vidmod.failures import explain
-from vidmod.text import printable
+from vidmod._support.errors import explain
+from vidmod._support.escaping import printable
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vidmod.deployments import DeploymentLike
+from vidmod._support.progress import Track, untracked
+from vidmod.deployments.load import DeploymentLike
 from vidmod.evaluation.metrics import Claim, Curve, Pair, best_scores, pair_curve, segment_curve
-from vidmod.evaluation.trial import add_all, entries_in, trial_store
+from vidmod.evaluation.temporary_store import add_all, entries_in, trial_store
 from vidmod.evaluation.truth import read_pairs, read_truth
-from vidmod.names import Names
-from vidmod.progress import Track, untracked
+from vidmod.media.sources import PathLike
 from vidmod.results import Result, Score
-from vidmod.sources import PathLike
+from vidmod.tables.file_names import Names
 from vidmod_core import QueryError
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from vidmod.captions import read_captions
-from vidmod.deployments import DeploymentLike
-from vidmod.evaluation.trial import add_all, entries_in, trial_store
-from vidmod.listing import Entry, class_of
+from vidmod._support.progress import Track, untracked
+from vidmod.deployments.load import DeploymentLike
+from vidmod.evaluation.temporary_store import add_all, entries_in, trial_store
 from vidmod.matching.searching import check_top
-from vidmod.progress import Track, untracked
+from vidmod.media.sources import PathLike
+from vidmod.media.walk import Entry, class_of
 from vidmod.results import Hit
-from vidmod.sources import PathLike
+from vidmod.tables.captions import read_captions
 from vidmod_core import MediaError, QueryError, Question, Span
 from vidmod_core.ranking import mean_average_precision_at, recall_at
 

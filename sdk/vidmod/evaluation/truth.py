@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from vidmod.evaluation.metrics import Claim, Pair
-from vidmod.names import Names
-from vidmod.tables import Row, read_table
-from vidmod.vsc import PAIR_COLUMNS, TIME_COLUMNS
+from vidmod.tables.file_names import Names
+from vidmod.tables.reader import Row, read_table
+from vidmod.tables.vsc import PAIR_COLUMNS, TIME_COLUMNS
 from vidmod_core import QueryError
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
+from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
 from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.policy import judge
 from vidmod.matching.scanning import Scanner, Tally
 from vidmod.matching.scope import Scopes
-from vidmod.pipeline import Step
-from vidmod.progress import Progress, quiet
+from vidmod.media.sources import Source, name_of, open_source
+from vidmod.pipeline.stages import Step
 from vidmod.results import Bank, Match, Status, Verdict
-from vidmod.sources import Source, name_of, open_source
 from vidmod_core import DeploymentError, MediaError
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from vidmod.engine import Engine
 from vidmod.matching.scope import Scope
-from vidmod.pipeline import Streams
-from vidmod.storage.catalog import Record
+from vidmod.pipeline.stages import Streams
+from vidmod.storage.catalog import StoredItem
 from vidmod.storage.features import Features
 from vidmod.storage.indexes import Indexing
 from vidmod_core import Array, DeploymentError, Embeddings, Segment, Span
@@ -24,7 +24,7 @@ Candidates = dict[int, list[float]]
 
 @dataclass(frozen=True)
 class Finding:
-    record: Record
+    record: StoredItem
     segment: Segment
 
 
@@ -146,7 +146,7 @@ class LaneRunner:
         return found
 
     def match(
-        self, query: Sequence[Any], stretches: Iterable[tuple[Record, Span]]
+        self, query: Sequence[Any], stretches: Iterable[tuple[StoredItem, Span]]
     ) -> list[Finding]:
         features = self.catalog.features
         loaded = [(r, StoredInputs(features, r.key, self.item_streams, s)) for r, s in stretches]
@@ -161,7 +161,7 @@ class LaneRunner:
         ]
 
     def match_stored(
-        self, query: tuple[Record, Span], stretches: Iterable[tuple[Record, Span]]
+        self, query: tuple[StoredItem, Span], stretches: Iterable[tuple[StoredItem, Span]]
     ) -> list[Finding]:
         """With a stretch of a banked item as the query."""
         if not self.matches_stored:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from vidmod._support.progress import Track
 from vidmod.engine import Engine
 from vidmod.matching.checking import status_of
 from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.policy import judge
 from vidmod.matching.scanning import Scanner, Tally, stored_windows
 from vidmod.matching.scope import Scope, Scopes
-from vidmod.progress import Track
 from vidmod.results import Verdict
-from vidmod.storage.catalog import Record
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import DeploymentError, ItemError, Span, StoreError
 
 _MARGIN_SECONDS = 4
@@ -22,7 +22,7 @@ _MARGIN_SECONDS = 4
 
 def chosen(
     engine: Engine, bank: str, ids: list[str] | None, since: datetime | None
-) -> list[Record]:
+) -> list[StoredItem]:
     """A bank's enabled items. A time without a zone is local."""
     with engine.lock:
         catalog = engine.catalog
@@ -40,7 +40,7 @@ def chosen(
 
 
 def rescan(
-    engine: Engine, records: Sequence[Record], libraries: list[str] | None, track: Track
+    engine: Engine, records: Sequence[StoredItem], libraries: list[str] | None, track: Track
 ) -> list[Verdict]:
     """A verdict for each library video that copies any of `records`, as `check` would give it.
 
@@ -61,7 +61,7 @@ def rescan(
         engine.indexes.open([lane.lane for lane in lanes])
 
     tallies: dict[int, Tally] = defaultdict(Tally)
-    videos: dict[int, Record] = {}
+    videos: dict[int, StoredItem] = {}
     for record in track(records, "rescanning", len(records)):
         # The threshold that counts is that of the item's bank.
         alike = dict.fromkeys(library.banks, banks[record.bank_key])
@@ -90,7 +90,7 @@ def rescan(
 
 def _scan_stored(
     engine: Engine,
-    record: Record,
+    record: StoredItem,
     scope: Scope,
     lanes: Sequence[LaneRunner],
     span: Span = (0, math.inf),
@@ -105,7 +105,7 @@ def _scan_stored(
 
 
 def _copies(
-    engine: Engine, record: Record, library: Scope, lanes: Sequence[LaneRunner]
+    engine: Engine, record: StoredItem, library: Scope, lanes: Sequence[LaneRunner]
 ) -> Iterator[Finding]:
     if not record.item.is_hash_list:
         yield from _scan_stored(engine, record, library, lanes)
@@ -125,7 +125,7 @@ def _copies(
 
 def _allowed(
     engine: Engine,
-    video: Record,
+    video: StoredItem,
     copies: Sequence[Finding],
     scopes: Scopes,
     lanes: Sequence[LaneRunner],

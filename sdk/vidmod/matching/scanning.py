@@ -8,8 +8,8 @@ from vidmod.engine import Engine
 from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside, stitch
-from vidmod.pipeline import Streams, join
-from vidmod.storage.catalog import Record
+from vidmod.pipeline.stages import Streams, join
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import Array, Segment, Span
 from vidmod_core.plan import Stream
 
@@ -21,7 +21,7 @@ class Tally:
     """Each item's segments, with whether they reached their threshold."""
 
     def __init__(self) -> None:
-        self._records: dict[int, Record] = {}
+        self._records: dict[int, StoredItem] = {}
         self._segments: dict[int, list[tuple[Segment, bool]]] = defaultdict(list)
 
     def add(self, finding: Finding, is_strong: bool) -> None:
@@ -149,7 +149,7 @@ def _is_apart(finding: Finding, known: Iterable[Finding]) -> bool:
 
 
 def stored_windows(
-    engine: Engine, record: Record, streams: Iterable[Stream], span: Span = (0, math.inf)
+    engine: Engine, record: StoredItem, streams: Iterable[Stream], span: Span = (0, math.inf)
 ) -> Iterator[Streams]:
     """A stretch of a banked item, in the windows that decoding it would give."""
     length, start = engine.plan.deployment.window_seconds, max(0.0, span[0])

@@ -1,12 +1,12 @@
 """Answering one text, image or video query."""
 
+from vidmod._support.progress import Progress
 from vidmod.engine import Engine
 from vidmod.matching.lanes import Finding, LaneRunner
 from vidmod.matching.scope import Scopes
-from vidmod.pipeline import Streams, gather
-from vidmod.progress import Progress
+from vidmod.media.sources import Source, open_source
+from vidmod.pipeline.stages import Streams, gather
 from vidmod.results import Hit
-from vidmod.sources import Source, open_source
 from vidmod_core import QueryError, Question, StoreError
 
 MOST_HITS = 1000

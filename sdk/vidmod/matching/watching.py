@@ -4,8 +4,8 @@ import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
-from vidmod.live import LiveSource, Tap, is_url, live_name
 from vidmod.matching.checking import Checker, status_of
+from vidmod.media.live import LiveSource, Tap, is_url, live_name
 from vidmod.results import Event, Match
 from vidmod_core import MediaError, VidmodError, Window
 

@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from vidmod._support.atomic_write import check_output, replacing
+from vidmod._support.escaping import printable
 from vidmod.engine import Engine
+from vidmod.media.sources import Source, is_rereadable
 from vidmod.report import evidence
 from vidmod.report.sides import FileSide, ItemSide, MissingSide, Side
 from vidmod.results import Match, Verdict
-from vidmod.sources import Source, is_rereadable
-from vidmod.text import printable
-from vidmod.writing import check_output, replacing
 
 if TYPE_CHECKING:
     from jinja2 import Environment

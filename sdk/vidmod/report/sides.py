@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from vidmod.banks.thumbnails import THUMBNAILS, jpeg, thumbnail_at
 from vidmod.engine import Engine
-from vidmod.pipeline import gather
-from vidmod.sources import Source, open_source, open_unchanged
-from vidmod.storage.catalog import Record
-from vidmod.thumbnails import THUMBNAILS, jpeg, thumbnail_at
+from vidmod.media.sources import Source, open_source, open_unchanged
+from vidmod.pipeline.stages import gather
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import Embeddings, Frames, MediaError, Sampling, Span, Window
 from vidmod_core.plan import Stream
 
@@ -66,7 +66,7 @@ class FileSide:
 class ItemSide:
     """Pictures come from the item's source file if it is unchanged, or else from thumbnails."""
 
-    def __init__(self, engine: Engine, record: Record) -> None:
+    def __init__(self, engine: Engine, record: StoredItem) -> None:
         self.engine, self.record = engine, record
 
     def still(self, seconds: float) -> Still:

@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import BaseModel
 from safetensors import SafetensorError
 
-from vidmod import adding
-from vidmod.curating import changed_bank
+from vidmod._support.atomic_write import check_output, replacing
+from vidmod.banks import adding
+from vidmod.banks.settings import changed_bank
 from vidmod.engine import Engine
 from vidmod.matching.scope import Scopes
 from vidmod.results import Added, Bank, Failed, Item
-from vidmod.storage.catalog import Record
+from vidmod.storage.catalog import StoredItem
 from vidmod.storage.chunks import MOST_CHUNK_BYTES, Spool, unpack
-from vidmod.writing import check_output, replacing
 from vidmod_core import DeploymentError, Embeddings, ItemError, QueryError
 from vidmod_core.plan import Plan, Stream
 
@@ -114,7 +114,7 @@ def _import(
     if not (entry.sha256.isalnum() and entry.sha256.isascii() and 0 <= entry.item.seconds < 1e7):
         raise ItemError("its entry is damaged. Get a complete copy.")
     item = entry.item.model_copy(update={"bank": request.item.bank, "added": request.item.added})
-    return adding.bank_item(engine, Record(item, entry.sha256), request, describe)
+    return adding.bank_item(engine, StoredItem(item, entry.sha256), request, describe)
 
 
 def _streams(plan: Plan, item: Item) -> list[Stream]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
-from vidmod import adding
+from vidmod.banks import adding
 from vidmod.engine import Engine
+from vidmod.media.sources import PathLike, as_text
 from vidmod.results import Added, Failed
 from vidmod.sharing import archive, hashes
-from vidmod.sources import PathLike, as_text
 from vidmod_core import ItemError, QueryError
 
 ExportFormat = Literal["features", "vpdq-text", "vpdq-json"]

@@ -15,17 +15,17 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from vidmod import adding
-from vidmod.deployments import choose_plan
+from vidmod._support.atomic_write import replacing
+from vidmod.banks import adding
+from vidmod.deployments.load import choose_plan
 from vidmod.engine import Engine
 from vidmod.matching.scope import Scopes
-from vidmod.pipeline import Pipeline
+from vidmod.media.sources import Source, open_source, open_unchanged
+from vidmod.pipeline.stages import Pipeline
 from vidmod.results import Added
 from vidmod.sharing.vpdq import MIN_QUALITY, Format, FrameHash, read_list, write_list
-from vidmod.sources import Source, open_source, open_unchanged
-from vidmod.storage.catalog import Record
+from vidmod.storage.catalog import StoredItem
 from vidmod.storage.chunks import Spool
-from vidmod.writing import replacing
 from vidmod_core import DeploymentError, Embeddings, ItemError, MediaError, QueryError
 from vidmod_core.plan import Plan, Stream
 
@@ -68,7 +68,7 @@ def import_list(engine: Engine, path: Path, request: adding.Request) -> Added:
         return hashes[-1].seconds + step
 
     item = request.item.model_copy(update={"is_hash_list": True})
-    record = Record(item, hashlib.sha256(write_list(hashes, "text").encode()).hexdigest())
+    record = StoredItem(item, hashlib.sha256(write_list(hashes, "text").encode()).hexdigest())
     return adding.bank_item(engine, record, replace(request, has_pictures=False), describe)
 
 
@@ -93,7 +93,7 @@ def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Ite
                 yield path
 
 
-def _of_item(engine: Engine, exact: Pipeline, record: Record) -> list[FrameHash]:
+def _of_item(engine: Engine, exact: Pipeline, record: StoredItem) -> list[FrameHash]:
     """From its source if it can be, since the stored hashes are of frames that were scaled down."""
     if not record.item.is_hash_list:
         try:
@@ -113,7 +113,7 @@ def id_of_list(name: str) -> str:
     return unquote(name.rpartition(".")[0] if is_list else name) or name
 
 
-def _file_name(record: Record, suffix: str) -> str:
+def _file_name(record: StoredItem, suffix: str) -> str:
     """An id may be any text, so nothing in it is left that a file system would act on."""
     name = re.sub(r"^\.", "%2E", quote(record.item.item, safe=" "))
     return (name if len(name) <= 200 else f"{name[:180]}-{record.key}") + suffix

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from vidmod.tables import read_lines
+from vidmod.tables.reader import read_lines
 from vidmod_core import QueryError
 
 Format = Literal["text", "json"]

@@ -18,7 +18,7 @@ from vidmod_core.errors import suggest
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredItem:
     """An item with its origin, and the keys that the indexes know it by."""
 
     item: Item
@@ -73,26 +73,26 @@ class Catalog:
         query = sa.select(items.c.key).where(items.c.enabled == sa.false())
         return {row.key for row in self._all(query)}
 
-    def records(self, keys: Collection[int] | None = None) -> list[Record]:
+    def records(self, keys: Collection[int] | None = None) -> list[StoredItem]:
         if keys is None:
             return self._records(sa.true())
         listed: Any = sa.bindparam("keys", list(keys), expanding=True, literal_execute=True)
         return self._records(items.c.key.in_(listed))
 
-    def records_in(self, bank_keys: Collection[int]) -> list[Record]:
+    def records_in(self, bank_keys: Collection[int]) -> list[StoredItem]:
         return self._records(items.c.bank_key.in_(bank_keys))
 
-    def find(self, bank: str, id: str) -> Record | None:
+    def find(self, bank: str, id: str) -> StoredItem | None:
         if not (is_storable(bank) and is_storable(id)):
             return None
         return next(iter(self._records((banks.c.name == bank) & (items.c.id == id))), None)
 
-    def get(self, bank: str, id: str) -> Record:
+    def get(self, bank: str, id: str) -> StoredItem:
         if record := self.find(bank, id):
             return record
         raise ItemError(f'bank "{bank}" has no such item as "{id}". `vidmod list` shows the ids.')
 
-    def put(self, record: Record, features: Iterable[Chunk]) -> Record:
+    def put(self, record: StoredItem, features: Iterable[Chunk]) -> StoredItem:
         """Add an item to a bank that exists."""
         (bank_key,) = self.bank_keys([record.item.bank])
         with self.database.transaction() as sql:
@@ -102,11 +102,11 @@ class Catalog:
             self.features.put(key, features)
         return replace(record, key=key, bank_key=bank_key)
 
-    def update(self, record: Record) -> None:
+    def update(self, record: StoredItem) -> None:
         with self.database.transaction() as sql:
             sql.execute(items.update().where(items.c.key == record.key).values(**_values(record)))
 
-    def remove(self, record: Record) -> None:
+    def remove(self, record: StoredItem) -> None:
         with self.database.transaction() as sql:
             sql.execute(items.delete().where(items.c.key == record.key))
             sql.execute(pending.insert().values(item_key=record.key))
@@ -121,10 +121,10 @@ class Catalog:
             for change in changes:
                 sql.execute(done, {"change": change})
 
-    def _records(self, where: sa.ColumnElement[bool]) -> list[Record]:
+    def _records(self, where: sa.ColumnElement[bool]) -> list[StoredItem]:
         query = sa.select(items, banks.c.name.label("bank"), items.c.id.label("item")).join(banks)
         found = [
-            Record(
+            StoredItem(
                 Item.model_validate(row._asdict()),
                 row.sha256,
                 Path(os.fsdecode(row.source)) if row.source else None,
@@ -144,7 +144,7 @@ def is_storable(name: str) -> bool:
     return name == name.encode(errors="replace").decode() and "\0" not in name
 
 
-def _values(record: Record) -> dict[str, Any]:
+def _values(record: StoredItem) -> dict[str, Any]:
     return record.item.model_dump(mode="json", exclude={"bank", "item"}) | {
         "id": record.item.item,
         "sha256": record.sha256,

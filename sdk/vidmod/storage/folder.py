@@ -12,9 +12,9 @@ from typing import Any
 import tomlkit
 from filelock import FileLock, Timeout
 
-from vidmod.deployments import choose_plan
+from vidmod._support.atomic_write import replacing
+from vidmod.deployments.load import choose_plan
 from vidmod.storage.database import Database
-from vidmod.writing import replacing
 from vidmod_core import DeploymentError, StoreError
 from vidmod_core.deployment import SharedCatalog
 from vidmod_core.plan import Part, Plan, file_digest

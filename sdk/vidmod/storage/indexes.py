@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple, Protocol
 
-from vidmod.contracts import blaming
-from vidmod.storage.catalog import Catalog, Record
+from vidmod.pipeline.output_checks import blaming
+from vidmod.storage.catalog import Catalog, StoredItem
 from vidmod.storage.chunks import unpack
 from vidmod.storage.folder import StoreFolder
 from vidmod_core import Array, Embeddings, Index, IndexSite, Neighbours, PluginError, StoreError
@@ -157,7 +157,7 @@ class Indexes:
             for record in self.catalog.records(wrong):
                 self._fill(index, place, record)
 
-    def _fill(self, index: Index, place: _Place, record: Record) -> None:
+    def _fill(self, index: Index, place: _Place, record: StoredItem) -> None:
         if record.item.is_hash_list != place.hash_lists:
             return
         first_row, batch = 0, list[Embeddings]()

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from vidmod.captions import read_captions
-from vidmod.deployments import DeploymentLike, choose_plan
-from vidmod.listing import Entry, walk
-from vidmod.pipeline import Pipeline
-from vidmod.progress import Track, untracked
-from vidmod.sources import PathLike, as_text
+from vidmod._support.progress import Track, untracked
+from vidmod.deployments.load import DeploymentLike, choose_plan
+from vidmod.media.sources import PathLike, as_text
+from vidmod.media.walk import Entry, walk
+from vidmod.pipeline.stages import Pipeline
+from vidmod.tables.captions import read_captions
 from vidmod.training.cache import Cache, write_tensors
-from vidmod.training.workshop import Use, Workbench
+from vidmod.training.training_data import Use, Workbench
 from vidmod_core import Options, Trained, Training, TrainingError
 from vidmod_core.components import import_target
 from vidmod_core.deployment import problems_in

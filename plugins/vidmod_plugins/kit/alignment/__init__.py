@@ -1,0 +1,1 @@
+"""What matchers share: similarity maps, runs through them, and calibrated scores."""

@@ -1,0 +1,1 @@
+"""Building networks as ONNX graphs and running them without torch."""

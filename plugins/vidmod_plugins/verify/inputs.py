@@ -1,0 +1,137 @@
+"""The two sides of a comparison, with the work that several examinations can share."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows, Span
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
+from vidmod_plugins.verify.geometry import Pose
+from vidmod_plugins.verify.keypoints import Keypoints
+from vidmod_plugins.verify.motion import Footage, Trace
+from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
+
+
+class Upload(Protocol):
+    """One window of a query."""
+
+    rows: Embeddings
+
+    @property
+    def frames(self) -> Rows:
+        """The moments at which its brightness is known."""
+
+    @property
+    def footage(self) -> Footage: ...
+
+    def keypoints(self, seconds: float, region: Region, pixels: int) -> Keypoints:
+        """Of a region, found at no more than this size if they have yet to be found."""
+
+
+class DecodedUpload:
+    """A query of vectors and grey frames."""
+
+    def __init__(self, query: Inputs) -> None:
+        self.rows: Embeddings = query[0]
+        self.frames: Frames = query[1]
+        self._keypoints: dict[tuple[int, Region, int], Keypoints] = {}
+
+    @cached_property
+    def footage(self) -> Footage:
+        return Footage.of_frames(self.frames)
+
+    def keypoints(self, seconds: float, region: Region, pixels: int) -> Keypoints:
+        number = int(nearest(self.frames.starts, seconds))
+        if (key := (number, region, pixels)) not in self._keypoints:
+            self._keypoints[key] = Keypoints.find(self.frames.images[number], region, pixels)
+        return self._keypoints[key]
+
+
+class Stored:
+    """A video as a store keeps it. Its keypoints and motion may be read only when indexed."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.rows: Embeddings = inputs[0]
+        self._inputs = inputs
+        self._keypoints: dict[int, Keypoints] = {}
+
+    @cached_property
+    def points(self) -> Embeddings:
+        points: Embeddings = self._inputs[1]
+        return points
+
+    @cached_property
+    def frames(self) -> Embeddings:
+        """The changes from each frame to the next."""
+        changes: Embeddings = self._inputs[2]
+        return changes
+
+    @cached_property
+    def footage(self) -> Footage:
+        return Footage.of_changes(self.frames)
+
+    def keypoints(self, seconds: float, region: Region = WHOLE, pixels: int = 0) -> Keypoints:
+        if not len(self.points):
+            return Keypoints.none(aspect=1)
+        if (number := int(nearest(self.points.starts, seconds))) not in self._keypoints:
+            self._keypoints[number] = Keypoints.unpack(self.points.vectors[number])
+        return self._keypoints[number].within(region)
+
+    def backwards(self) -> "Stored":
+        """Played in reverse, so that its time t becomes -t."""
+        rows, points, changes = map(_backwards, (self.rows, self.points, self.frames))
+        undone = replace(changes, vectors=-np.roll(changes.vectors, 1, axis=0))
+        return Stored([rows, points, undone])
+
+
+class Candidate:
+    """A stretch of an item, beside an upload."""
+
+    def __init__(self, upload: Upload, item: Stored) -> None:
+        self.upload, self.item = upload, item
+        self.map = SimilarityMap(upload.rows, item.rows)
+
+    def similarity(self, query_seconds: Array, item_seconds: Array) -> Array:
+        return np.asarray(self.map.cells[self._cells(query_seconds, item_seconds)])
+
+    def best_nearby(self, query_seconds: Array, item_seconds: Array) -> Array:
+        """`similarity`, allowing for the item's samples falling between the query's."""
+        return np.asarray(self._widened[self._cells(query_seconds, item_seconds)])
+
+    def compared(self, pose: Pose, span: Span) -> Comparison:
+        trace, is_seen = self.upload.footage.trace(pose, span[0] - SPAN, span[1] + SPAN)
+        return Comparison(trace, self._trace, is_seen)
+
+    def moments(self, line: Line, span: Span) -> Array:
+        """The query's moments in `span` at which the line lies inside the item; at least one."""
+        first, last = line.to_query(self.item.frames.starts[[0, -1]]).clip(*span)
+        return np.arange(first, last + STEP / 2, STEP)
+
+    @cached_property
+    def _trace(self) -> Trace:
+        return Trace.of(self.item.frames)
+
+    @cached_property
+    def _widened(self) -> Array:
+        return cv2.dilate(self.map.cells, np.ones((1, 3), np.uint8))
+
+    def _cells(self, query_seconds: Array, item_seconds: Array) -> tuple[Array, Array]:
+        query, item = self.map.query.starts, self.map.item.starts
+        return nearest(query, query_seconds), nearest(item, item_seconds)
+
+
+def is_stored(query: Inputs) -> bool:
+    """Whether it is vectors, keypoints and motion, as an item is, or vectors and grey frames."""
+    return len(query) == 3
+
+
+def nearest(moments: Array, seconds: Array | float) -> Array:
+    """Which of the ascending `moments` is nearest."""
+    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
+
+
+def _backwards(rows: Embeddings) -> Embeddings:
+    return replace(rows, starts=-rows.starts, ends=rows.ends - 2 * rows.starts)[::-1]

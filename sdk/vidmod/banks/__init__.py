@@ -1,0 +1,1 @@
+"""Changing what a store holds: adding items, bank settings, reindexing and health."""

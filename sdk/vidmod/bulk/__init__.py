@@ -1,1 +1,0 @@
-"""Adding and checking many files: in this process, in several, or on Ray."""

@@ -1,0 +1,1 @@
+"""Loading, describing and provisioning deployments, including the shipped presets."""

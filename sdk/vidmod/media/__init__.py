@@ -1,0 +1,1 @@
+"""Getting from a path, bytes or a live source to decoded frames."""

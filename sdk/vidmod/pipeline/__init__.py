@@ -1,0 +1,1 @@
+"""Running a deployment's components on decoded frames."""

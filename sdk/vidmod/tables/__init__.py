@@ -1,0 +1,1 @@
+"""Reading and writing the CSV files that users exchange with vidmod."""

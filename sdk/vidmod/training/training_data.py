@@ -1,0 +1,185 @@
+"""The SDK's side of `Workshop`: the user's files, through the stages before a component."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from vidmod._support.progress import Track
+from vidmod.media.sources import open_source
+from vidmod.media.walk import class_of
+from vidmod.pipeline.stages import Pipeline, gather, shown
+from vidmod.training.cache import Cache
+from vidmod_core import (
+    Array,
+    Caption,
+    Embeddings,
+    Frames,
+    Inputs,
+    MediaError,
+    Sampling,
+    TrainingError,
+    Variant,
+    Window,
+)
+from vidmod_core.plan import Part, Plan, Stream, file_digest
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Use:
+    """The part that uses a component, and what it reads of an item and of a query."""
+
+    part: Part
+    item_streams: Sequence[Stream]
+    query_streams: Sequence[Stream]
+
+    @classmethod
+    def of(cls, component: str, plan: Plan, kind: str | None = None) -> Self:
+        for stage in plan.stages.values():
+            if stage.part.component.name == component and kind in (None, stage.part.kind):
+                return cls(stage.part, stage.inputs, stage.inputs)
+        for name, part in plan.matchers.items():
+            if part.component.name == component:
+                choice = plan.deployment.matchers[name]
+                return cls(part, plan.named(choice.input), plan.named(choice.query_input))
+        raise TrainingError(f'the deployment does not use "{component}". Name one that does.')
+
+    def identity(self) -> list[object]:
+        return [self.part.identity(), [s.recipe for s in (*self.item_streams, *self.query_streams)]]
+
+
+@dataclass(frozen=True)
+class Workbench:
+    files: Sequence[Path]
+    captions: Sequence[Caption]
+    seed: int
+    pipeline: Pipeline
+    use: Use
+    cache: Cache
+    tracker: Track
+    _unreadable: set[Path] = field(default_factory=set)
+    _digests: dict[Path, str] = field(default_factory=dict)
+
+    @property
+    def options(self) -> Any:
+        return self.use.part.options
+
+    @property
+    def reads_text(self) -> bool:
+        return self.pipeline.plan.reads_text(self.use.query_streams)
+
+    def label(self, file: Path) -> str:
+        return class_of(file)
+
+    def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
+        try:
+            with open_source(file, self.pipeline.plan.deployment.limits) as opened:
+                windows = self.pipeline.decoder.decode(opened, {"frames": sampling}, seconds)
+                with closing(windows):
+                    window = next(windows)
+        except MediaError as error:
+            self._leave_out(file, error)
+            return Frames.of([], [], [])
+        return shown(window.frames["frames"])
+
+    def inputs(self, frames: Frames, *, as_query: bool = False) -> Inputs:
+        wanted = self.use.query_streams if as_query else self.use.item_streams
+        sampled = {n: _resampled(frames, s) for n, s in self.pipeline.samplings(wanted).items()}
+        rows = gather(self.pipeline.run([Window(sampled, frames.ends[-1])], wanted), wanted)
+        return [rows[stream] for stream in wanted]
+
+    def features(self, file: Path, variant: Variant) -> Inputs:
+        wanted = [s for s in self.use.item_streams if s.kind not in ("frames", "grey")]
+
+        def make() -> list[Embeddings]:
+            windows = self._windows(file, wanted, variant)
+            rows = gather(self.pipeline.run(windows, wanted), wanted)
+            return [rows[stream] for stream in wanted]
+
+        try:
+            if file not in self._digests:
+                self._digests[file] = file_digest(file)
+            key = self._digests[file], variant.name, variant.seconds, variant.density
+            made = self.cache.features([key, [stream.recipe for stream in wanted]], make)
+        except (MediaError, OSError) as error:
+            self._leave_out(file, error)
+            made = []
+        found = dict(zip(wanted, made, strict=False))
+        return [found.get(stream, Embeddings.empty()) for stream in self.use.item_streams]
+
+    def text_features(self, text: str) -> Inputs:
+        wanted = self.use.query_streams
+        if not self.reads_text:
+            raise TrainingError(
+                f'"{self.use.part.component.name}" comes after no encoder that reads text. '
+                "Train it in a deployment where it does."
+            )
+
+        def make() -> list[Embeddings]:
+            rows = self.pipeline.read_text(text, wanted)
+            return [rows[stream] for stream in wanted]
+
+        return self.cache.features([text, [stream.recipe for stream in wanted]], make)
+
+    def remember(self, name: str, tensors: Mapping[str, Array]) -> None:
+        self.cache.remember(name, tensors)
+
+    def recall(self, name: str) -> dict[str, Array]:
+        return self.cache.recall(name)
+
+    def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]:
+        return iter(self.tracker(steps, label, total))
+
+    def tell(self, message: str) -> None:
+        log.info("%s", message)
+
+    def _windows(self, file: Path, wanted: Sequence[Stream], variant: Variant) -> Iterator[Window]:
+        samplings = {
+            name: sampling.model_copy(update={"fps": sampling.fps * variant.density})
+            for name, sampling in self.pipeline.samplings(wanted).items()
+        }
+        limit = variant.seconds or math.inf
+        seconds = min(limit, self.pipeline.plan.deployment.window_seconds)
+        with open_source(file, self.pipeline.plan.deployment.limits) as opened:
+            for window in self.pipeline.decoder.decode(opened, samplings, seconds):
+                frames = {name: shown(f[f.starts < limit]) for name, f in window.frames.items()}
+                if variant.edit:
+                    frames = {name: _edited(f, variant.edit) for name, f in frames.items()}
+                yield replace(window, frames=frames)
+                if window.end_seconds >= limit:
+                    return
+
+    def _leave_out(self, file: Path, error: Exception) -> None:
+        if file not in self._unreadable:
+            self._unreadable.add(file)
+            log.warning("left out %s: %s", file, error)
+
+
+def _edited(frames: Frames, edit: Callable[[list[Array]], list[Array]]) -> Frames:
+    runs = groupby(frames.images, key=lambda image: image.shape)
+    images = [image for _, run in runs for image in edit(list(run))]
+    return Frames.of(images, frames.starts, frames.ends)
+
+
+def _resampled(frames: Frames, sampling: Sampling) -> Frames:
+    """What the decoder would give for a video of these frames."""
+    ticks = np.array([sampling.tick(seconds) for seconds in frames.starts])
+    is_sampled = np.diff(ticks, prepend=-math.inf) > 0
+    images = [_scaled(image, sampling) for image in frames.images[is_sampled]]
+    ends = np.minimum((ticks[is_sampled] + 1) / sampling.fps, frames.ends[-1])
+    return Frames.of(images, frames.starts[is_sampled], ends)
+
+
+def _scaled(image: Array, sampling: Sampling) -> Array:
+    picture = Image.fromarray(image).convert("L" if sampling.grey else "RGB")
+    return np.asarray(picture.resize(sampling.fit(*picture.size), Image.Resampling.BOX))
