@@ -9,7 +9,7 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.images import is_image, read_image
 from vidmod_plugins.pyav.limits import within_length
 from vidmod_plugins.pyav.opening import is_video
-from vidmod_plugins.pyav.sampler import Picture, Sampler
+from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, Sampler, too_many_tracks
 from vidmod_plugins.pyav.videos import read_live, read_video
 
 # Formats that cannot be read are here too, so that they are reported and not skipped.
@@ -62,11 +62,18 @@ class PyAVDecoder:
 def _windows(
     pictures: Iterable[Picture], samplings: Mapping[str, Sampling], window_seconds: float
 ) -> Iterator[Window]:
-    sampler = Sampler(samplings, window_seconds)
+    samplers: dict[int, Sampler] = {}
+    failure = None
     try:
         for picture in pictures:
-            yield from sampler.take(picture)
-    except MediaError:
-        yield from sampler.finish()
-        raise
-    yield from sampler.finish()
+            if picture.track not in samplers:
+                if len(samplers) == MOST_TRACKS:
+                    raise too_many_tracks()
+                samplers[picture.track] = Sampler(samplings, window_seconds, picture.track)
+            yield from samplers[picture.track].take(picture)
+    except MediaError as error:  # what was read before it still counts
+        failure = error
+    for track in sorted(samplers):
+        yield from samplers[track].finish()
+    if failure:
+        raise failure

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from vidmod_core import Array, Frames, Sampling, Window, is_flat
+from vidmod_core import Array, Frames, MediaError, Sampling, Window, is_flat
+
+MOST_TRACKS = 16
 
 # A picture that stays up, as in a slide show, is sampled again while it lasts. Shorter gaps come
 # from skipped frames, and the cap keeps a wild timestamp from making endless work.
@@ -14,15 +16,27 @@ _RETRY_SECONDS = 0.125
 
 @dataclass(frozen=True)
 class Picture:
-    """A decoded frame, not yet scaled. Without `render`, the moment at which the video ends."""
+    """A decoded frame, not yet scaled. Without `render`, the moment at which its track ends."""
 
     seconds: float
     render: Callable[[Sampling], Array] | None = None
+    track: int = 0
+
+
+def too_many_tracks() -> MediaError:
+    return MediaError(
+        f"it holds more than {MOST_TRACKS} pictures or video tracks that a player could show. "
+        "Split it into separate files."
+    )
 
 
 class Sampler:
-    def __init__(self, samplings: Mapping[str, Sampling], window_seconds: float) -> None:
-        self.samplings, self.window_seconds = samplings, window_seconds
+    """Cuts the pictures of one track into windows."""
+
+    def __init__(
+        self, samplings: Mapping[str, Sampling], window_seconds: float, track: int = 0
+    ) -> None:
+        self.samplings, self.window_seconds, self.track = samplings, window_seconds, track
         self.ticks = dict.fromkeys(samplings, -1)
         self.retries = dict.fromkeys(samplings, 0.0)
         self.samples: dict[str, list[tuple[Array, float, float]]] = {name: [] for name in samplings}
@@ -77,4 +91,4 @@ class Sampler:
             for name, samples in self.samples.items()
         }
         self.samples = {name: [] for name in self.samplings}
-        return Window(frames, end_seconds)
+        return Window(frames, end_seconds, track=self.track)
