@@ -14,9 +14,11 @@ from vidmod_plugins.pyav.videos import read_live, read_video
 
 # Formats that cannot be read are here too, so that they are reported and not skipped.
 _MEDIA_SUFFIXES = (
-    ".264 .265 .3g2 .3gp .apng .asf .avi .avif .bmp .dv .f4v .flv .gif .h264 .h265 .heic .heif "
-    ".hevc .ivf .jfif .jp2 .jpeg .jpg .jxl .m2ts .m2v .m3u8 .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg "
-    ".mts .mxf .ogv .png .qt .rm .rmvb .tif .tiff .ts .vob .webm .webp .wmv .y4m"
+    ".264 .265 .3g2 .3gp .apng .asf .avi .avif .avifs .bmp .dv .f4v .flv .gif .h264 .h265 "
+    ".heic .heics .heif "
+    ".hevc .hif .ivf .jfif .jp2 .jpeg .jpg .jxl .m2ts .m2v .m3u8 .m4v .mjpeg "
+    ".mkv .mov .mp4 .mpeg .mpg .mpo .mts .mxf .ogv .png .qt .rm .rmvb .tif .tiff .ts .vob .webm "
+    ".webp .wmv .y4m"
 )
 
 
@@ -44,7 +46,7 @@ class PyAVDecoder:
         if not file.read(1):
             raise MediaError("the file is empty. Get a complete copy.")
         if is_image(file):
-            pictures = read_image(file, self.options)
+            pictures = read_image(file, self.options, start_seconds)
         else:
             pictures = read_video(file, self.options, start_seconds)
         yield from _windows(within_length(pictures, self.options), samplings, window_seconds)
