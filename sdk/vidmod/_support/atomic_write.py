@@ -1,6 +1,7 @@
-"""Writing files without losing any."""
+"""Writing files so that each appears whole or not at all, and overwrites nothing by mistake."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from vidmod_core import QueryError
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, whole, unless the block fails."""
+    """Yield a new file that replaces `path` once the block has ended without an error."""
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -24,10 +25,17 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def copy_whole(source: Path, target: Path) -> None:
+    """Copy a file, making the target's folder if needed. No reader ever sees part of the copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with source.open("rb") as original, replacing(target) as copy:
+        shutil.copyfileobj(original, copy)
+
+
 def check_output(path: Path, suffixes: tuple[str, ...], opening: bytes = b"") -> None:
     """Refuse to overwrite another kind of file, as `check --csv *.mp4` would the first video.
 
-    One of the right kind has one of these suffixes, or starts with `opening`.
+    A file is of the right kind if it has one of these suffixes or starts with `opening`.
     """
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise QueryError(f"cannot write {path}: name an ordinary file in a folder that exists.")

@@ -1,11 +1,10 @@
 """Filling a folder with the pretrained models that a deployment needs."""
 
 import filecmp
-import shutil
 from fnmatch import fnmatch
 from pathlib import Path
 
-from vidmod._support.atomic_write import replacing
+from vidmod._support.atomic_write import copy_whole
 from vidmod._support.progress import Track, untracked
 from vidmod.deployments.load import DeploymentLike, choose_plan
 from vidmod.media.sources import PathLike
@@ -42,6 +41,4 @@ def fetch_models(
 
 def _copy(source: Path, target: Path) -> None:
     if not (target.is_file() and filecmp.cmp(source, target)):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with source.open("rb") as original, replacing(target) as file:
-            shutil.copyfileobj(original, file)
+        copy_whole(source, target)

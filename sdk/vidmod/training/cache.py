@@ -1,7 +1,6 @@
 """What training keeps on disk: features for any later run, and checkpoints for one job."""
 
 import shutil
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from vidmod._support.atomic_write import replacing
 from vidmod.storage.chunks import pack, unpack
 from vidmod_core import Array, Embeddings, TrainingError
 from vidmod_core.plan import digest
@@ -24,7 +24,7 @@ class Cache:
     job: str
 
     def features(self, key: object, make: Callable[[], Sequence[Embeddings]]) -> list[Embeddings]:
-        """Rows as a store would keep them, whether they are new or not."""
+        """Return the cached rows, or make and cache them. Both are rounded as in a store."""
         path = self.folder / "features" / digest(key)
         if not (blobs := _read(path)):
             blobs = {str(n): np.frombuffer(pack(rows), np.uint8) for n, rows in enumerate(make())}
@@ -40,7 +40,7 @@ class Cache:
     def drop_checkpoints(self) -> None:
         shutil.rmtree(self._checkpoints, ignore_errors=True)
         with suppress(OSError):
-            self.folder.rmdir()  # if there are no features
+            self.folder.rmdir()  # This fails, as it should, if the folder holds features.
 
     @property
     def _checkpoints(self) -> Path:
@@ -60,13 +60,9 @@ class Cache:
 def write_tensors(
     path: Path, tensors: Mapping[str, Array], metadata: dict[str, str] | None = None
 ) -> None:
-    """The file appears whole or not at all."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        draft.write_bytes(save({k: np.array(v, order="C") for k, v in tensors.items()}, metadata))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    """Write a safetensors file, which appears whole or not at all."""
+    with replacing(path) as file:
+        file.write(save({name: np.array(t, order="C") for name, t in tensors.items()}, metadata))
 
 
 def _read(path: Path) -> dict[str, Array]:
