@@ -1,8 +1,9 @@
-"""From a preset's name, a TOML file or a Python value to a checked plan."""
+"""Turning a preset's name, a TOML file or a Python value into a checked plan."""
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from pydantic import BaseModel
 
 from vidmod.deployments.presets import PRESETS
 from vidmod.media.sources import PathLike
-from vidmod_core import DeploymentError
+from vidmod_core import DeploymentError, Mark, PluginError
+from vidmod_core.components import Kind
 from vidmod_core.deployment import Deployment
 from vidmod_core.errors import suggest
 from vidmod_core.plan import Plan
@@ -18,72 +20,198 @@ from vidmod_core.registry import Registry
 from vidmod_core.wiring import wire
 
 DeploymentLike = PathLike | Mapping[str, Any] | Deployment
-"""A TOML file, a mapping with the same keys, or a `Deployment`."""
+"""The path of a TOML file, a mapping with the same keys, or a `Deployment`."""
 
-_MOST_BYTES = 1 << 20
+_MAX_BYTES = 1 << 20
+_MAX_NESTING = 8  # A deployment's parents are one level deep, their parents two, and so on.
+_DROPPED = object()  # While layers are merged, this stands for a table that `false` removed.
+_COMPONENT_TABLES: dict[str, Kind] = {
+    "encoders": "encoder",
+    "aggregators": "aggregator",
+    "indexes": "index",
+    "matchers": "matcher",
+}
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """The keys that one file or mapping sets, without those of its parents."""
+
+    document: dict[str, Any]
+    folder: Path  # Its paths are relative to this folder.
+    name: str  # Messages call it by this name.
+    file: Path | None = None  # This is the resolved path, which is the same for every spelling.
+
+    @classmethod
+    def read(cls, path: Path) -> "_Layer":
+        return cls(read_document(path), path.parent, str(path), path.resolve())
 
 
 def validate(deployment: DeploymentLike) -> Deployment:
     """Check a deployment without loading a model or opening a video.
 
-    Returns it with every default written out, or raises DeploymentError with every mistake by its
-    key path.
+    Returns the deployment with its parents merged in and every default written out. Raises a
+    DeploymentError that lists every mistake by its key path.
     """
     plan = choose_plan(None, deployment)
     return Deployment.model_validate(plan.document(lambda _, weights: str(weights)))
 
 
 def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = None) -> Plan:
-    """The plan of a deployment or of a preset; with neither, of `default`."""
+    """Return the plan of a preset or of a deployment. With neither, use the preset `default`."""
     if deployment is None:
-        deployment = _preset("default" if preset is None else preset)
+        deployment = _preset_path("default" if preset is None else preset)
     elif preset is not None:
         raise DeploymentError("give a preset or a deployment, not both.")
     if isinstance(deployment, str | os.PathLike):
-        path = Path(deployment)
-        document, folder, name = _read(path), path.parent, str(path)
-    elif not isinstance(deployment, Mapping | Deployment):
-        raise DeploymentError("a deployment is a TOML file's path, a mapping or a Deployment.")
+        top = _Layer.read(Path(deployment))
+    elif isinstance(deployment, Mapping | Deployment):
+        top = _Layer(_as_plain_values(deployment), Path(), "the deployment")
     else:
-        document, folder, name = _plain(deployment), Path(), "the deployment"
-    if (base := document.pop("extends", None)) is not None:
-        document = _merged(_read(_preset(str(base))), document)
-    return wire(document, Registry(), folder, name)
+        raise DeploymentError("a deployment must be a TOML file's path, a mapping or a Deployment.")
+    applied: dict[Path | None, _Layer] = {}
+    _collect_layers([top], applied)
+    layers, registry = list(applied.values()), Registry()
+    document: dict[str, Any] = {}
+    for layer in layers:
+        document = _merged(document, layer.document)
+    document = _without_dropped(document)
+    document.pop("extends", None)
+    _locate_weights(document, layers, registry)
+    return wire(document, registry, top.folder, top.name)
 
 
-def _preset(name: str) -> Path:
+def read_document(path: PathLike) -> dict[str, Any]:
+    """Parse one deployment file. This neither checks its keys nor follows its `extends`."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise DeploymentError(f"{path}: {cause}. Name a deployment file.") from error
+    if len(data) > _MAX_BYTES:
+        raise DeploymentError(f"{path} is over 1 MB. Name a deployment file.")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise DeploymentError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise DeploymentError(f"{path} is not TOML: {error}.") from error
+
+
+def _preset_path(name: str) -> Path:
     if name not in PRESETS:
-        raise DeploymentError(f'no preset named "{name}" ({suggest(name, PRESETS)}).')
+        raise DeploymentError(f'there is no preset named "{name}" ({suggest(name, PRESETS)}).')
     return PRESETS[name]
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise DeploymentError(f"{path} is over 1 MB. Name a deployment file.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise DeploymentError(f"{path}: {error.strerror}. Name a deployment file.") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise DeploymentError(f"{path}: not TOML in UTF-8: {error}") from error
-
-
-def _plain(value: Any) -> Any:
+def _as_plain_values(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(exclude_none=True, exclude_unset=True)
-    return {k: _plain(v) for k, v in value.items()} if isinstance(value, Mapping) else value
+    if isinstance(value, Mapping):
+        return {key: _as_plain_values(inner) for key, inner in value.items()}
+    return value
+
+
+def _collect_layers(chain: Sequence[_Layer], applied: dict[Path | None, _Layer]) -> None:
+    """Add the last layer of `chain` to `applied`, after all its parents.
+
+    Each layer of `chain` extends the next. A file is applied only once. Otherwise, when two
+    parents extend the same preset, the second would undo the changes of the first.
+    """
+    layer, previous = chain[-1], None
+    for parent in _parents_of(layer):
+        route = " -> ".join(step.name for step in [*chain, parent])
+        if any(step.file == parent.file for step in chain):
+            raise DeploymentError(f"`extends` forms a cycle: {route}. Remove one of these links.")
+        if len(chain) > _MAX_NESTING:
+            raise DeploymentError(
+                f"`extends` is nested more than {_MAX_NESTING} levels deep: {route}. "
+                "List the files side by side in one `extends`."
+            )
+        if parent.file not in applied:
+            _collect_layers([*chain, parent], applied)
+        order = list(applied)
+        if previous and order.index(parent.file) < order.index(previous.file):
+            raise DeploymentError(
+                f"{layer.name}: extends: {parent.name} cannot win over {previous.name}, because "
+                "another `extends` has already applied it first. List them in the same order "
+                "everywhere, and list a file after those that it extends."
+            )
+        previous = parent
+    applied[layer.file] = layer
+
+
+def _parents_of(layer: _Layer) -> Iterator[_Layer]:
+    named = layer.document.get("extends")
+    if named is None:
+        return
+    for name in named if isinstance(named, list | tuple) else [named]:
+        try:
+            yield _Layer.read(_parent_path(name, layer.folder))
+        except DeploymentError as error:
+            raise DeploymentError(f"{layer.name}: extends: {error}") from error
+
+
+def _parent_path(name: object, folder: Path) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise DeploymentError("write a preset's name, a file's path, or a list of those.")
+    if isinstance(name, str) and Path(name).name == name and not Path(name).suffix:
+        try:
+            return _preset_path(name)
+        except DeploymentError as error:
+            raise DeploymentError(f'{error} To name a file, write "./{name}".') from error
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib raises for an unknown user)
 
 
 def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables merge. `false` removes one, and another `use` starts one afresh."""
+    """Merge tables key by key. `false` drops a table, and a different `use` replaces it whole."""
     merged = dict(base)
     for key, value in changes.items():
         old = base.get(key)
-        if isinstance(old, dict) and value is False:
-            del merged[key]
+        if value is False and (isinstance(old, dict) or old is _DROPPED):
+            merged[key] = _DROPPED
         elif isinstance(old, dict) and isinstance(value, Mapping):
-            is_same = value.get("use", old.get("use")) == old.get("use")
-            merged[key] = _merged(old, value) if is_same else value
+            is_replaced = "use" in old and value.get("use", old["use"]) != old["use"]
+            merged[key] = value if is_replaced else _merged(old, value)
         else:
             merged[key] = value
     return merged
+
+
+def _without_dropped(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_dropped(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not _DROPPED
+    }
+
+
+def _locate_weights(document: dict[str, Any], layers: Sequence[_Layer], registry: Registry) -> None:
+    """Resolve each weights path in the merged document against the layer that set it.
+
+    Only a component knows which of its options are weights, and one layer may choose the component
+    while another names the file. So this has to wait until the layers are merged.
+    """
+    places: dict[tuple[str, ...], Kind] = {("decoder",): "decoder"}
+    for section, kind in _COMPONENT_TABLES.items():
+        places |= {(section, name): kind for name in _table_at(document, [section])}
+    for keys, kind in places.items():
+        table = _table_at(document, keys)
+        try:
+            options = registry.find(kind, str(table.get("use"))).options
+        except PluginError:
+            continue  # `wire` reports this together with every other mistake.
+        for option in options.marked(Mark.WEIGHTS):
+            path = table.get(option)
+            if isinstance(path, str | os.PathLike):
+                setters = [layer for layer in layers if option in _table_at(layer.document, keys)]
+                table[option] = setters[-1].folder.absolute() / os.path.expanduser(path)  # noqa: PTH111
+
+
+def _table_at(document: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """Return the table at this key path, or an empty one if something else is there."""
+    for key in keys:
+        value = document.get(key)
+        document = value if isinstance(value, dict) else {}
+    return document
