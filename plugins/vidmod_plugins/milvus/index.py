@@ -1,19 +1,20 @@
 """The index component: rows, filters and scores, over either kind of Milvus."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
 
 from vidmod_core import Array, Embeddings, IndexSite, Neighbours, StoreError, VidmodError
+from vidmod_core.bits import signs
 from vidmod_plugins.milvus import MilvusOptions
 
 _MOST_HITS = 16_384  # a server's limit
 # Keys go into Python's dicts in Milvus Lite. With a power of two here, they would all collide.
 _KEYS_PER_ITEM = 2_654_435_761
-Record = dict[str, Any]
+MilvusRow = dict[str, Any]
 
 
 class Backend(Protocol):
@@ -27,10 +28,10 @@ class Backend(Protocol):
 
     def exists(self) -> bool: ...
     def create(self, dimension: int) -> None: ...
-    def put(self, records: list[Record]) -> None: ...
+    def put(self, records: list[MilvusRow]) -> None: ...
     def delete(self, where: str) -> None: ...
-    def query(self, where: str, fields: list[str]) -> Iterator[Record]: ...
-    def search(self, vectors: list[Any], top: int, where: str) -> list[list[Record]]: ...
+    def query(self, where: str, fields: list[str]) -> Iterator[MilvusRow]: ...
+    def search(self, vectors: list[Any], top: int, where: str) -> Iterable[list[MilvusRow]]: ...
     def close(self) -> None: ...
     def drop(self) -> None: ...
 
@@ -93,10 +94,10 @@ class MilvusIndex:
         values = self._values(vectors)
         with self._reporting():
             found = self.backend.search(values, items.shape[1], where) if self._exists() else []
-        for row, hits in enumerate(found):
-            items[row, : len(hits)] = [hit["entity"]["item"] for hit in hits]
-            seconds[row, : len(hits)] = [hit["entity"]["seconds"] for hit in hits]
-            scores[row, : len(hits)] = [hit["distance"] for hit in hits]
+            for row, hits in enumerate(found):
+                items[row, : len(hits)] = [hit["entity"]["item"] for hit in hits]
+                seconds[row, : len(hits)] = [hit["entity"]["seconds"] for hit in hits]
+                scores[row, : len(hits)] = [hit["distance"] for hit in hits]
         if self.site.binary:
             shares = scores / self._dimension(vectors)
             scores[:] = 1 - shares if self.backend.holds_bits else (1 + shares) / 2
@@ -123,7 +124,7 @@ class MilvusIndex:
         if self.backend.holds_bits:
             return [row.tobytes() for row in vectors]
         if self.site.binary:
-            vectors = np.unpackbits(vectors, axis=1).astype(np.float32) * 2 - 1
+            vectors = signs(vectors)
         return list(vectors.astype(np.float32).tolist())
 
     @contextmanager

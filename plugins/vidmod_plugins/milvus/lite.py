@@ -11,6 +11,7 @@ from typing import Any
 from milvus_lite import CollectionSchema, DataDirLockedError, DataType, FieldSchema, MilvusLite
 
 from vidmod_core import StoreError
+from vidmod_plugins.milvus.index import MilvusRow
 from vidmod_plugins.milvus.probing import LISTS, probing
 
 log = logging.getLogger("vidmod.milvus")
@@ -50,7 +51,7 @@ class Lite:
     def create(self, dimension: int) -> None:
         self._create(_FRESH, dimension)
 
-    def put(self, records: list[dict[str, Any]]) -> None:
+    def put(self, records: list[MilvusRow]) -> None:
         fresh, *sealed = self._collections()
         if sealed and sealed[0].get([records[-1]["key"]]):
             return
@@ -76,7 +77,7 @@ class Lite:
                     if kept:
                         self.put(kept)
 
-    def query(self, where: str, fields: list[str]) -> Iterator[dict[str, Any]]:
+    def query(self, where: str, fields: list[str]) -> Iterator[MilvusRow]:
         for rows in self._collections():
             yield from rows.query(where, fields)
 
@@ -110,7 +111,7 @@ class Lite:
         ]
         self.database.create_collection(name, CollectionSchema(fields))
 
-    def _seal(self, records: list[dict[str, Any]]) -> None:
+    def _seal(self, records: list[MilvusRow]) -> None:
         if not self.database.has_collection(_SEALED):
             self._create(_SEALED, len(records[0]["vector"]))
         sealed = self._loaded(_SEALED)
@@ -133,7 +134,7 @@ class Lite:
         return rows
 
 
-def _rows(rows: Any, where: str, partitions: list[str]) -> list[dict[str, Any]]:
+def _rows(rows: Any, where: str, partitions: list[str]) -> list[MilvusRow]:
     return [{f: row[f] for f in _FIELDS} for row in rows.query(where, _FIELDS, partitions)]
 
 

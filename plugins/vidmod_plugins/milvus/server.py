@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vidmod_plugins.kit.environment import switched_on
+from vidmod_plugins.milvus.index import MilvusRow
 from vidmod_plugins.milvus.probing import LISTS, probing
 
 # Importing pymilvus would otherwise copy any .env file into the host's environment.
@@ -12,6 +13,14 @@ with switched_on("PYTHON_DOTENV_DISABLED"):
     from pymilvus import DataType, MilvusClient
 
 _TIMEOUT_SECONDS, _LOAD_SECONDS = 60, 1800
+
+# A server refuses a search for more vectors than this.
+MOST_VECTORS = 16_384
+# By default, a server refuses a request or an answer of more than 64 MiB. These limits keep both
+# under half of that. A hit takes up to 32 bytes, and a row up to 64 bytes besides its vector.
+MOST_REQUEST_BYTES = 16 << 20
+MOST_ANSWER_HITS = 1 << 19
+_ROW_BYTES = 64
 
 
 class Server:
@@ -45,13 +54,15 @@ class Server:
         )
         self._load()
 
-    def put(self, records: list[dict[str, Any]]) -> None:
-        self.client.upsert(self.name, records, timeout=_TIMEOUT_SECONDS)
+    def put(self, records: list[MilvusRow]) -> None:
+        """The last row makes the others count, so it is sent last."""
+        for part in _split(records, _rows_per_request(records[0]["vector"])):
+            self.client.upsert(self.name, part, timeout=_TIMEOUT_SECONDS)
 
     def delete(self, where: str) -> None:
         self.client.delete(self.name, filter=where, timeout=_TIMEOUT_SECONDS)
 
-    def query(self, where: str, fields: list[str]) -> Iterator[dict[str, Any]]:
+    def query(self, where: str, fields: list[str]) -> Iterator[MilvusRow]:
         pages = self.client.query_iterator(
             self.name, 10_000, filter=where, output_fields=fields, timeout=_TIMEOUT_SECONDS
         )
@@ -59,16 +70,21 @@ class Server:
             yield from page
         pages.close()
 
-    def search(self, vectors: list[Any], top: int, where: str) -> Any:
-        return self.client.search(
-            self.name,
-            vectors,
-            filter=where,
-            limit=top,
-            output_fields=["item", "seconds"],
-            search_params={"metric_type": self.metric, "params": probing(len(vectors))},
-            timeout=_TIMEOUT_SECONDS,
-        )
+    def search(self, vectors: list[Any], top: int, where: str) -> Iterator[list[MilvusRow]]:
+        """Search in as many calls as the server's limits require."""
+        if not vectors:
+            return
+        count = min(MOST_VECTORS, MOST_ANSWER_HITS // top, _rows_per_request(vectors[0]))
+        for part in _split(vectors, count):
+            yield from self.client.search(
+                self.name,
+                part,
+                filter=where,
+                limit=top,
+                output_fields=["item", "seconds"],
+                search_params={"metric_type": self.metric, "params": probing(len(vectors))},
+                timeout=_TIMEOUT_SECONDS,
+            )
 
     def close(self) -> None:
         self.client.close()
@@ -84,3 +100,12 @@ class Server:
             index.add_index("vector", index_type=self.kind, metric_type=self.metric, params=lists)
             self.client.create_index(self.name, index, timeout=_LOAD_SECONDS)
         self.client.load_collection(self.name, timeout=_LOAD_SECONDS)
+
+
+def _rows_per_request(vector: bytes | list[float]) -> int:
+    size = len(vector) if isinstance(vector, bytes) else 4 * len(vector)
+    return MOST_REQUEST_BYTES // (size + _ROW_BYTES)
+
+
+def _split(rows: list[Any], count: int) -> Iterator[list[Any]]:
+    return (rows[first : first + count] for first in range(0, len(rows), count))
