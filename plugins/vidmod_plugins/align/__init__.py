@@ -46,6 +46,7 @@ def vidmod_matchers() -> list[Component]:
             options=options,
             takes=("float",),
             answers=("check",),
+            thread_safe=True,
         )
         for name, options, summary in (
             ("hough", HoughOptions, "Temporal Hough voting: straight runs, at several speeds."),

@@ -14,20 +14,20 @@ from vidmod_plugins.kit.alignment.calibration import Calibration, Example
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.training.holdout import half_tensors, seeded
-from vidmod_plugins.kit.training.synthetic_uploads import Rehearsal
+from vidmod_plugins.kit.training.synthetic_uploads import SyntheticBank
 
 
 def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
-    rehearsal = Rehearsal(workshop, settings.fps)
-    trials = list(rehearsal.trials(settings.uploads))
-    learned, spare = trials[len(trials) // 3 :], trials[: len(trials) // 3]
+    bank = SyntheticBank(workshop, settings.fps)
+    uploads = list(bank.uploads(settings.uploads))
+    learned, spare = uploads[len(uploads) // 3 :], uploads[: len(uploads) // 3]
     lessons = [
         lesson(
-            SimilarityMap(trial.query[0], rehearsal.items[item][0]),
-            [copy for copy in trial.copies if copy.item == item],
+            SimilarityMap(upload.query[0], bank.items[item][0]),
+            [copy for copy in upload.copies if copy.item == item],
         )
-        for trial in learned
-        for item in trial.candidates
+        for upload in learned
+        for item in upload.candidates
     ]
     copies = [one for one in lessons if one.target.any()]
     misses = sorted((one for one in lessons if not one.target.any()), key=lambda m: -m.cells.max())
@@ -54,10 +54,10 @@ def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
         )
 
     examples: list[Example] = []
-    for trial in workshop.track(spare, "calibrating", len(spare)):
-        maps = (SimilarityMap(trial.query[0], rehearsal.items[n][0]) for n in trial.candidates)
+    for upload in workshop.track(spare, "calibrating", len(spare)):
+        maps = (SimilarityMap(upload.query[0], bank.items[n][0]) for n in upload.candidates)
         found = (findings(networks, one, workshop.options.keep_from) for one in maps)
-        examples += rehearsal.examples(trial, found)
+        examples += bank.examples(upload, found)
     calibration = Calibration.fit(terms, examples, settings.false_flag_rate * len(spare))
-    figures = calibration.figures(examples, sum(trial.true_pairs for trial in spare), len(spare))
+    figures = calibration.figures(examples, sum(upload.true_pairs for upload in spare), len(spare))
     return Trained(half_tensors(networks) | {"calibration": calibration.weights}, figures)

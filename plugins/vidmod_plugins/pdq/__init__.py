@@ -32,6 +32,7 @@ def vidmod_encoders() -> list[Component]:
             takes=("frames",),
             gives={"hashes": "binary"},
             space="pdq",
+            thread_safe=True,
         ),
         Component(
             name="pdq_turned",
@@ -41,6 +42,7 @@ def vidmod_encoders() -> list[Component]:
             takes=("grey",),
             gives={"hashes": "binary"},
             space="pdq",
+            thread_safe=True,
         ),
     ]
 
@@ -56,5 +58,6 @@ def vidmod_matchers() -> list[Component]:
             takes=("binary",),
             answers=("check",),
             matches_stored=True,
+            thread_safe=True,
         )
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
+from vidmod_core.bits import signs
 from vidmod_plugins.kit.alignment.hough import straight_runs
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.pdq import PdqMatchOptions
@@ -25,7 +26,7 @@ class PdqMatcher:
         return [list(self._segments(query[0], item[0])) for item in items]
 
     def _segments(self, query: Embeddings, item: Embeddings) -> Iterator[Segment]:
-        distances = (_BITS - _signs(item) @ _signs(query).T) / 2
+        distances = (_BITS - signs(item.vectors) @ signs(query.vectors).T) / 2
         gains = np.where(distances <= self.options.max_distance, 1 - distances / 128, _MISS)
         # The runs go along the list, since a query has many more moments, and most match nothing.
         similarity = SimilarityMap(item, query, gains)
@@ -62,7 +63,3 @@ class PdqMatcher:
             item_end=float(item_end + after),
             evidence={"hashes": matched, "distance": float(distance)},
         )
-
-
-def _signs(rows: Embeddings) -> Array:
-    return np.asarray(np.unpackbits(rows.vectors, axis=1) * np.float32(2) - 1)

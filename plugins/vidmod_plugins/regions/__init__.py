@@ -28,5 +28,6 @@ def vidmod_encoders() -> list[Component]:
             options=RegionOptions,
             takes=("frames",),
             gives={"frames": "frames"},
+            thread_safe=True,
         )
     ]

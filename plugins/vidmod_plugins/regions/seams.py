@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import combinations
 from typing import Self
 
@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from vidmod_core import Array
+from vidmod_plugins.kit.caching import cached
 
 _FULL = 240
 _LINES = 6  # candidate seams in each direction
@@ -36,12 +37,12 @@ class Seams:
         """The edges that last."""
         return cls(_mean([f.upright_edges for f in frames]), _mean([f.level_edges for f in frames]))
 
-    @cached_property
+    @cached
     def upright(self) -> Array:
         """(W + 1, H + 1): [x, y] sums the line at x down to y, to score any stretch at once."""
         return _running(self.upright_edges)
 
-    @cached_property
+    @cached
     def level(self) -> Array:
         return _running(self.level_edges)
 

@@ -44,6 +44,7 @@ def vidmod_encoders() -> list[Component]:
             options=KeypointOptions,
             takes=("frames",),
             gives={"points": "packed"},
+            thread_safe=True,
         ),
         Component(
             name="motion",
@@ -51,6 +52,8 @@ def vidmod_encoders() -> list[Component]:
             target="vidmod_plugins.verify.motion:MotionEncoder",
             takes=("grey",),
             gives={"changes": "packed"},
+            looks_back=True,
+            thread_safe=True,
         ),
     ]
 
@@ -68,5 +71,6 @@ def vidmod_matchers() -> list[Component]:
             answers=("check",),
             matches_stored=True,
             training=Training("vidmod_plugins.verify.train:train", VerifySettings),
+            thread_safe=True,
         )
     ]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from vidmod_core import WHOLE, Array, Region, Span
 from vidmod_plugins.kit.alignment.hough import SPEEDS
+from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.verify.geometry import Pose, cropped_poses, plain_poses, register
 from vidmod_plugins.verify.inputs import Candidate
 from vidmod_plugins.verify.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
@@ -49,13 +49,13 @@ class Proposal:
         self.spread = 0  # the best that any registration reached
         self._span = span
 
-    @cached_property
+    @cached
     def query_span(self) -> Span:
         return self._span or _around(
             self.seconds[:, 0], _MARGIN_SECONDS, self.candidate.upload.frames.starts
         )
 
-    @cached_property
+    @cached
     def item_span(self) -> Span:
         similarity, limits = self.candidate.map, self.candidate.item.frames.starts
         likest = similarity.cells[self.path[:, 0]].max(axis=0)
@@ -136,7 +136,7 @@ class Proposal:
             fit = other
         return fit
 
-    @cached_property
+    @cached
     def _ballot(self) -> Ballot:
         similarity, level = self.candidate.similarity, self.level
         return Ballot(self.query_span, self.item_span, lambda q, i: similarity(q, i) / level)

@@ -1,7 +1,6 @@
 """The two sides of a comparison, with the work that several examinations can share."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 
 from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows, Span
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
+from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.verify.geometry import Pose
 from vidmod_plugins.verify.keypoints import Keypoints
 from vidmod_plugins.verify.motion import Footage, Trace
@@ -39,7 +39,7 @@ class DecodedUpload:
         self.frames: Frames = query[1]
         self._keypoints: dict[tuple[int, Region, int], Keypoints] = {}
 
-    @cached_property
+    @cached
     def footage(self) -> Footage:
         return Footage.of_frames(self.frames)
 
@@ -58,18 +58,18 @@ class Stored:
         self._inputs = inputs
         self._keypoints: dict[int, Keypoints] = {}
 
-    @cached_property
+    @cached
     def points(self) -> Embeddings:
         points: Embeddings = self._inputs[1]
         return points
 
-    @cached_property
+    @cached
     def frames(self) -> Embeddings:
         """The changes from each frame to the next."""
         changes: Embeddings = self._inputs[2]
         return changes
 
-    @cached_property
+    @cached
     def footage(self) -> Footage:
         return Footage.of_changes(self.frames)
 
@@ -110,11 +110,11 @@ class Candidate:
         first, last = line.to_query(self.item.frames.starts[[0, -1]]).clip(*span)
         return np.arange(first, last + STEP / 2, STEP)
 
-    @cached_property
+    @cached
     def _trace(self) -> Trace:
         return Trace.of(self.item.frames)
 
-    @cached_property
+    @cached
     def _widened(self) -> Array:
         return cv2.dilate(self.map.cells, np.ones((1, 3), np.uint8))
 
@@ -123,9 +123,9 @@ class Candidate:
         return nearest(query, query_seconds), nearest(item, item_seconds)
 
 
-def is_stored(query: Inputs) -> bool:
-    """Whether it is vectors, keypoints and motion, as an item is, or vectors and grey frames."""
-    return len(query) == 3
+def upload_of(query: Inputs) -> Upload:
+    """Wrap a query of either form. Its second input is grey frames, or else stored keypoints."""
+    return DecodedUpload(query) if isinstance(query[1], Frames) else Stored(query)
 
 
 def nearest(moments: Array, seconds: Array | float) -> Array:

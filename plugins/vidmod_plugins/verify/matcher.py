@@ -8,7 +8,7 @@ from vidmod_plugins.kit.alignment.calibration import Calibration
 from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.verify import VerifyOptions
 from vidmod_plugins.verify.evidence import Evidence
-from vidmod_plugins.verify.inputs import is_stored
+from vidmod_plugins.verify.inputs import Stored, Upload, upload_of
 from vidmod_plugins.verify.proposals import findings
 
 _SURE = 0.99  # a score that needs no second opinion
@@ -22,14 +22,15 @@ class Verifier:
         )
 
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
-        if is_stored(query):
+        upload = upload_of(query)
+        if isinstance(upload, Stored):
             return [self._either_way(query, item) for item in items]
-        return self._scored(query, items)
+        return self._scored(upload, items)
 
-    def _scored(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+    def _scored(self, upload: Upload, items: Sequence[Inputs]) -> list[list[Segment]]:
         return [
             list(map(self.calibration.scored, found))
-            for found in findings(query, items, self.options)
+            for found in findings(upload, items, self.options)
         ]
 
     def _either_way(self, query: Inputs, item: Inputs) -> list[Segment]:
@@ -37,10 +38,11 @@ class Verifier:
 
         Items do not compete here, since many may copy the same stretch of the query.
         """
-        (found,) = self._scored(query, [item])
+        (found,) = self._scored(Stored(query), [item])
         if not found or _top(found) >= _SURE:
             return found
-        return max(found, list(map(Segment.swapped, self._scored(item, [query])[0])), key=_top)
+        (reverse,) = self._scored(Stored(item), [query])
+        return max(found, [segment.swapped() for segment in reverse], key=_top)
 
 
 def _top(segments: list[Segment]) -> float:

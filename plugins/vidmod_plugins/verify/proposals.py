@@ -11,14 +11,7 @@ from vidmod_plugins.kit.alignment.hough import straight_runs
 from vidmod_plugins.verify import VerifyOptions
 from vidmod_plugins.verify.evidence import examine
 from vidmod_plugins.verify.fitting import SURE_SPREAD, Proposal
-from vidmod_plugins.verify.inputs import (
-    Candidate,
-    DecodedUpload,
-    Stored,
-    Upload,
-    is_stored,
-    nearest,
-)
+from vidmod_plugins.verify.inputs import Candidate, Stored, Upload, nearest
 from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16
@@ -28,9 +21,10 @@ _CONVINCING_MOTION = 0.5
 _SECOND_TRY_MOTION = 0.7  # more tries give a lookalike more chances, so they must do better
 
 
-def findings(query: Inputs, items: Sequence[Inputs], options: VerifyOptions) -> list[list[Segment]]:
+def findings(
+    upload: Upload, items: Sequence[Inputs], options: VerifyOptions
+) -> list[list[Segment]]:
     """For each item, segments with evidence and no score."""
-    upload: Upload = Stored(query) if is_stored(query) else DecodedUpload(query)
     candidates = [Candidate(upload, Stored(item)) for item in items]
     leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
     return [list(_examined(c, _promising(c, leaders, options), options)) for c in candidates]

@@ -1,12 +1,12 @@
 """The similarity map of a query and an item, and turning paths through it into segments."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from vidmod_core import Array, Embeddings, Region, Segment
+from vidmod_plugins.kit.caching import cached
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Timeline:
     def of(cls, rows: Embeddings) -> Self:
         return cls(rows, np.unique(rows.starts, return_index=True)[1])
 
-    @cached_property
+    @cached
     def starts(self) -> Array:
         return np.asarray(self.rows.starts[self.firsts])
 

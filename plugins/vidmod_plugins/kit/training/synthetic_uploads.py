@@ -47,7 +47,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SyntheticUpload:
     """An upload, as the matcher is given it."""
 
     number: int
@@ -60,13 +60,13 @@ class Trial:
     def true_pairs(self) -> int:
         return len({copy.item for copy in self.copies})
 
-    def verdict(self, item: int, segment: Segment) -> bool | None:
+    def is_right(self, item: int, segment: Segment) -> bool | None:
         """Whether a finding is right; None for the right item in the wrong place."""
         own = [copy for copy in self.copies if copy.item == item]
         return (any(copy.fits(segment) for copy in own) or None) if own else False
 
 
-class Rehearsal:
+class SyntheticBank:
     """Two thirds of the videos are banked, some without their end, which makes a lookalike."""
 
     def __init__(self, workshop: Workshop, fps: float) -> None:
@@ -87,16 +87,18 @@ class Rehearsal:
                 f"too little footage. Name {_FEWEST_VIDEOS} or more videos over 2 s."
             )
 
-    def examples(self, trial: Trial, found: Iterable[Iterable[Segment]]) -> Iterator[Example]:
-        """The segments found for each of a trial's candidates, marked right or wrong."""
-        for item, segments in zip(trial.candidates, found, strict=True):
-            is_lookalike = item == trial.resembles or item in self._twinned
+    def examples(
+        self, upload: SyntheticUpload, found: Iterable[Iterable[Segment]]
+    ) -> Iterator[Example]:
+        """The segments found for each of a upload's candidates, marked right or wrong."""
+        for item, segments in zip(upload.candidates, found, strict=True):
+            is_lookalike = item == upload.resembles or item in self._with_second_take
             for segment in segments:
-                if (verdict := trial.verdict(item, segment)) is not None:
-                    yield Example((trial.number, item), segment.evidence, verdict, is_lookalike)
+                if (is_right := upload.is_right(item, segment)) is not None:
+                    yield Example((upload.number, item), segment.evidence, is_right, is_lookalike)
 
     @cached_property
-    def _twinned(self) -> set[int]:
+    def _with_second_take(self) -> set[int]:
         """The items whose scene is in another file too, such as a second take."""
         looks = [*map(_looks, self.items), *self._other_looks]
         return {
@@ -105,15 +107,15 @@ class Rehearsal:
             if item != other and (looks[item] @ looks[other].T).max() > _SAME_SCENE_COSINE
         }
 
-    def trials(self, count: int) -> Iterator[Trial]:
-        for number in self.workshop.track(range(count), "rehearsing", count):
+    def uploads(self, count: int) -> Iterator[SyntheticUpload]:
+        for number in self.workshop.track(range(count), "making uploads", count):
             pieces, resembles = self._plan()
             query = self.workshop.inputs(self._render(pieces), as_query=True)
             best = np.array(
                 [(query[0].vectors @ item[0].vectors.T).max(axis=1) for item in self.items]
             )
             candidates = np.unique(np.argsort(-best, axis=0)[:_CANDIDATES]).tolist()
-            yield Trial(
+            yield SyntheticUpload(
                 number, query, [p for p in pieces if p.item is not None], resembles, candidates
             )
 
