@@ -7,7 +7,7 @@ def test_contract(check):
 ```
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,26 +15,18 @@ from typing import Any
 from vidmod_core.components import Component, Kind
 from vidmod_core.plan import Part
 from vidmod_core.registry import Registry
-from vidmod_core.testing import aggregators, decoders, encoders, indexes, matchers
-from vidmod_core.testing.trial import ContractError, MakeInputs, Trial
+from vidmod_core.testing import aggregators, decoders, encoders, hub_models, indexes, matchers
+from vidmod_core.testing.harness import CheckFunction, ContractError, Harness, MakeInputs
 
 __all__ = ["Check", "ContractError", "checks_for"]
-
-_CHECKS: dict[Kind, Sequence[Callable[[Trial], None]]] = {
-    "decoder": decoders.CHECKS,
-    "encoder": encoders.CHECKS,
-    "aggregator": aggregators.CHECKS,
-    "index": indexes.CHECKS,
-    "matcher": matchers.CHECKS,
-}
 
 
 @dataclass(frozen=True)
 class Check:
     """One property of one component. Calling it raises `ContractError` if that does not hold."""
 
-    test: Callable[[Trial], None]
-    trial: Trial
+    test: CheckFunction
+    trial: Harness
 
     def __call__(self) -> None:
         try:
@@ -56,13 +48,29 @@ def checks_for(
     sample: str | Path | None = None,
     inputs: MakeInputs | None = None,
 ) -> list[Check]:
-    """The checks of a component, or of the installed one with this name. None runs yet.
+    """List the checks of a component, or of the installed one with this name, without running them.
 
-    A decoder needs `sample`: a file of five seconds or more that it can read. Other components get
-    made-up rows of the kinds that they take. If those will not do, `inputs(frames, as_query)` must
-    return what the component would be given for these colour frames.
+    An optional method or declaration is checked only if the component has it. To see which methods
+    it has, its class is imported, but not built.
+
+    A decoder needs `sample`: a file of five seconds or more that it can read. If the decoder has
+    `follow`, the file must be readable without seeking. Other components get made-up rows of the
+    kinds that they take. If those will not do, `inputs(frames, as_query)` must return what the
+    component would be given for these colour frames.
     """
     found = Registry().find(kind, component) if isinstance(component, str) else component
     part = Part(kind, found, found.options.model_validate(options or {}))
-    trial = Trial(part, Path(sample) if sample else None, inputs)
-    return [Check(test, trial) for test in _CHECKS[kind]]
+    harness = Harness(part, Path(sample) if sample else None, inputs)
+    return [Check(test, harness) for test in _applicable(harness)]
+
+
+def _applicable(harness: Harness) -> Iterator[CheckFunction]:
+    of_kind = {
+        "decoder": decoders.checks,
+        "encoder": encoders.checks,
+        "aggregator": aggregators.checks,
+        "index": indexes.checks,
+        "matcher": matchers.checks,
+    }
+    yield from of_kind[harness.part.kind](harness)
+    yield from hub_models.checks(harness)

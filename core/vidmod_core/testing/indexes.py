@@ -11,14 +11,23 @@ import numpy as np
 
 from vidmod_core.protocols import Index, IndexSite
 from vidmod_core.records import Embeddings
-from vidmod_core.testing.trial import Trial
+from vidmod_core.testing.harness import CheckFunction, Harness
+
+
+def checks(harness: Harness) -> Iterator[CheckFunction]:
+    yield finds_the_nearest_first
+    yield keeps_to_the_banks_and_skips
+    yield adds_nothing_twice
+    yield removes_items
+    yield counts_what_it_holds_once_reopened
+    yield is_empty_once_dropped
 
 
 class _Filled:
-    """Items 1, 2 and 3, with four rows each. Item 3 is in bank 2, and the others in bank 1."""
+    """An index of three items with four rows each. Items 1 and 2 are in bank 1, and 3 in bank 2."""
 
-    def __init__(self, trial: Trial, site: IndexSite) -> None:
-        self.trial, self.site, self.require = trial, site, trial.require
+    def __init__(self, harness: Harness, site: IndexSite) -> None:
+        self.harness, self.site, self.require = harness, site, harness.require
         values = np.random.default_rng(0).normal(size=(12, 64)).astype(np.float32)
         values /= np.linalg.norm(values, axis=1, keepdims=True)
         self.vectors = np.packbits(values > 0, axis=1) if site.binary else values
@@ -27,7 +36,7 @@ class _Filled:
             self.add(item)
 
     def opened(self) -> Index:
-        index: Index = self.trial.part.build()
+        index: Index = self.harness.part.build()
         index.open(self.site)
         return index
 
@@ -41,21 +50,21 @@ class _Filled:
         return sorted(self.index.search(self.vectors[:1], 14, banks, skip).items[0].tolist())
 
 
-def _on_each_kind(test: Callable[[_Filled], None]) -> Callable[[Trial], None]:
+def _on_each_kind(test: Callable[[_Filled], None]) -> CheckFunction:
     @wraps(test)
-    def check(trial: Trial) -> None:
-        for kind in trial.component.takes:
-            with _filled(trial, kind == "binary") as filled:
+    def check(harness: Harness) -> None:
+        for kind in harness.component.takes:
+            with _filled(harness, kind == "binary") as filled:
                 test(filled)
 
     return check
 
 
 @contextmanager
-def _filled(trial: Trial, binary: bool) -> Iterator[_Filled]:
+def _filled(harness: Harness, binary: bool) -> Iterator[_Filled]:
     with tempfile.TemporaryDirectory() as folder:
         site = IndexSite(Path(folder, "new"), f"vidmod_check_{uuid.uuid4().hex}", binary)
-        filled = _Filled(trial, site)
+        filled = _Filled(harness, site)
         try:
             yield filled
         finally:
@@ -91,12 +100,12 @@ def removes_items(filled: _Filled) -> None:
 
 @_on_each_kind
 def counts_what_it_holds_once_reopened(filled: _Filled) -> None:
-    """It may forget everything, since it is refilled from the catalog, if `counts` says so."""
+    """An index may forget its rows if `counts` shows that, because the catalog then refills it."""
     filled.index.close()
     filled.index = filled.opened()
     counted = [item for item, count in sorted(filled.index.counts().items()) for _ in range(count)]
     found = [item for item in filled.items([1, 2], []) if item >= 0]
-    filled.require(found == counted, "counts other rows than it finds")
+    filled.require(found == counted, "counts rows that differ from those that it finds")
 
 
 @_on_each_kind
@@ -104,13 +113,3 @@ def is_empty_once_dropped(filled: _Filled) -> None:
     filled.index.drop()
     filled.index = filled.opened()
     filled.require(set(filled.items([1, 2], [])) == {-1}, "keeps rows after `drop`")
-
-
-CHECKS = [
-    finds_the_nearest_first,
-    keeps_to_the_banks_and_skips,
-    adds_nothing_twice,
-    removes_items,
-    counts_what_it_holds_once_reopened,
-    is_empty_once_dropped,
-]

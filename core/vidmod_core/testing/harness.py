@@ -1,19 +1,21 @@
-"""A component on trial, with footage to try it on."""
+"""What every check is given: the component to test, and drawn footage to test it on."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidmod_core.components import RowKind
+from vidmod_core.components import RowKind, import_target
+from vidmod_core.errors import PluginError
 from vidmod_core.plan import Part
 from vidmod_core.protocols import Inputs
 from vidmod_core.records import Array, Embeddings, Frames, Rows
 
 MakeInputs = Callable[[Frames, bool], Inputs]
+CheckFunction = Callable[["Harness"], None]
 _FPS, _HEIGHT, _WIDTH = 8, 144, 256
 
 
@@ -21,7 +23,9 @@ class ContractError(AssertionError):
     """A component does not keep to its protocol."""
 
 
-class Trial:
+class Harness:
+    """A component, which is built on first use, with inputs for it and ways to judge its output."""
+
     def __init__(self, part: Part, sample: Path | None, make_inputs: MakeInputs | None) -> None:
         self.part, self.component, self.sample = part, part.component, sample
         self._make_inputs = make_inputs or self._made_up
@@ -31,6 +35,12 @@ class Trial:
     def built(self) -> Any:
         return self.part.build()
 
+    def has_method(self, name: str) -> bool:
+        try:
+            return callable(getattr(import_target(self.component.target, ""), name, None))
+        except PluginError:  # Every other check will report that the class cannot be imported.
+            return False
+
     def require(self, condition: object, complaint: str) -> None:
         if not condition:
             raise ContractError(f"{self.part} {complaint}")
@@ -38,13 +48,18 @@ class Trial:
     def inputs(
         self, seed: int, seconds: float, start: float = 0, *, as_query: bool = False
     ) -> Inputs:
-        """A fresh copy of the inputs for a stretch of one scene. No seconds make a still."""
+        """Return a fresh copy of the inputs for a stretch of the scene that `seed` picks.
+
+        A stretch of 0 seconds is a still image.
+        """
         if (key := (seed, seconds, start, as_query)) not in self._inputs:
             self._inputs[key] = self._make_inputs(_footage(seed, seconds, start), as_query)
         return copy.deepcopy(self._inputs[key])
 
-    def require_outputs(self, made: Any) -> None:
-        for name, kind in self.component.gives.items():
+    def require_outputs(self, made: Any, names: Collection[str] = ()) -> None:
+        """Require rows of the declared kind for the named outputs, or for all if none is named."""
+        for name in names or self.component.gives:
+            kind = self.component.gives[name]
             rows = made.get(name) if isinstance(made, Mapping) else None
             wanted = Frames if kind in ("frames", "grey") else Embeddings
             self.require(isinstance(rows, wanted), f'gives no {wanted.__name__} for "{name}"')
@@ -62,21 +77,23 @@ class Trial:
 
 
 def is_same(one: Rows, other: Rows) -> bool:
-    """But for what rounding does to a network's output in another batch."""
+    """Whether two tables agree to within 5%, since a network rounds differently in each batch."""
     if len(one) != len(other) or not np.allclose(one.starts, other.starts):
         return False
     if not len(one):
         return True
     if isinstance(one, Frames) and isinstance(other, Frames):
         return all(map(np.array_equal, one.images, other.images))
-    first, second = (np.asarray(rows.columns()["vectors"], float) for rows in (one, other))
+    first, second = (
+        np.nan_to_num(rows.columns()["vectors"]).astype(float) for rows in (one, other)
+    )
     return first.shape == second.shape and bool(
         np.linalg.norm(first - second) <= 0.05 * np.linalg.norm(first)
     )
 
 
 def _footage(seed: int, seconds: float, start: float) -> Frames:
-    """Patterned blocks that wander over a patchwork."""
+    """Draw patterned blocks that wander over a patchwork."""
     rng = np.random.default_rng(seed)
     backdrop = sum(_patchwork(rng, side) * share for side, share in ((48, 0.6), (8, 0.4)))
     cast = [(_patchwork(rng, 8)[:32, :32], rng.uniform(0.3, 1.6, (2, 3))) for _ in range(4)]

@@ -1,0 +1,94 @@
+"""The example plugin's components, with every optional method and declaration added."""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+import vidmod_plain
+from vidmod_core import Embeddings, HubModel, QueryError
+from vidmod_plain.aggregator import Every
+from vidmod_plain.decoder import Y4m
+from vidmod_plain.encoder import Gradients
+from vidmod_plain.matcher import Diagonal
+
+
+class Decoder(Y4m):
+    """It gives every window twice, as two interleaved tracks."""
+
+    def decode(self, file, samplings, window_seconds):
+        for window in super().decode(file, samplings, window_seconds):
+            yield from (window, replace(window, track=1))
+
+    def decode_from(self, file, samplings, window_seconds, start_seconds):
+        windows = self.decode(file, samplings, window_seconds)
+        return (window for window in windows if window.end_seconds > start_seconds)
+
+    def follow(self, source, samplings, window_seconds, idle_seconds):
+        return self.decode(source, samplings, window_seconds)
+
+
+class Fetched(vidmod_plain.GradientOptions):
+    def hub_models(self):
+        return [HubModel("someone/gradients", ("config.json",))]
+
+
+class Encoder(Gradients):
+    def encode(self, inputs, outputs):
+        rows = super().encode(inputs, outputs)["vectors"]
+        changes = np.diff(rows.vectors, axis=0, prepend=rows.vectors[:1])
+        brightness = np.array([[image.mean() / 255] for image in inputs[0].images])
+        return {
+            "vectors": rows,
+            "changes": Embeddings.like(rows, changes),
+            "brightness": Embeddings.like(rows, brightness),
+        }
+
+    def encode_many(self, batch, outputs):
+        return [self.encode(inputs, outputs) for inputs in batch]
+
+    def encode_text(self, text, outputs):
+        if len(text) > 77:
+            raise QueryError("the text is too long.")
+        vector = np.random.default_rng(zlib.crc32(text.encode())).normal(size=(1, 288))
+        rows = Embeddings.spanning(vector / np.linalg.norm(vector), [0], [0])
+        return {"vectors": rows, "changes": Embeddings.empty(), "brightness": Embeddings.empty()}
+
+
+class Aggregator(Every):
+    def begin_for(self, outputs):
+        return self.begin()
+
+
+class Matcher(Diagonal):
+    """A fresh query also has grey frames, which this matcher does not read."""
+
+
+PLAIN = {
+    "decoder": vidmod_plain.vidmod_decoders()[0],
+    "encoder": vidmod_plain.vidmod_encoders()[0],
+    "aggregator": vidmod_plain.vidmod_aggregators()[0],
+    "index": vidmod_plain.vidmod_indexes()[0],
+    "matcher": vidmod_plain.vidmod_matchers()[0],
+}
+FULL = {
+    "decoder": replace(PLAIN["decoder"], target="full_plugin:Decoder"),
+    "encoder": replace(
+        PLAIN["encoder"],
+        target="full_plugin:Encoder",
+        options=Fetched,
+        gives={"vectors": "float", "changes": "packed", "brightness": "score"},
+        reads_text=True,
+        looks_back=True,
+        thread_safe=True,
+    ),
+    "aggregator": replace(PLAIN["aggregator"], target="full_plugin:Aggregator", thread_safe=True),
+    "index": PLAIN["index"],
+    "matcher": replace(
+        PLAIN["matcher"],
+        target="full_plugin:Matcher",
+        query_takes=("float", "grey"),
+        matches_stored=True,
+        thread_safe=True,
+    ),
+}
