@@ -101,3 +101,14 @@ def test_gradient_reversal():
     passed = reversed_gradient(vector, 1)
     (3 * passed).sum().backward()
     assert (passed.tolist(), vector.grad.tolist()) == ([1, -2], [-3, -3])
+
+
+@pytest.mark.parametrize(("wanted", "mapping"), [("photos", "image"), ("bags", "video")])
+def test_only_the_mapping_that_an_output_needs_is_run(wanted, mapping):
+    bags, frames, ran = Bags(ApivrOptions(weights=False)), each_second(unit_vectors(5, 0)), []
+    for name in ("image", "video"):
+        network = getattr(bags.head.over(frames), name)
+        network.register_forward_hook(lambda *_, name=name: ran.append(name))
+    running = bags.begin_for({wanted})
+    running.push([frames])
+    assert (list(running.finish()), ran) == ([wanted], [mapping])

@@ -46,7 +46,7 @@ def test_untrained_a_single_frame_scores_its_cosine():
     words = Embeddings.spanning(unit_vectors(6, 1)[None], [0], [0])
     (text,) = aggregated(Branches(UNTRAINED), [*asked(query), words])["vectors"].vectors
     score = best(KeyClip(KeyClipOptions()), text, encoded(frame[None])).score
-    assert score == pytest.approx(query @ frame, abs=1e-6)
+    assert score == pytest.approx(query @ frame, abs=1e-4)  # Frames have half precision.
 
 
 @given(st.integers(1, 50), st.integers(0, 9))
@@ -141,3 +141,8 @@ def test_each_second_comes_out_once_however_the_video_is_cut(count, seconds, bla
     made = aggregated(Branches(UNTRAINED), [rows, Embeddings.empty()], seconds)
     assert made["vectors"].starts.tolist() == made["frames"].starts.tolist() == rows.starts.tolist()
     assert np.allclose(made["vectors"].vectors, rows.vectors, atol=1e-6)
+
+
+def test_frames_are_given_in_half_precision_so_that_a_store_keeps_them_small():
+    units, frames = encoded(unit_vectors(3, 0))
+    assert (units.vectors.dtype, frames.vectors.dtype) == (np.float32, np.float16)

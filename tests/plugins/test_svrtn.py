@@ -1,4 +1,6 @@
+from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +12,13 @@ from hypothesis import strategies as st
 
 from vidmod_core import WHOLE, Embeddings, Frames
 from vidmod_plugins.kit.heads import padded
-from vidmod_plugins.svrtn import HammingOptions, SvrtnOptions
+from vidmod_plugins.svrtn import HammingOptions, SvrtnOptions, SvrtnSettings
 from vidmod_plugins.svrtn.aggregator import ClipHasher
 from vidmod_plugins.svrtn.isohash import hash_axes, random_axes, rotation
 from vidmod_plugins.svrtn.loss import clip_nce, nce, random_mask
 from vidmod_plugins.svrtn.matcher import Hamming, clip_similarities, video_similarity
 from vidmod_plugins.svrtn.model import SetTransformer
-from vidmod_plugins.svrtn.pairs import clip_pair
+from vidmod_plugins.svrtn.pairs import clip_pair, read_footage
 
 UNTRAINED = ClipHasher(SvrtnOptions(weights=False, bits=128, clip_seconds=4))
 
@@ -96,3 +98,22 @@ def test_runs_of_clips_become_segments():
     ((whole,),) = Hamming(HammingOptions(score="video")).match(*pair)
     assert 0.7 < whole.score < 0.75
     assert whole.evidence["best_clips"] == pytest.approx(1)
+
+
+def test_cached_edits_are_named_after_the_pictures_that_they_may_paste_in():
+    def names(filler):
+        asked = []
+        workshop = SimpleNamespace(
+            files=[Path("a.mp4")],
+            read=lambda *_: frames_of(scene(filler, 1)[:1]),
+            track=lambda steps, *_: steps,
+            features=lambda _, variant: asked.append(variant.name) or [rows],
+        )
+        read_footage(workshop, SvrtnSettings(variants=2))
+        return asked
+
+    rows = each_second(unit_vectors(2, 0))
+    (plain, edited), (other_plain, other_edited) = names(1), names(2)
+    assert names(1) == [plain, edited]
+    assert plain == other_plain
+    assert edited != other_edited

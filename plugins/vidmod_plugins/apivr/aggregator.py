@@ -4,10 +4,12 @@
 takes that mapping too, and is a bag of one.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import torch
 
-from vidmod_core import Embeddings, Inputs, Outputs
+from vidmod_core import Array, Embeddings, Inputs, Outputs
 from vidmod_plugins.apivr import ApivrOptions
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.proposals import is_still, propose
@@ -23,28 +25,44 @@ class Bags:
         self.head = Head("apivr", options.weights, Apivr)
 
     def begin(self) -> "_Bagging":
-        return _Bagging(self)
+        return self.begin_for(_OUTPUTS)
+
+    def begin_for(self, outputs: Collection[str]) -> "_Bagging":
+        return _Bagging(self, outputs)
 
     @torch.inference_mode()
-    def describe(self, frames: Embeddings) -> Outputs:
-        model, proposals = self.head.over(frames), propose(frames, self.options.proposal_seconds)
-        photos = model.image(torch.from_numpy(frames.vectors)).numpy()
+    def describe(self, frames: Embeddings, outputs: Collection[str]) -> Outputs:
+        """Describe one bag's frames. Only the mappings that `outputs` need are run."""
+        made = {}
+        if "photos" in outputs:
+            made["photos"] = Embeddings.like(frames, self._as_photos(frames))
+        if any(name != "photos" for name in outputs):
+            made |= self._as_bag(frames)
+        return made
+
+    def _as_photos(self, frames: Embeddings) -> Array:
+        photos: Array = self.head.over(frames).image(torch.from_numpy(frames.vectors)).numpy()
+        return photos
+
+    def _as_bag(self, frames: Embeddings) -> Outputs:
+        proposals = propose(frames, self.options.proposal_seconds)
         if is_still(frames):
-            bag, weights, vectors = photos, np.ones(1, np.float32), photos
+            bag = vectors = self._as_photos(frames)
+            weights = np.ones(1, np.float32)
         else:
-            bags, attention, pooled = model(*padded([proposals.vectors]))
+            bags, attention, pooled = self.head.over(frames)(*padded([proposals.vectors]))
             bag, weights, vectors = bags[0].numpy(), attention[0].numpy(), pooled.numpy()
         return {
             "proposals": Embeddings.like(proposals, bag),
             "attention": Embeddings.like(proposals, weights[:, None]),
             "bags": Embeddings.spanning(vectors, frames.starts[:1], frames.ends[-1:]),
-            "photos": Embeddings.like(frames, photos),
         }
 
 
 class _Bagging:
-    def __init__(self, bags: Bags) -> None:
+    def __init__(self, bags: Bags, outputs: Collection[str]) -> None:
         self.bags = bags
+        self.outputs = [name for name in _OUTPUTS if name in outputs]
         self.stretches = Stretches(bags.options.bag_seconds, bags.options.bag_seconds)
 
     def push(self, inputs: Inputs) -> Outputs:
@@ -54,4 +72,5 @@ class _Bagging:
         return self._described(self.stretches.finish())
 
     def _described(self, stretches: list[Embeddings]) -> Outputs:
-        return joined([self.bags.describe(frames) for frames in stretches], _OUTPUTS)
+        parts = [self.bags.describe(frames, self.outputs) for frames in stretches]
+        return joined(parts, self.outputs)

@@ -1,6 +1,5 @@
 """Training APIVR from videos and photos that are sorted by class."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from random import Random
@@ -19,7 +18,7 @@ from vidmod_plugins.apivr.matcher import blended, measures
 from vidmod_plugins.apivr.model import Apivr
 from vidmod_plugins.apivr.subspace import squared_distances, truncated
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.optimising import Step, optimise, steps_for
 from vidmod_plugins.kit.training.holdout import half_tensors, is_no_worse, seeded
 
 _SCALE = 10.0  # of the classifier's input, whose length is 1
@@ -102,7 +101,7 @@ def _fitted(
         paired = [step.rng.choice(by_label[photo.label]) for photo in asked]
         return game.loss(asked, paired + step.rng.choices(videos, k=len(asked)), step)
 
-    steps = settings.epochs * math.ceil(len(photos) / settings.batch_size)
+    steps = steps_for(settings.epochs, len(photos), settings.batch_size)
     steps = max(steps, _FEWEST_STEPS) if steps else 0
     optimise(workshop, game, loss, steps, settings.learning_rate, phase=phase)
     return game.model

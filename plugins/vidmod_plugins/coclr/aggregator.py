@@ -18,7 +18,8 @@ _NOTHING = dict.fromkeys(("fused", *VIEWS), Embeddings.empty())
 class Streams:
     def __init__(self, options: CoclrOptions) -> None:
         self.options = options
-        self.heads = {view: Head("coclr", options.weights, Stream, f"{view}.") for view in VIEWS}
+        head = Head("coclr", options.weights, Stream)
+        self.heads = {view: head.under(f"{view}.") for view in VIEWS}
 
     def begin(self) -> "_Clipping":
         return _Clipping(self)

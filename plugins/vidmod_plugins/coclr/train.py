@@ -16,7 +16,7 @@ from vidmod_plugins.coclr.clips import Video, draw, read_videos
 from vidmod_plugins.coclr.moco import Loss, Moco
 from vidmod_plugins.coclr.model import VIEWS, Projected, Stream, fused
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.optimising import Step, optimise, steps_for
 from vidmod_plugins.kit.training.holdout import half_tensors, hold_out, seeded
 
 _LONGEST_QUEUE = 2048
@@ -92,7 +92,7 @@ class _Course:
             )
             return value + settings.anchor * drift(moco.query)
 
-        steps = epochs * math.ceil(len(videos) / settings.batch_size)
+        steps = steps_for(epochs, len(videos), settings.batch_size)
         rate = settings.learning_rate
         optimise(self.workshop, moco, loss, steps, rate, phase=phase, weight_decay=1e-5)
         mined, right = moco.mined.tolist()

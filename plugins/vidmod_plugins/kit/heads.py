@@ -1,5 +1,6 @@
 """Parts for heads that start as the identity over a frozen backbone."""
 
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -33,6 +34,8 @@ def padded(sets: Sequence[Array] | Array) -> tuple[Tensor, Tensor]:
     """(B, longest, ...) with zeros after each set, and (B, longest) bool, true on real rows."""
     batch = pad_sequence([torch.from_numpy(rows) for rows in sets], batch_first=True)
     lengths = torch.tensor([len(rows) for rows in sets])
+    if batch.dtype == torch.float16:
+        batch = batch.float()
     return batch, torch.arange(batch.shape[1]) < lengths[:, None]
 
 
@@ -48,6 +51,12 @@ class Head(Generic[M]):
         self.component, self.weights, self.build, self.prefix = component, weights, build, prefix
         self.tensors = load_weights(weights, component) if weights else {}
         self._model: M | None = None
+
+    def under(self, prefix: str) -> "Head[M]":
+        """Make a head for another network in the same weights file, without reading it again."""
+        head = copy.copy(self)
+        head.prefix, head._model = prefix, None
+        return head
 
     def over(self, rows: Embeddings) -> M:
         if self._model is None:

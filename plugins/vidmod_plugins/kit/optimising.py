@@ -27,6 +27,11 @@ class Step:
     rng: Random
 
 
+def steps_for(epochs: int, examples: int, batch_size: int) -> int:
+    """Count the steps that it takes to pass over the examples `epochs` times."""
+    return epochs * math.ceil(examples / batch_size)
+
+
 def optimise(
     workshop: Workshop,
     model: nn.Module,

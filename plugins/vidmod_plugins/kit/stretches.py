@@ -16,6 +16,15 @@ def slots(starts: Array, seconds: float) -> Array:
     return np.floor((starts + EARLY_SECONDS) / seconds).astype(int)
 
 
+def windows_holding(start: float, seconds: float, stride: float) -> range:
+    """Number the sliding windows in which a row with this start falls.
+
+    Window k runs from k * stride up to, but not including, k * stride + seconds.
+    """
+    at = start + EARLY_SECONDS
+    return range(max(0, math.floor((at - seconds) / stride) + 1), math.floor(at / stride) + 1)
+
+
 class Stretches:
     """The rows that start in [k * stride, k * stride + seconds), for each k that adds any."""
 
@@ -33,9 +42,12 @@ class Stretches:
 
     def _cut(self, now: float) -> list[Embeddings]:
         stretches = []
-        while len(new := (at := self._waiting.starts + EARLY_SECONDS)[at >= self._given_until]):
-            start = max(0, math.floor((new[0] - self.seconds) / self.stride) + 1) * self.stride
-            start, end = min(start, new[0]), max(start + self.seconds, new[0] + 1e-9)  # rounding
+        while (is_new := (at := self._waiting.starts + EARLY_SECONDS) >= self._given_until).any():
+            row = is_new.argmax()
+            windows = windows_holding(self._waiting.starts[row], self.seconds, self.stride)
+            start = windows.start * self.stride
+            # Rounding must not leave the row outside its own window, or the loop would never end.
+            start, end = min(start, at[row]), max(start + self.seconds, at[row] + 1e-9)
             if end > now:
                 break
             stretches.append(self._waiting[(at >= start) & (at < end)])

@@ -39,7 +39,8 @@ class Branches:
         packed = model.keys_and_values(*padded([frames.vectors]))[0]
         return {
             "vectors": replace(Embeddings.like(units, vectors.numpy()), biases=biases.numpy()),
-            "frames": Embeddings.like(frames, packed.numpy()),
+            # A store keeps packed rows in the type that they have, and half precision is enough.
+            "frames": Embeddings.like(frames, packed.half().numpy()),
         }
 
 
@@ -60,7 +61,7 @@ class _Chunking:
 
     def finish(self) -> Outputs:
         settled = self._settled(self.chunks.finish())
-        return {name: Embeddings.join([settled[name], self.last[name]]) for name in _OUTPUTS}
+        return joined([settled, self.last], _OUTPUTS)
 
     def _settled(self, chunks: list[Embeddings]) -> Outputs:
         done = []

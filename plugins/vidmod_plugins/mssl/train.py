@@ -1,6 +1,5 @@
 """Training MS-SL from videos and captions."""
 
-import math
 from collections.abc import Sequence
 from random import Random
 
@@ -11,7 +10,7 @@ from torch import Tensor
 from vidmod_core import Trained, TrainingError, Workshop
 from vidmod_core.ranking import mean_average_precision_at, ranked, recall_at
 from vidmod_plugins.kit.heads import drift, padded
-from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.optimising import Step, optimise, steps_for
 from vidmod_plugins.kit.training.holdout import half_tensors, hold_out, is_no_worse, seeded
 from vidmod_plugins.mssl import KeyClipOptions, MsslSettings
 from vidmod_plugins.mssl.lessons import Chunk, Lesson, Sentence, read_lessons
@@ -59,7 +58,7 @@ def _fitted(workshop: Workshop, lessons: list[Lesson], settings: MsslSettings, p
         batch = step.rng.sample(lessons, min(settings.batch_size, len(lessons)))
         return _loss(model, batch, settings, step) + settings.anchor * drift(model)
 
-    steps = settings.epochs * math.ceil(len(lessons) / settings.batch_size)
+    steps = steps_for(settings.epochs, len(lessons), settings.batch_size)
     optimise(workshop, model, loss, steps, settings.learning_rate, phase=phase, weight_decay=0.01)
     with torch.no_grad():
         kept = Random(workshop.seed).sample(sentences, min(SENTENCES, len(sentences)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidmod_core import Array, Embeddings, Inputs, Outputs
-from vidmod_plugins.kit.stretches import EARLY_SECONDS
+from vidmod_plugins.kit.stretches import windows_holding
 from vidmod_plugins.pooling import MeanOptions, WindowOptions
 
 
@@ -29,10 +29,9 @@ class _Pooling:
         rows: Embeddings = inputs[0][inputs[0].is_whole]
         done = []
         for vector, start, end in zip(rows.vectors, rows.starts, rows.ends, strict=True):
-            at = start + EARLY_SECONDS
-            first = max(0, math.floor((at - self.seconds) / self.stride) + 1)
-            done += [self.open.pop(number) for number in sorted(self.open) if number < first]
-            for number in range(first, math.floor(at / self.stride) + 1):
+            windows = windows_holding(start, self.seconds, self.stride)
+            done += [self.open.pop(n) for n in sorted(self.open) if n < windows.start]
+            for number in windows:
                 span = self.open.setdefault(number, _Sum(np.zeros(len(vector)), start, end))
                 span.total += vector
                 span.end = end

@@ -1,6 +1,7 @@
 """Clip codes as an aggregator. A still image is a clip of one frame."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -44,13 +45,19 @@ class ClipHasher:
             biases = (room**_STEEPNESS - 1) / 2
         return {"codes": replace(rows, biases=biases.clip(_LOWEST_BIAS, 0).astype(np.float32))}
 
+    @cached_property
+    def _background(self) -> Array:
+        """The codes of the training clips as 64-bit words, without the unused rows of zeros."""
+        known = self.head.tensors[f"background{self.options.bits}"]
+        return np.asarray(known[known.any(axis=1)].view(np.uint64))
+
     def _commonness(self, codes: Array) -> Array:
         """Each code's mean similarity to the nearest of the training clips' codes."""
-        known = self.head.tensors[f"background{self.options.bits}"]
-        known = known[known.any(axis=1)]
-        if len(known) < _FEWEST_KNOWN:  # the nearest would be a clip's own copies, if it has any
+        if (
+            len(self._background) < _FEWEST_KNOWN
+        ):  # the nearest would be a clip's own copies, if it has any
             return np.full(len(codes), 0.5)
-        words = known.view(np.uint64)
+        words = self._background
         distances = [np.bitwise_count(words ^ code).sum(axis=1) for code in codes.view(np.uint64)]
         nearest = np.partition(distances, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
         return np.asarray(1 - nearest.mean(axis=1) / self.options.bits)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
+from vidmod_core.bits import signs
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.svrtn import HammingOptions
 
@@ -18,9 +19,7 @@ def clip_similarities(query: Embeddings, item: Embeddings) -> SimilarityMap:
     Among clips that resemble much other footage, a few bits mean more. So biases stretch the
     distance, and equal codes still score 1.
     """
-    asked, banked = (
-        np.unpackbits(r.vectors, axis=1).astype(np.float32) * 2 - 1 for r in (query, item)
-    )
+    asked, banked = signs(query.vectors), signs(item.vectors)
     distances = (1 - asked @ banked.T / asked.shape[1]) / 2
     stretched = distances / (1 + query.biases[:, None] + item.biases)
     return SimilarityMap(query, item, pairs=(1 - stretched).clip(0))

@@ -1,7 +1,7 @@
 """Self-made pairs: a clip, and an edited one, sampled otherwise, around one of its frames."""
 
+import hashlib
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -27,16 +27,17 @@ Footage = Array
 
 
 def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
-    @cache
-    def fillers() -> Clip:
-        files = Random(0).sample(workshop.files, min(_FILLERS, len(workshop.files)))
-        return [image for file in files for image in workshop.read(file, Sampling(), 1).images[:1]]
-
+    files = Random(0).sample(workshop.files, min(_FILLERS, len(workshop.files)))
+    fillers = [image for file in files for image in workshop.read(file, Sampling(), 1).images[:1]]
+    fillers_digest = _digest(fillers)
     footage = []
     for file in workshop.track(workshop.files, "editing and describing", len(workshop.files)):
         rows = workshop.features(file, Variant(seconds=settings.seconds, density=_DENSITY))[0]
         if len(plain := rows[rows.is_whole]):
-            variants = (_edited(file, n, fillers, settings) for n in range(1, settings.variants))
+            variants = (
+                _edited(file, n, fillers, fillers_digest, settings)
+                for n in range(1, settings.variants)
+            )
             views = [_aligned(workshop.features(file, v)[0], plain) for v in variants]
             footage.append(np.array([plain.vectors, *views], np.float16))
     return footage
@@ -76,14 +77,22 @@ def clip_pair(frames: int, length: int, rng: Random) -> tuple[Array, Array]:
 
 
 def _edited(
-    file: Path, number: int, fillers: Callable[[], Clip], settings: SvrtnSettings
+    file: Path, number: int, fillers: Clip, fillers_digest: str, settings: SvrtnSettings
 ) -> Variant:
-    name = f"svrtn/{number}/{file.name}"
+    """An edit may paste in filler pictures, so its name in the cache depends on them too."""
+    seed = f"svrtn/{number}/{file.name}"
 
     def edit(clip: Clip) -> Clip:
-        return _changed(clip, Random(name.encode(errors="replace")), fillers)
+        return _changed(clip, Random(seed.encode(errors="replace")), lambda: fillers)
 
-    return Variant(name, edit, settings.seconds, _DENSITY)
+    return Variant(f"{seed}/{fillers_digest}", edit, settings.seconds, _DENSITY)
+
+
+def _digest(images: Clip) -> str:
+    digest = hashlib.sha256()
+    for image in images:
+        digest.update(repr(image.shape).encode() + image.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _changed(clip: Clip, rng: Random, fillers: Callable[[], Clip]) -> Clip:

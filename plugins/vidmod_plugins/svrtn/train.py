@@ -3,7 +3,6 @@
 The untrained start has seen no pair: it is the mean of a clip's principal components, hashed.
 """
 
-import math
 from collections.abc import Sequence
 from random import Random
 
@@ -14,7 +13,7 @@ from torch.nn.functional import dropout, normalize
 
 from vidmod_core import Trained, TrainingError, Workshop
 from vidmod_plugins.kit.heads import Offset
-from vidmod_plugins.kit.optimising import Step, optimise
+from vidmod_plugins.kit.optimising import Step, optimise, steps_for
 from vidmod_plugins.kit.training.holdout import (
     average_precision,
     half_tensors,
@@ -90,10 +89,6 @@ def _clip_pairs(footage: Sequence[Footage], length: int, rng: Random) -> tuple[T
     ).float()
 
 
-def _steps(footage: Sequence[Footage], epochs: int, settings: SvrtnSettings) -> int:
-    return epochs * math.ceil(len(footage) / settings.batch_size)
-
-
 def _fit_frames(
     workshop: Workshop, model: Svrtn, footage: list[Footage], settings: SvrtnSettings
 ) -> None:
@@ -106,7 +101,7 @@ def _fit_frames(
         plain, edited = (normalize(f + mix(dropout(f, 0.1))) for f in frames)
         return nce(edited, plain, settings.temperature, hardest=hardest)
 
-    steps = _steps(footage, settings.frame_epochs, settings)
+    steps = steps_for(settings.frame_epochs, len(footage), settings.batch_size)
     optimise(workshop, mix, loss, steps, settings.learning_rate, phase="training on frames")
     with torch.no_grad():
         model.reduction.projection += mix(model.reduction.projection)
@@ -130,7 +125,7 @@ def _fit_clips(
         hardest = settings.negatives == "hardest"
         return clip_nce(positives, anchors, settings.temperature, hardest=hardest)
 
-    steps = _steps(footage, settings.clip_epochs, settings)
+    steps = steps_for(settings.clip_epochs, len(footage), settings.batch_size)
     optimise(workshop, transformer, loss, steps, settings.learning_rate, phase="training on clips")
 
 
