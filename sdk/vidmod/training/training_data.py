@@ -1,8 +1,8 @@
-"""The SDK's side of `Workshop`: the user's files, through the stages before a component."""
+"""Giving a trainer the user's files, after the stages that come before its component."""
 
 import logging
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Use:
-    """The part that uses a component, and what it reads of an item and of a query."""
+    """Where a deployment uses a component, and which streams it reads from items and queries."""
 
     part: Part
     item_streams: Sequence[Stream]
@@ -45,6 +45,7 @@ class Use:
 
     @classmethod
     def of(cls, component: str, plan: Plan, kind: str | None = None) -> Self:
+        """Find the first stage or matcher of the plan that uses this component."""
         for stage in plan.stages.values():
             if stage.part.component.name == component and kind in (None, stage.part.kind):
                 return cls(stage.part, stage.inputs, stage.inputs)
@@ -55,11 +56,18 @@ class Use:
         raise TrainingError(f'the deployment does not use "{component}". Name one that does.')
 
     def identity(self) -> list[object]:
+        """Return everything about the deployment that affects what the component learns."""
         return [self.part.identity(), [s.recipe for s in (*self.item_streams, *self.query_streams)]]
 
 
 @dataclass(frozen=True)
 class Workbench:
+    """The SDK's implementation of `vidmod_core.Workshop`, which documents each method.
+
+    Only track 0 of a file is read. Other tracks have their own clocks, so their frames would be
+    mixed with the main picture's, and the file's captions and class may not describe them.
+    """
+
     files: Sequence[Path]
     captions: Sequence[Caption]
     seed: int
@@ -83,10 +91,10 @@ class Workbench:
 
     def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
         try:
-            with open_source(file, self.pipeline.plan.deployment.limits) as opened:
-                windows = self.pipeline.decoder.decode(opened, {"frames": sampling}, seconds)
-                with closing(windows):
-                    window = next(windows)
+            with closing(self._main_track(file, {"frames": sampling}, seconds)) as windows:
+                window = next(windows, None)
+            if window is None:
+                raise MediaError("its main picture track has no frames.")
         except MediaError as error:
             self._leave_out(file, error)
             return Frames.of([], [], [])
@@ -121,8 +129,8 @@ class Workbench:
         wanted = self.use.query_streams
         if not self.reads_text:
             raise TrainingError(
-                f'"{self.use.part.component.name}" comes after no encoder that reads text. '
-                "Train it in a deployment where it does."
+                f'"{self.use.part.component.name}" cannot be given a text, because no encoder '
+                "before it reads text. Train it in a deployment that has such an encoder."
             )
 
         def make() -> list[Embeddings]:
@@ -144,14 +152,15 @@ class Workbench:
         log.info("%s", message)
 
     def _windows(self, file: Path, wanted: Sequence[Stream], variant: Variant) -> Iterator[Window]:
+        """Decode a file as the variant asks: more densely, cut short, or edited."""
         samplings = {
             name: sampling.model_copy(update={"fps": sampling.fps * variant.density})
             for name, sampling in self.pipeline.samplings(wanted).items()
         }
         limit = variant.seconds or math.inf
         seconds = min(limit, self.pipeline.plan.deployment.window_seconds)
-        with open_source(file, self.pipeline.plan.deployment.limits) as opened:
-            for window in self.pipeline.decoder.decode(opened, samplings, seconds):
+        with closing(self._main_track(file, samplings, seconds)) as windows:
+            for window in windows:
                 frames = {name: shown(f[f.starts < limit]) for name, f in window.frames.items()}
                 if variant.edit:
                     frames = {name: _edited(f, variant.edit) for name, f in frames.items()}
@@ -159,20 +168,31 @@ class Workbench:
                 if window.end_seconds >= limit:
                     return
 
+    def _main_track(
+        self, file: Path, samplings: Mapping[str, Sampling], window_seconds: float
+    ) -> Generator[Window, None, None]:
+        with (
+            open_source(file, self.pipeline.plan.deployment.limits) as opened,
+            closing(self.pipeline.decoder.decode(opened, samplings, window_seconds)) as windows,
+        ):
+            yield from (window for window in windows if window.track == 0)
+
     def _leave_out(self, file: Path, error: Exception) -> None:
+        """Warn that a file cannot be used, once for each file."""
         if file not in self._unreadable:
             self._unreadable.add(file)
             log.warning("left out %s: %s", file, error)
 
 
 def _edited(frames: Frames, edit: Callable[[list[Array]], list[Array]]) -> Frames:
+    """Apply an edit to each run of frames that have the same size."""
     runs = groupby(frames.images, key=lambda image: image.shape)
     images = [image for _, run in runs for image in edit(list(run))]
     return Frames.of(images, frames.starts, frames.ends)
 
 
 def _resampled(frames: Frames, sampling: Sampling) -> Frames:
-    """What the decoder would give for a video of these frames."""
+    """Return the frames that the decoder would sample from a video made of these frames."""
     ticks = np.array([sampling.tick(seconds) for seconds in frames.starts])
     is_sampled = np.diff(ticks, prepend=-math.inf) > 0
     images = [_scaled(image, sampling) for image in frames.images[is_sampled]]
