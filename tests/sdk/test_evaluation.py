@@ -7,38 +7,44 @@ from PIL import Image
 
 from vidmod import QueryError
 from vidmod.evaluation.copies import compare
-from vidmod.evaluation.metrics import Claim, pair_curve, segment_curve
+from vidmod.evaluation.metrics import CopiedSegment, pair_curve, segment_curve
 from vidmod.tables.reader import read_table
 
 HEADER = "query_id,ref_id,query_start,query_end,ref_start,ref_end\n"
 
 
-def claim(query, score=1.0, span=(0, 10), ref_span=None):
-    return Claim((query, "r"), span, ref_span or span, score, flagged=score >= 0.5)
+def segment(query, score=1.0, span=(0, 10), ref_span=None):
+    return CopiedSegment((query, "r"), span, ref_span or span, score, flagged=score >= 0.5)
 
 
 def test_pair_uap_of_right_wrong_right():
-    found = [claim("a", 0.9), claim("x", 0.8), claim("b", 0.7), claim("a", 0.1)]
-    assert pair_curve([claim("a"), claim("b")], found).area == pytest.approx(0.8333, abs=1e-4)
+    found = [segment("a", 0.9), segment("x", 0.8), segment("b", 0.7), segment("a", 0.1)]
+    assert pair_curve([segment("a"), segment("b")], found).area == pytest.approx(0.8333, abs=1e-4)
 
 
 def test_ties_are_taken_together():
     for curve in (pair_curve, segment_curve):
-        assert curve([claim("a")], [claim("a"), claim("x")]).area == pytest.approx(0.5)
+        assert curve([segment("a")], [segment("a"), segment("x")]).area == pytest.approx(0.5)
 
 
 def test_segment_uap():
     def area(*found):
-        return segment_curve([claim("a")], found).area
+        return segment_curve([segment("a")], found).area
 
-    assert area(claim("a", span=(0, 5))) == pytest.approx(0.5)
-    assert area(claim("a", 0.9, (0, 6)), claim("a", 0.8, (4, 10))) == pytest.approx(1)
-    assert area(claim("a", ref_span=(20, 30))) == area() == 0
+    assert area(segment("a", span=(0, 5))) == pytest.approx(0.5)
+    assert area(segment("a", 0.9, (0, 6)), segment("a", 0.8, (4, 10))) == pytest.approx(1)
+    assert area(segment("a", ref_span=(20, 30))) == area() == 0
 
 
 def test_threshold_for_a_false_flag_rate():
-    found = [claim("a", 0.9), claim("x", 0.8), claim("b", 0.4), claim("y", 0.3), claim("z", 0.95)]
-    figures = compare([claim("a"), claim("b")], found, {("z", "r")}, 10, 0.1, {}).figures
+    found = [
+        segment("a", 0.9),
+        segment("x", 0.8),
+        segment("b", 0.4),
+        segment("y", 0.3),
+        segment("z", 0.95),
+    ]
+    figures = compare([segment("a"), segment("b")], found, {("z", "r")}, 10, 0.1, {}).figures
     assert (figures.recall, figures.false_flags, figures.ignored_flagged) == (0.5, 1, 1)
     assert (figures.threshold_for_rate, figures.recall_at_rate) == (0.300001, 1)
 

@@ -5,7 +5,7 @@ from clips import save, scene
 from helpers import TOY, cli, json_lines
 
 from vidmod import Hit, QueryError
-from vidmod.evaluation.search import Task, figures_of
+from vidmod.evaluation.search import LabelledQuery, figures_of
 from vidmod.media.walk import Entry
 from vidmod.tables.captions import read_captions
 
@@ -15,7 +15,7 @@ def hit(item, start=0, end=4):
 
 
 def test_figures():
-    tasks = [Task(name, name, {"a": [(0, 4)], "b": [(8, 9)]}) for name in "1234"]
+    tasks = [LabelledQuery(name, name, {"a": [(0, 4)], "b": [(8, 9)]}) for name in "1234"]
     found = [[hit("a", 1, 5), hit("x"), hit("b")], [hit("b")], [hit("x"), hit("a")], []]
     assert figures_of(tasks, found, 5) == pytest.approx(
         {

@@ -1,10 +1,12 @@
-"""Showing users' text as text."""
+"""Making text that users supplied safe to print."""
 
 import re
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: object) -> str:
-    """With escapes in place of the characters that steer a terminal or turn a line around."""
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+    """Escape the characters that control a terminal, reverse a line, or cannot be encoded."""
+    return _UNSAFE_CHARACTERS.sub(
+        lambda found: found[0].encode("unicode_escape").decode(), str(text)
+    )

@@ -1,18 +1,22 @@
-"""The callbacks through which long work shows how far it is."""
+"""The callbacks that report the progress of slow work."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 Progress = Callable[[float], None]
-"""Called with the seconds of video read so far."""
+"""A function that is called with the seconds of video that have been read so far."""
 
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Given steps, a label and their number, yields the steps."""
+"""A function that wraps a loop, for example in a progress bar.
+
+It is given the steps, a label and the number of steps, and it must yield the same steps.
+"""
 
 
 def quiet(seconds: float) -> None:
-    pass
+    """Report nothing. This is the default `Progress`."""
 
 
 def untracked(steps: Iterable[Any], label: str, total: int) -> Iterable[Any]:
+    """Return the steps as they are. This is the default `Track`."""
     return steps

@@ -1,4 +1,4 @@
-"""evaluate."""
+"""The `evaluate` command."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,20 +12,29 @@ from vidmod.evaluation import evaluate_copies, evaluate_search
 from vidmod.evaluation.plot import check_plot_path, plot_curves
 from vidmod_core import QueryError
 
-Folder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Search with these, in a folder for each class.")
+ClassFolder = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Search with the files here, which need a subfolder for each class."
+    ),
 ]
 
 
 def evaluate(
-    items: Annotated[Path, typer.Argument(help="The folder of videos to bank.")],
+    items: Annotated[Path, typer.Argument(help="The folder of videos to add.")],
     queries: Annotated[Path | None, typer.Argument(help="The folder of uploads to check.")] = None,
-    truth: Annotated[Path | None, typer.Argument(help="The true copies, in VSC22 columns.")] = None,
+    truth: Annotated[
+        Path | None, typer.Argument(help="A CSV of the true copies, in VSC22 columns.")
+    ] = None,
     ignore: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pairs to leave out: query_id, ref_id.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV of pairs to leave out: query_id, ref_id."),
     ] = None,
     false_flag_rate: Annotated[
-        float, typer.Option(metavar="RATE", min=0, help="False flags per upload to allow.")
+        float,
+        typer.Option(
+            metavar="RATE", min=0, help="Suggest a threshold for this many false flags per upload."
+        ),
     ] = 0.01,
     plot: Annotated[
         Path | None,
@@ -34,11 +43,12 @@ def evaluate(
     captions: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Search for these: video, caption, and maybe start, end."
+            metavar="FILE",
+            help="Search for the captions in this CSV: video, caption, and optionally start, end.",
         ),
     ] = None,
-    image: Folder = None,
-    video: Folder = None,
+    image: ClassFolder = None,
+    video: ClassFolder = None,
     top: Top = 10,
     lane: Lane = None,
     preset: Preset = None,
@@ -68,7 +78,7 @@ def evaluate(
                 deployment=deployment,
                 track=bars.track,
             )
-        _print(copies.figures.model_dump(mode="json"), as_json)
+        _print_figures(copies.figures.model_dump(mode="json"), as_json)
         if plot:
             plot_curves(copies, plot)
         errors = copies.errors
@@ -85,19 +95,19 @@ def evaluate(
                 deployment=deployment,
                 track=bars.track,
             )
-        _print(search.figures, as_json)
+        _print_figures(search.figures, as_json)
         errors = search.errors
     else:
         raise QueryError(
-            "for copies, give QUERIES and TRUTH, with --ignore or --plot if wanted.\n"
-            "  For search, give one of --captions, --image and --video, with --lane if wanted."
+            "for copies, give QUERIES and TRUTH, and optionally --ignore or --plot.\n"
+            "  For search, give one of --captions, --image and --video, and optionally --lane."
         )
     for name, problem in errors.items():
         terminal.complain(problem, name)
     raise typer.Exit(terminal.FAILED if errors else 0)
 
 
-def _print(figures: Mapping[str, object], as_json: bool) -> None:
+def _print_figures(figures: Mapping[str, object], as_json: bool) -> None:
     if as_json:
         terminal.print_json(figures)
     else:

@@ -1,4 +1,4 @@
-"""search."""
+"""The `search` command."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,10 +19,22 @@ from vidmod_core import Question
 
 def search(
     context: typer.Context,
-    text: Annotated[str | None, typer.Option(help="A description.")] = None,
-    texts: Annotated[Path | None, typer.Option(metavar="FILE", help="One a line.")] = None,
-    image: Annotated[str | None, typer.Option(metavar="PATH", help="A picture or folder.")] = None,
-    video: Annotated[str | None, typer.Option(metavar="PATH", help="A video or folder.")] = None,
+    text: Annotated[str | None, typer.Option(help="Search for this description.")] = None,
+    texts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Search for each line of this file.")
+    ] = None,
+    image: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Search with this picture, or with each one in this folder."
+        ),
+    ] = None,
+    video: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH", help="Search with this video, or with each one in this folder."
+        ),
+    ] = None,
     banks: Banks = None,
     top: Top = 10,
     lane: Lane = None,
@@ -53,7 +65,7 @@ def search(
                 (entry.name, partial(ask_file, entry)) for entry in entries_of(store, [path])
             ]
         else:
-            lines = _texts_in(texts) if texts else [text or ""]
+            lines = _read_descriptions(texts) if texts else [text or ""]
             queries = [(line, partial(ask, text=line)) for line in lines]
         for query, answer in bars.track(queries, "searching", len(queries)):
             try:
@@ -66,20 +78,20 @@ def search(
                 continue
             rows += [
                 [
-                    "" if n else query,
-                    h.bank,
-                    h.item,
-                    f"{h.score:.3f}",
-                    terminal.span(h.start, h.end),
+                    "" if rank else query,
+                    hit.bank,
+                    hit.item,
+                    f"{hit.score:.3f}",
+                    terminal.span(hit.start, hit.end),
                 ]
-                for n, h in enumerate(hits)
+                for rank, hit in enumerate(hits)
             ]
     if rows:
         terminal.print_table(["query", "bank", "item", "score", "where"], rows)
     raise typer.Exit(terminal.FAILED if has_failed else 0)
 
 
-def _texts_in(file: Path) -> list[str]:
+def _read_descriptions(file: Path) -> list[str]:
     if texts := [line.strip() for line in read_lines(file) if line.strip()]:
         return texts
-    raise vidmod.QueryError(f"{file} is empty. Write one description a line.")
+    raise vidmod.QueryError(f"{file} is empty. Write one description on each line.")

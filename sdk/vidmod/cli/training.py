@@ -1,4 +1,4 @@
-"""train."""
+"""The `train` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,25 +11,34 @@ from vidmod.cli.arguments import DeploymentFile, Paths, Preset, pairs
 
 
 def train(
-    component: Annotated[str, typer.Argument(help="One that `vidmod plugins` marks trainable.")],
+    component: Annotated[
+        str, typer.Argument(help="A component that `vidmod plugins` marks as trainable.")
+    ],
     paths: Paths,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default COMPONENT.safetensors.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to write the weights. The default is COMPONENT.safetensors."
+        ),
     ] = None,
     captions: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="For mssl: a CSV of video, caption, and maybe start, end."
+            metavar="FILE", help="For mssl: a CSV of video, caption, and optionally start, end."
         ),
     ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A trainer's setting; may be repeated."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The seed for random choices.")] = 0,
     cache: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help=f"By default {training.CACHE_NAME}, beside the output."),
+        typer.Option(
+            metavar="DIR",
+            help="Where to keep features and checkpoints. "
+            f"The default is {training.CACHE_NAME}, beside the weights.",
+        ),
     ] = None,
     preset: Preset = None,
     deployment: DeploymentFile = None,
@@ -38,7 +47,7 @@ def train(
 
     Example: `vidmod train descriptor footage/ --out mine.safetensors`
 
-    After an interruption, the same command goes on where it stopped.
+    After an interruption, the same command continues from where it stopped.
     """
     target = out or Path(f"{component}.safetensors")
     with terminal.progress_bars() as bars:
@@ -54,7 +63,9 @@ def train(
             seed=seed,
             track=bars.track,
         )
-    terminal.say(f'wrote {target}; name it as `weights` of "{component}" in a deployment')
+    terminal.say(
+        f'wrote {target}. To use it, set it as the `weights` of "{component}" in a deployment.'
+    )
     columns = {"untrained": trained.untrained, "trained": trained.figures}
     columns = {header: figures for header, figures in columns.items() if figures}
     rows = [

@@ -7,35 +7,60 @@ from pathlib import Path
 
 from vidmod._support.progress import Track, untracked
 from vidmod.deployments.load import DeploymentLike
-from vidmod.evaluation.metrics import Claim, Curve, Pair, best_scores, pair_curve, segment_curve
+from vidmod.evaluation.metrics import (
+    CopiedSegment,
+    Curve,
+    Pair,
+    best_scores,
+    pair_curve,
+    segment_curve,
+)
 from vidmod.evaluation.temporary_store import add_all, entries_in, trial_store
 from vidmod.evaluation.truth import read_pairs, read_truth
 from vidmod.media.sources import PathLike
 from vidmod.results import Result, Score
-from vidmod.tables.file_names import Names
+from vidmod.tables.file_names import FileFinder
 from vidmod_core import QueryError
 
 
 class Figures(Result):
+    """How well a deployment found the copies. A pair is one query and one reference."""
+
     pair_uap: Score
+    """The micro average precision over pairs."""
     segment_uap: Score
+    """The micro average precision over copied seconds."""
     queries: int
-    copies: int  # true pairs
-    recall: Score  # this and the next three hold at the deployment's threshold
+    """The number of uploads that were checked."""
+    copies: int
+    """The number of pairs that are true copies."""
+    recall: Score
+    """The share of the true pairs that the deployment's threshold flags."""
     false_flags: int
+    """The number of other pairs that the deployment's threshold flags."""
     ignored: int
+    """The number of pairs that the `ignore` table lists."""
     ignored_flagged: int
-    false_flag_rate: float  # as asked for, per upload
-    threshold_for_rate: Score | None  # the lowest that keeps to it; None if not even 1 does
+    """The number of ignored pairs that the deployment's threshold flags."""
+    false_flag_rate: float
+    """The false flags per upload that the caller allowed."""
+    threshold_for_rate: Score | None
+    """The lowest threshold that keeps to that rate, or None if even a threshold of 1 does not."""
     recall_at_rate: Score
+    """The share of the true pairs that `threshold_for_rate` would flag."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The result of `evaluate_copies`."""
+
     figures: Figures
     pairs: Curve
+    """Precision against recall, counted in pairs."""
     segments: Curve
-    errors: dict[str, str]  # by file; the copies in or of such a file count as missed
+    """Precision against recall, counted in copied seconds."""
+    errors: dict[str, str]
+    """The error of each file that could not be read. Copies that it hides count as missed."""
 
 
 def evaluate_copies(
@@ -49,18 +74,26 @@ def evaluate_copies(
     deployment: DeploymentLike | None = None,
     track: Track = untracked,
 ) -> Evaluation:
-    """Bank `refs` in a temporary store, check `queries`, and compare with `truth`."""
+    """Add the folder `refs` to a temporary store, check the folder `queries`, and score the result.
+
+    `truth` is a CSV file of the true copies, with the columns
+    `query_id,ref_id,query_start,query_end,ref_start,ref_end`. `ignore` is a CSV file of pairs
+    (`query_id,ref_id`) that count neither as right nor as wrong. `false_flag_rate` is the number
+    of false flags per upload for which a threshold is suggested.
+    """
     if not 0 <= false_flag_rate < math.inf:
-        raise QueryError("the false-flag rate must be a number from 0 up, such as 0.01.")
-    found: list[Claim] = []
+        raise QueryError("the false-flag rate must be 0 or more, such as 0.01.")
+    found: list[CopiedSegment] = []
     with trial_store(preset, deployment) as store:
         store.plan.lanes_for("check")
         items, uploads = entries_in(store, refs), entries_in(store, queries)
-        names = Names(uploads), Names(items)
-        ignored = read_pairs(Path(ignore), *names) if ignore else set()
-        true = [claim for claim in read_truth(Path(truth), *names) if claim.pair not in ignored]
+        finders = FileFinder(uploads), FileFinder(items)
+        ignored = read_pairs(Path(ignore), *finders) if ignore else set()
+        true = [
+            segment for segment in read_truth(Path(truth), *finders) if segment.pair not in ignored
+        ]
         if not true:
-            raise QueryError(f"{truth} lists no copy to look for.")
+            raise QueryError(f"{truth} lists no copy to look for. Add one that is not ignored.")
         errors = add_all(store, items, track)
         for entry in track(uploads, "checking", len(uploads)):
             verdict = store.check(entry.path, include_weak=True)
@@ -68,23 +101,25 @@ def evaluate_copies(
                 errors[entry.name] = verdict.error
             for m in verdict.matches:
                 spans = (m.query_start, m.query_end), (m.item_start, m.item_end)
-                found.append(Claim((entry.id, m.item), *spans, m.score, m.flagged))
+                found.append(CopiedSegment((entry.id, m.item), *spans, m.score, m.flagged))
     return compare(true, found, ignored, len(uploads), false_flag_rate, errors)
 
 
 def compare(
-    truth: Sequence[Claim],
-    found: Sequence[Claim],
+    truth: Sequence[CopiedSegment],
+    found: Sequence[CopiedSegment],
     ignored: Collection[Pair],
     queries: int,
     false_flag_rate: float,
     errors: dict[str, str],
 ) -> Evaluation:
-    counted = [claim for claim in found if claim.pair not in ignored]
-    copies, best = {claim.pair for claim in truth}, best_scores(counted)
-    flagged = {claim.pair for claim in counted if claim.flagged}
+    """Score the segments that were found in `queries` uploads against the true ones."""
+    counted = [segment for segment in found if segment.pair not in ignored]
+    copies, best = {segment.pair for segment in truth}, best_scores(counted)
+    flagged = {segment.pair for segment in counted if segment.flagged}
     wrong = sorted((score for pair, score in best.items() if pair not in copies), reverse=True)
     allowed = math.floor(false_flag_rate * queries + 1e-9)
+    # Scores have six decimals, so this is the next score above the first false flag too many.
     threshold = (wrong[allowed] if allowed < len(wrong) else 0.0) + 1e-6
     pairs, segments = pair_curve(truth, counted), segment_curve(truth, counted)
     figures = Figures(
@@ -95,7 +130,7 @@ def compare(
         recall=len(flagged & copies) / len(copies),
         false_flags=len(flagged - copies),
         ignored=len(ignored),
-        ignored_flagged=len({c.pair for c in found if c.flagged and c.pair in ignored}),
+        ignored_flagged=len({s.pair for s in found if s.flagged and s.pair in ignored}),
         false_flag_rate=false_flag_rate,
         threshold_for_rate=threshold if threshold <= 1 else None,
         recall_at_rate=sum(best.get(pair, 0) > threshold - 5e-7 for pair in copies) / len(copies),

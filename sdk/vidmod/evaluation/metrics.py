@@ -1,7 +1,8 @@
 """The two micro average precisions of the 2022 Video Similarity Challenge.
 
-Both rank every query's findings in one list, tied scores together, and sum precision times gain
-in recall. Pair uAP counts (query, reference) pairs. Segment uAP counts seconds on each timeline,
+Both rank the matches of all queries in one list, and treat matches with equal scores as one step.
+They then sum, over the steps, the precision times the gain in recall. Pair uAP counts pairs of a
+query and a reference. Segment uAP counts seconds in the query and in the reference separately,
 and takes the geometric mean of the two precisions and of the two recalls.
 """
 
@@ -12,14 +13,15 @@ from itertools import groupby
 
 import numpy as np
 
-from vidmod_core import Array, Span
+from vidmod_core import Array, Span, spans
 
 Pair = tuple[str, str]
+"""The id of a query and the id of a reference."""
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A copied segment, true or found."""
+class CopiedSegment:
+    """A stretch of a query that copies a reference, according to the truth file or to a check."""
 
     pair: Pair
     query: Span
@@ -30,62 +32,71 @@ class Claim:
 
 @dataclass(frozen=True)
 class Curve:
-    """A point for each distinct score, highest first."""
+    """Precision and recall at each distinct score, from the highest score down."""
 
     precision: Array
     recall: Array
 
     @property
     def area(self) -> float:
+        """The area under the curve, which is the micro average precision."""
         return float(self.precision @ np.diff(self.recall, prepend=0))
 
 
-def best_scores(found: Iterable[Claim]) -> dict[Pair, float]:
-    return {claim.pair: claim.score for claim in sorted(found, key=lambda claim: claim.score)}
+def best_scores(found: Iterable[CopiedSegment]) -> dict[Pair, float]:
+    """Return the highest score of each pair."""
+    return {
+        segment.pair: segment.score for segment in sorted(found, key=lambda segment: segment.score)
+    }
 
 
-def pair_curve(truth: Sequence[Claim], found: Sequence[Claim]) -> Curve:
-    copies, best = {claim.pair for claim in truth}, best_scores(found)
+def pair_curve(truth: Sequence[CopiedSegment], found: Sequence[CopiedSegment]) -> Curve:
+    copies, best = {segment.pair for segment in truth}, best_scores(found)
     _, level = np.unique([-score for score in best.values()], return_inverse=True)
     right = np.bincount(level, np.array([pair in copies for pair in best], float)).cumsum()
     return Curve(right / np.bincount(level).cumsum(), right / len(copies))
 
 
-def segment_curve(truth: Sequence[Claim], found: Sequence[Claim]) -> Curve:
-    true: dict[Pair, list[Claim]] = defaultdict(list)
-    for claim in truth:
-        true[claim.pair].append(claim)
-    wanted = np.sum([_seconds(claims) for claims in true.values()], axis=0)
-    made: dict[Pair, list[Claim]] = defaultdict(list)
+def segment_curve(truth: Sequence[CopiedSegment], found: Sequence[CopiedSegment]) -> Curve:
+    true: dict[Pair, list[CopiedSegment]] = defaultdict(list)
+    for segment in truth:
+        true[segment.pair].append(segment)
+    true_seconds = np.sum([_seconds(segments) for segments in true.values()], axis=0)
+    found_so_far: dict[Pair, list[CopiedSegment]] = defaultdict(list)
     totals, points = np.zeros((2, 2)), []
-    for _, tied in groupby(sorted(found, key=lambda c: -c.score), key=lambda c: c.score):
-        for claim in tied:
-            totals -= _right_and_claimed(made[claim.pair], true[claim.pair])
-            made[claim.pair].append(claim)
-            totals += _right_and_claimed(made[claim.pair], true[claim.pair])
-        right, claimed = totals.clip(0)
-        points.append(np.sqrt([np.prod(right / np.maximum(x, 1e-9)) for x in (claimed, wanted)]))
+    for _, tied in groupby(sorted(found, key=lambda s: -s.score), key=lambda s: s.score):
+        for segment in tied:
+            totals -= _correct_and_found_seconds(found_so_far[segment.pair], true[segment.pair])
+            found_so_far[segment.pair].append(segment)
+            totals += _correct_and_found_seconds(found_so_far[segment.pair], true[segment.pair])
+        right, found_seconds = totals.clip(0)
+        points.append(
+            np.sqrt([np.prod(right / np.maximum(x, 1e-9)) for x in (found_seconds, true_seconds)])
+        )
     return Curve(*np.reshape(points, (-1, 2)).T)
 
 
-def _right_and_claimed(made: list[Claim], true: list[Claim]) -> Array:
-    """Seconds on both timelines. A true segment counts once a claim overlaps it on both."""
-    met = [t for t in true if any(_meet(t.query, m.query) and _meet(t.ref, m.ref) for m in made)]
-    claimed = _seconds(made)
-    return np.array([claimed + _seconds(met) - _seconds(made + met), claimed])
+def _correct_and_found_seconds(
+    found_so_far: list[CopiedSegment], true: list[CopiedSegment]
+) -> Array:
+    """Count the seconds that were found correctly (row 0), and all that were found (row 1).
+
+    The two columns are the query and the reference. A true segment counts only if a found one
+    overlaps it in both videos.
+    """
+    overlapped = [t for t in true if any(_overlap_in_both(t, other) for other in found_so_far)]
+    found_seconds = _seconds(found_so_far)
+    return np.array(
+        [found_seconds + _seconds(overlapped) - _seconds(found_so_far + overlapped), found_seconds]
+    )
 
 
-def _meet(one: Span, other: Span) -> bool:
-    return max(one[0], other[0]) < min(one[1], other[1])
+def _overlap_in_both(one: CopiedSegment, other: CopiedSegment) -> bool:
+    in_query = spans.common_seconds(one.query, other.query)
+    return in_query > 0 and spans.common_seconds(one.ref, other.ref) > 0
 
 
-def _seconds(claims: list[Claim]) -> Array:
-    return np.array([_union([c.query for c in claims]), _union([c.ref for c in claims])])
-
-
-def _union(spans: list[Span]) -> float:
-    if not spans:
-        return 0.0
-    starts, ends = np.array(sorted(spans)).T
-    reached = np.maximum.accumulate(ends)
-    return float((reached - np.maximum(starts, np.r_[starts[0], reached[:-1]])).sum())
+def _seconds(segments: list[CopiedSegment]) -> Array:
+    """Return the seconds that the segments cover in the query and in the reference."""
+    in_query = spans.length(segment.query for segment in segments)
+    return np.array([in_query, spans.length(segment.ref for segment in segments)], float)

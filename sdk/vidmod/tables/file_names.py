@@ -13,29 +13,37 @@ from vidmod.tables.reader import Row
 from vidmod_core import QueryError
 
 
-class Names:
-    """A name may lack the suffix and the outer folders, but contradicts none of the file's id."""
+class FileFinder:
+    """Finds which of some files a cell names.
+
+    A cell may leave out the suffix and the outer folders. The folders that it does give must agree
+    with those in the file's id.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self._by_name: dict[str, list[tuple[PurePosixPath, Entry]]] = defaultdict(list)
         for entry in entries:
-            path = _path(entry.id)
+            path = _normalised(entry.id)
             for name in {path.name, path.stem}:
                 self._by_name[name].append((path, entry))
 
     def find(self, row: Row, column: str) -> Entry:
+        """Return the file that fits the cell best. Raise QueryError if none fits, or if two tie."""
         text = row.cells[column]
-        name = _path(text)
-        given = name.parent.parts[::-1]
+        name = _normalised(text)
+        cell_folders = name.parent.parts[::-1]
+        # A file ranks higher if the cell has its suffix, then if more of their innermost folders
+        # agree, and then if the cell has exactly the folders of its id.
         fits: dict[tuple[bool, int, bool], list[Entry]] = defaultdict(list)
         for path, entry in self._by_name.get(name.name, []):
-            real = _path(os.path.normpath(entry.path.absolute())).parent.parts[::-1]
-            shared = sum(takewhile(bool, map(operator.eq, given, real)))  # innermost folders
-            if shared >= min(len(given), max(1, len(path.parent.parts))):
-                fits[path.name == name.name, shared, path.parent == name.parent].append(entry)
+            file_folders = _normalised(os.path.normpath(entry.path.absolute())).parent.parts[::-1]
+            agreeing = sum(takewhile(bool, map(operator.eq, cell_folders, file_folders)))
+            if agreeing >= min(len(cell_folders), max(1, len(path.parent.parts))):
+                fits[path.name == name.name, agreeing, path.parent == name.parent].append(entry)
         if not fits:
             raise QueryError(
-                f'{row.place}: {column} "{text}" is not in its folder. Add or correct it.'
+                f'{row.place}: {column} "{text}" is not in its folder. '
+                "Add the file, or correct the name."
             )
         best, *others = fits[max(fits)]
         if others:
@@ -44,6 +52,9 @@ class Names:
         return best
 
 
-def _path(name: str) -> PurePosixPath:
-    """macOS spells accents in file names otherwise than a keyboard does."""
+def _normalised(name: str) -> PurePosixPath:
+    """Spell a path in one way, whichever system wrote it.
+
+    Windows uses backslashes, and macOS stores an accent as a character of its own.
+    """
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/"))

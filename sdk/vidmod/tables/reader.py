@@ -9,15 +9,16 @@ from pathlib import Path
 
 from vidmod_core import QueryError
 
-_MOST_BYTES = 256 << 20
-_MOST_TITLE_LINES = 20
-_END = "\0"  # which no file that was read holds
+_MAX_BYTES = 256 << 20
+_MAX_TITLE_LINES = 20
+_END_MARK = "\0"  # No line can hold this character, because `read_lines` refuses files that do.
 
 
 def read_lines(path: Path) -> list[str]:
+    """Read a UTF-8 text file. Every line that is returned ends with a newline."""
     try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise QueryError(f"{path} is over {_MOST_BYTES >> 20} MB. Split it.")
+        if path.stat().st_size > _MAX_BYTES:
+            raise QueryError(f"{path} is over {_MAX_BYTES >> 20} MB. Split it.")
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
@@ -30,11 +31,13 @@ def read_lines(path: Path) -> list[str]:
 
 @dataclass(frozen=True)
 class Row:
-    place: str  # file and line, for messages
-    cells: dict[str, str]
+    """One row of a table."""
+
+    place: str  # The file and the line, as messages name them.
+    cells: dict[str, str]  # The keys are the normalised names of the columns.
 
     def number(self, column: str) -> float:
-        """A number with a decimal point or a decimal comma."""
+        """Read a cell as a number, which may have a decimal point or a decimal comma."""
         text = self.cells[column]
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise QueryError(f'{self.place}: {column} "{text}" is ambiguous. Use a decimal point.')
@@ -43,21 +46,23 @@ class Row:
                 return value
         except ValueError:
             pass
-        raise QueryError(f'{self.place}: {column} is "{text}". Write a plain number, as 12.5.')
+        raise QueryError(f'{self.place}: {column} is "{text}". Write a plain number, such as 12.5.')
 
 
 def read_table(
     path: Path, columns: Sequence[str], aliases: Mapping[str, str] | None = None
 ) -> list[Row]:
-    """The rows under the first line that names all these columns, each with all of them filled.
+    """Read the rows of a table that must have these columns, and a value in each of them.
 
-    An alias stands in for a column that the header lacks.
+    The header is the first line that names all the columns, so a title may come before it. Empty
+    rows and repeats of the header are skipped. `aliases` maps other names to the columns that they
+    stand for, and is used only when the header lacks the column itself.
     """
     lines = read_lines(path)
     try:
-        for first, line in enumerate(lines[:_MOST_TITLE_LINES], 1):
+        for header_line, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
             for delimiter in ",;\t|":
-                written = _names(
+                written = _column_names(
                     next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 )
                 header = list(written)
@@ -65,15 +70,16 @@ def read_table(
                     if alias in header and column not in header:
                         header[header.index(alias)] = column
                 if all(header.count(column) == 1 for column in columns):
-                    records = _records(path, lines, first, delimiter)
-                    below = (record for record in records if _names(record[1]) != written)
+                    records = _records(path, lines, header_line, delimiter)
+                    below = (record for record in records if _column_names(record[1]) != written)
                     return [_row(*r, header, columns, delimiter) for r in below if any(r[1])]
     except csv.Error as error:
-        raise QueryError(f"{path} is not CSV: {error}.") from error
+        raise QueryError(f"{path} is not a CSV table: {error}. Save it as CSV.") from error
     raise QueryError(f"{path} needs a header line that names each of {', '.join(columns)} once.")
 
 
-def _names(cells: list[str]) -> list[str]:
+def _column_names(cells: list[str]) -> list[str]:
+    """Normalise a header's cells, so that "File Name" becomes "file_name"."""
     return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
 
 
@@ -81,7 +87,9 @@ def _row(
     place: str, cells: list[str], header: list[str], columns: Sequence[str], delimiter: str
 ) -> Row:
     if any(cells[len(header) :]):
-        raise QueryError(f'{place} has too many cells. Quote any that holds "{delimiter}".')
+        raise QueryError(
+            f'{place} has too many cells. Put quotes around any cell that holds "{delimiter}".'
+        )
     named: dict[str, str] = {}
     for number, (name, cell) in enumerate(zip(header, cells, strict=False), 1):
         if named.get(name) and cell and cell != named[name]:
@@ -93,16 +101,19 @@ def _row(
 
 
 def _records(
-    path: Path, lines: list[str], first: int, delimiter: str
+    path: Path, lines: list[str], header_line: int, delimiter: str
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each record after the header, with the place where it starts."""
-    # An open quote would swallow the rest of the file. This last line tells whether one did.
-    reader = csv.reader([*lines[first:], _END], delimiter=delimiter, skipinitialspace=True)
-    place = f"{path}, line {first + 1}"
+    """Yield the cells of each record after the header, with the place where the record starts."""
+    # A quote that is never closed takes in the rest of the file. We detect that by adding a last
+    # line, which then turns up inside a cell.
+    reader = csv.reader(
+        [*lines[header_line:], _END_MARK], delimiter=delimiter, skipinitialspace=True
+    )
+    place = f"{path}, line {header_line + 1}"
     for raw in reader:
-        if raw == [_END]:
+        if raw == [_END_MARK]:
             return
-        if raw and raw[-1].endswith(_END):
+        if raw and raw[-1].endswith(_END_MARK):
             raise QueryError(f"{place} opens a quote that is never closed. Close it or delete it.")
         yield place, [cell.strip() for cell in raw]
-        place = f"{path}, line {first + reader.line_num + 1}"
+        place = f"{path}, line {header_line + reader.line_num + 1}"
