@@ -9,20 +9,6 @@ validation:
   anchors: warn
   unrecognized_links: warn
 markdown_extensions: [pymdownx.superfences, pymdownx.highlight]
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [core, sdk]
-          options:
-            heading_level: 3
-            members_order: source
-            show_if_no_docstring: true
-            show_root_heading: true
-            show_signature_annotations: true
-            show_source: false
-            filters: ["!^_", "!^model_config$"]
 nav:
   - index.md
   - concepts.md
@@ -50,6 +36,7 @@ nav:
       - reference/components.md
       - reference/plugins.md
       - reference/api.md
+      - reference/api-plugins.md
   - benchmarks.md
   - sizing.md
   - limits.md

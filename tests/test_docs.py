@@ -1,5 +1,6 @@
 """The README and the guides run as they are written, and the site builds."""
 
+import inspect
 import os
 import shutil
 import subprocess
@@ -7,17 +8,22 @@ import sys
 from pathlib import Path
 
 import pytest
+from api_reference import PLUGIN_PAGE, SDK_PAGE, api_pages
 from clips import disguised, save, scene
 from reference import pages
 from snippets import BLOCK, run_page
 
+import vidmod
+import vidmod_core
+
 ROOT = Path(__file__).parents[1]
-RUN_ELSEWHERE = {"plugin-tutorial.md", "cluster.md"}  # in test_installed.py and in servers/
+RUN_ELSEWHERE = {"plugin-tutorial.md", "cluster.md"}  # test_installed.py and servers/ run them.
+ONLY_SIGNATURES = {SDK_PAGE, PLUGIN_PAGE}
 RUN_BY_CI = "python3.11 run.py", "source .venv"
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    if page.name not in RUN_ELSEWHERE
+    if page.name not in RUN_ELSEWHERE | ONLY_SIGNATURES
     and {language for language, _, _ in BLOCK.findall(page.read_text())} - {"text", "json"}
 ]
 
@@ -77,6 +83,19 @@ def test_generated_pages_are_current():
     assert stale == [], "run `python3.11 run.py docs`"
 
 
+def test_api_pages_describe_every_public_name():
+    text = api_pages()
+    for package, page in ((vidmod, SDK_PAGE), (vidmod_core, PLUGIN_PAGE)):
+        for name in package.__all__:
+            assert f"\n### `{package.__name__}.{name}`\n" in text[page]
+    for name, method in inspect.getmembers(vidmod.Store, inspect.isfunction):
+        if not name.startswith("_"):
+            section = text[SDK_PAGE].split(f"#### `Store.{name}`")[1].split("<a id=")[0]
+            assert inspect.getdoc(method).splitlines()[0] in section
+            parameters = list(inspect.signature(method).parameters)[1:]
+            assert all(f"{parameter}: " in section for parameter in parameters)
+
+
 def test_site_builds_strictly(tmp_path):
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
-    assert "Find copies of the items" in (tmp_path / "reference/api.html").read_text()
+    assert 'id="vidmod.Store.check"' in (tmp_path / "reference/api.html").read_text()

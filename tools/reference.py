@@ -1,4 +1,4 @@
-"""Write the pages of docs/reference that come from the code. A test holds them to it."""
+"""Generate the pages of docs/reference from the code. A test checks that they are current."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import typer.main
+from api_reference import api_pages
 
 from vidmod.cli import app
 from vidmod.deployments.describe import Option, SchemaName, components, json_schema
@@ -16,10 +17,12 @@ NOTICE = "<!-- Written by tools/reference.py. -->\n"
 
 
 def pages() -> dict[Path, str]:
+    """Return the text that each generated file should have."""
     schemas = {name: json_schema(name) for name in get_args(SchemaName)}
     return {
         FOLDER / "cli.md": "\n".join(_commands()),
         FOLDER / "components.md": "\n".join(_components()),
+        **{FOLDER / name: f"{NOTICE}\n{text}" for name, text in api_pages().items()},
         **{FOLDER / f"{n}.schema.json": json.dumps(s, indent=1) + "\n" for n, s in schemas.items()},
     }
 
@@ -54,14 +57,15 @@ def _default(parameter: Any) -> str:
 
 def _components() -> Iterator[str]:
     yield f"{NOTICE}\n# Components\n"
-    yield "`vidmod plugins NAME` shows the same for any that is installed.\n"
-    registry, kind = Registry(), None
+    yield "`vidmod plugins NAME` shows the same facts for any component that is installed.\n"
+    registry, previous_kind = Registry(), None
     registry.offers = [
         o for o in registry.offers if o.component.target.startswith("vidmod_plugins.")
     ]
     for component in components(registry):
-        if kind != (kind := component.kind):
-            yield f"## {kind.capitalize()}{'es' if kind == 'index' else 's'}\n"
+        if component.kind != previous_kind:
+            yield "## Indexes\n" if component.kind == "index" else f"## {component.kind.title()}s\n"
+        previous_kind = component.kind
         yield f"### `{component.name}`\n\n{component.summary}\n"
         if facts := [f"{fact}: {text}." for fact, text in component.wiring().items()]:
             yield " ".join(fact[0].upper() + fact[1:] for fact in facts) + "\n"
