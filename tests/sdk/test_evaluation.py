@@ -53,6 +53,8 @@ def test_threshold_for_a_false_flag_rate():
     "text",
     [
         "id,start\na b,1.5\n",
+        "```csv\nid,start\na b,1.5\n```\n",
+        "id,start\na b,\uff11\uff0e\uff15\n",
         "\ufeffID; Start\r\n a b ;1,5\r\n;\r\n",
         'Exported list\n\nstart\tnote\tid\t\n1.50\t"x\ty"\ta b\t\n',
     ],
@@ -71,7 +73,10 @@ def test_tables_are_read_as_spreadsheets_save_them(tmp_path, text):
         (b"id,start\n\na,soon\n", 'line 3: start is "soon"'),
         (b"id,start\na,\n", "line 2 has no start"),
         (b'id,start\na,1\n"b,2\nc,3\n', "line 3 opens a quote"),
-        (b"id\na\n", "needs a header"),
+        (b"id\na\n", "needs a header line with these columns, once each: id, start"),
+        (b"id,start\na,1_5\n", 'line 2: start is "1_5"'),
+        (b"id,start\na\0,1\n", "has NUL characters"),
+        (b"\n", "is empty"),
         ("id,start\n".encode("utf-16"), "Save it as UTF-8"),
     ],
 )

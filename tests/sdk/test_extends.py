@@ -88,3 +88,9 @@ def test_parents_nest_eight_levels_deep():
 
 def test_read_document_leaves_parents_alone():
     assert read_document(write("a.toml", 'extends = ["gone.toml"]')) == {"extends": ["gone.toml"]}
+
+
+@pytest.mark.parametrize("newline", [b"\r\n", b"\r"])
+def test_a_parent_is_read_as_editors_save_it(newline):
+    Path("saved.toml").write_bytes(b"\xef\xbb\xbf" + TOY.read_bytes().replace(b"\n", newline))
+    assert vidmod.validate({"extends": "saved.toml"}) == vidmod.validate(TOY)

@@ -22,7 +22,7 @@ from vidmod_core.wiring import wire
 DeploymentLike = PathLike | Mapping[str, Any] | Deployment
 """The path of a TOML file, a mapping with the same keys, or a `Deployment`."""
 
-_MAX_BYTES = 1 << 20
+_MAX_CHARACTERS = 1 << 20
 _MAX_NESTING = 8  # A deployment's parents are one level deep, their parents two, and so on.
 _DROPPED = object()  # While layers are merged, this stands for a table that `false` removed.
 _COMPONENT_TABLES: dict[str, Kind] = {
@@ -84,17 +84,17 @@ def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = N
 def read_document(path: PathLike) -> dict[str, Any]:
     """Parse one deployment file. This neither checks its keys nor follows its `extends`."""
     try:
-        with Path(path).open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_CHARACTERS + 1)
+    except UnicodeDecodeError as error:
+        raise DeploymentError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise DeploymentError(f"{path}: {cause}. Name a deployment file.") from error
-    if len(data) > _MAX_BYTES:
+    if len(text) > _MAX_CHARACTERS:
         raise DeploymentError(f"{path} is over 1 MB. Name a deployment file.")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise DeploymentError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise DeploymentError(f"{path} is not TOML: {error}.") from error
 

@@ -12,6 +12,7 @@ from vidmod_core import QueryError
 _MAX_BYTES = 256 << 20
 _MAX_TITLE_LINES = 20
 _END_MARK = "\0"  # No line can hold this character, because `read_lines` refuses files that do.
+_FULL_WIDTH_TO_ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def read_lines(path: Path) -> list[str]:
@@ -21,7 +22,9 @@ def read_lines(path: Path) -> list[str]:
             raise QueryError(f"{path} is over {_MAX_BYTES >> 20} MB. Split it.")
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
-            raise UnicodeError
+            raise QueryError(
+                f"{path} has NUL characters, so it is not plain text. Save it as UTF-8."
+            )
     except OSError as error:
         raise QueryError(f"{path}: {error.strerror}. Check the path.") from error
     except UnicodeError as error:
@@ -38,11 +41,12 @@ class Row:
 
     def number(self, column: str) -> float:
         """Read a cell as a number, which may have a decimal point or a decimal comma."""
-        text = self.cells[column]
+        text = self.cells[column].translate(_FULL_WIDTH_TO_ASCII)
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise QueryError(f'{self.place}: {column} "{text}" is ambiguous. Use a decimal point.')
         try:
-            if math.isfinite(value := float(text.replace(",", "."))):
+            # Python would read "1_5" as 15.
+            if "_" not in text and math.isfinite(value := float(text.replace(",", "."))):
                 return value
         except ValueError:
             pass
@@ -59,6 +63,11 @@ def read_table(
     stand for, and is used only when the header lacks the column itself.
     """
     lines = read_lines(path)
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    if not filled:
+        raise QueryError(f"{path} is empty. Write a header line, and the rows under it.")
+    if lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
+        lines = lines[: filled[-1]]  # The table was pasted with a Markdown fence around it.
     try:
         for header_line, line in enumerate(lines[:_MAX_TITLE_LINES], 1):
             for delimiter in ",;\t|":
@@ -75,7 +84,9 @@ def read_table(
                     return [_row(*r, header, columns, delimiter) for r in below if any(r[1])]
     except csv.Error as error:
         raise QueryError(f"{path} is not a CSV table: {error}. Save it as CSV.") from error
-    raise QueryError(f"{path} needs a header line that names each of {', '.join(columns)} once.")
+    raise QueryError(
+        f"{path} needs a header line with these columns, once each: {', '.join(columns)}."
+    )
 
 
 def _column_names(cells: list[str]) -> list[str]:
