@@ -1,34 +1,34 @@
 """Training reads the picture that most players show, and no other track."""
 
-import av
 import numpy as np
-from clips import save, scene
-from helpers import toy_with
+from helpers import TOY
 
-from vidmod.training import train
+from vidmod._support.progress import untracked
+from vidmod.deployments.load import choose_plan
+from vidmod.pipeline.stages import Pipeline
+from vidmod.training.cache import Cache
+from vidmod.training.training_data import Use, Workbench
+from vidmod_core import Frames, Sampling, Variant, Window
 
-
-def with_tracks(path, *sources):
-    """Put each source's picture into one file as a track of its own, without encoding it again."""
-    with av.open(path, "w") as target:
-        opened = [av.open(source) for source in sources]
-        tracks = [target.add_stream_from_template(one.streams.video[0]) for one in opened]
-        for one, track in zip(opened, tracks, strict=True):
-            with one:
-                for packet in one.demux(video=0):
-                    if packet.dts is not None:
-                        packet.stream = track
-                        target.mux(packet)
-    return path
+PICTURES = np.random.default_rng(0).integers(0, 256, (2, 32, 32, 3), np.uint8)
 
 
-def test_a_second_track_changes_nothing_that_is_learned(tmp_path):
-    main, other = (save(tmp_path / f"{seed}.mp4", scene(seed, 10)) for seed in (1, 2))
-    both = with_tracks(tmp_path / "both.mp4", main, other)
-    stage = '[encoders.fair]\nuse = "background"\ninput = "look"\n[indexes'
-    deployment = toy_with(tmp_path, ("[indexes", stage))
+class TwoTracks:
+    """A decoder whose second track always gets ahead of the main one."""
 
-    def learned(file):
-        return train("background", [file], file.with_suffix(".w"), deployment=deployment).tensors
+    def decode(self, file, samplings, window_seconds):
+        for track, second in ((1, 0), (0, 0), (1, 1), (1, 2), (0, 1), (0, 2)):
+            frames = Frames.of([PICTURES[track]], [second], [second + 1])
+            yield Window(dict.fromkeys(samplings, frames), second + 1, track)
 
-    np.testing.assert_equal(dict(learned(both)), dict(learned(main)))
+
+def test_a_trainer_is_given_nothing_from_a_second_track(tmp_path):
+    (file := tmp_path / "video").write_text("The decoder does not read this.")
+    pipeline = Pipeline(choose_plan(None, TOY))
+    pipeline.decoder = TwoTracks()
+    use, cache = Use.of("mean", pipeline.plan), Cache(tmp_path / "cache", "job")
+    workshop = Workbench([file], [], 0, pipeline, use, cache, untracked)
+
+    np.testing.assert_equal(list(workshop.read(file, Sampling(), 1).images), [PICTURES[0]])
+    assert workshop.features(file, Variant())[0].starts.tolist() == [0, 1, 2]
+    assert workshop.features(file, Variant(seconds=2))[0].starts.tolist() == [0, 1]
