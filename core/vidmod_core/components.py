@@ -1,11 +1,11 @@
-"""How a plugin describes a component: as data, so that listing it imports no model."""
+"""How a plugin describes a component. A description is data, so listing it imports no model."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -29,7 +29,7 @@ score   (N, 1) floats from 0 to 1
 class Mark(Enum):
     """Annotations for the fields of an options model."""
 
-    RUNTIME = "changes speed or placement, not output, so it is no part of a space"
+    RUNTIME = "changes speed or placement but not output, so it is not part of a space"
     WEIGHTS = "a weights file: a store keeps a copy, and its content is part of the space"
 
 
@@ -39,7 +39,7 @@ Weights = Annotated[Path, Mark.WEIGHTS]
 OptionalWeights = Annotated[
     Path | None, BeforeValidator(lambda value: None if value is False else value), Mark.WEIGHTS
 ]
-"""For a head that works untrained. TOML has no null, so `weights = false` asks for that."""
+"""The weights of a head that also works untrained, which `weights = false` asks for."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,13 @@ class HubModel:
 
     name: str
     files: tuple[str, ...]  # names or patterns
-    revision: str = "main"
+    revision: str = "main"  # a commit pins the model; a branch or a tag can move
+
+    REVISION_FILE: ClassVar[str] = "vidmod-revision.txt"
+    """In a model's folder under $VIDMOD_MODELS, this file names the revision that was fetched."""
+
+    def __str__(self) -> str:
+        return self.name if self.revision == "main" else f"{self.name}@{self.revision}"
 
 
 class Options(BaseModel):
@@ -60,6 +66,18 @@ class Options(BaseModel):
         """What `vidmod models` must fetch for the component to run without a network."""
         return []
 
+    def backbone(self, output: str) -> str | None:
+        """Name the network that makes this output, with every option that changes its meaning.
+
+        A trained head is refused on a backbone of another name. By default, the name is made from
+        those of the component, its weights, its hub models and its inputs' backbones.
+        """
+        return None
+
+    def needed_extra(self) -> str | None:
+        """The extra that these options need, where that is not `Component.extra`."""
+        return None
+
     @classmethod
     def marked(cls, mark: Mark) -> set[str]:
         return {name for name, info in cls.model_fields.items() if mark in info.metadata}
@@ -67,12 +85,13 @@ class Options(BaseModel):
 
 @dataclass(frozen=True)
 class Training:
-    """A component's offer to learn."""
+    """How `vidmod train` trains a component."""
 
     target: str  # "module:function", a Trainer
     settings: type[Options] = Options
     preset: str = "default"  # the deployment to train in when the user names none
     needs_captions: bool = False
+    extra: str | None = None  # the extra that the trainer needs, if the component needs none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +115,13 @@ class Component:
     training: Training | None = None
     looks_back: bool = False  # an encoder's row also depends on the input row before it
     thread_safe: bool = False  # several threads may call it at once; otherwise they take turns
+    extra: str | None = None  # the optional extra of the plugin's package that it needs
+    # The backbones of weights files that do not record their own, by the digest of each file.
+    trained_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def import_target(target: str, owner: str) -> Any:
-    """Import "module:name" for `owner`, which an error names."""
+    """Import "module:name". If that fails, the error names `owner`."""
     try:
         return pkgutil.resolve_name(target)
     except Exception as error:

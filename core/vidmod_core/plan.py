@@ -9,7 +9,7 @@ from typing import Any
 
 from vidmod_core.components import Component, Kind, Mark, Options, Question, RowKind, import_target
 from vidmod_core.deployment import Deployment, Lane
-from vidmod_core.errors import DeploymentError, suggest
+from vidmod_core.errors import DeploymentError, ModelError, suggest
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,11 @@ class Part:
     component: Component
     options: Options
     plugin: str = ""
+    obstacle: str = ""  # why it cannot run: an extra is missing, or its backbone is the wrong one
 
     def build(self) -> Any:
+        if self.obstacle:
+            raise ModelError(self.obstacle)
         return import_target(self.component.target, str(self))(self.options)
 
     def __str__(self) -> str:
@@ -36,9 +39,10 @@ class Part:
         return {name: file for name, file in files.items() if file is not None}
 
     def identity(self) -> list[object]:
-        """All that decides its output, given its input.
+        """Everything that decides the part's output for a given input.
 
-        An option that is false or unset is left out, so a plugin can gain one and strand no store.
+        An option that is false or unset is left out, so that a plugin can gain a new option
+        without changing the recipes of existing stores.
         """
         options = self.options.model_dump(mode="json", exclude=self.options.marked(Mark.RUNTIME))
         options = {
@@ -61,6 +65,7 @@ class Stream:
     kind: RowKind
     recipe: str  # a digest of all that made these rows
     space: str  # equal for streams that can be compared
+    backbone: str = ""  # the network that made these rows, in words; empty for pictures
 
     @property
     def key(self) -> str:
@@ -88,7 +93,7 @@ class Plan:
         return [self.streams[name] for name in names]
 
     def lanes_for(self, question: Question, name: str | None = None) -> list[Lane]:
-        """The lanes that answer a question unasked, or the one named. Never none."""
+        """Return the named lane, or else the question's usual lanes. Raises if there is none."""
         able = {n: lane for n, lane in self.deployment.lanes.items() if question in lane.answers}
         if not able:
             raise DeploymentError(
@@ -137,6 +142,15 @@ class Plan:
         }
         return digest(sorted(places))
 
+    def require_runnable(self) -> None:
+        """Raise DeploymentError if any part cannot run. This imports and downloads nothing.
+
+        Wiring lets such a plan through, so that an existing store can still be listed, exported
+        and reindexed, and so that a head can be trained for a new backbone.
+        """
+        if obstacles := dict.fromkeys(part.obstacle for part in self.parts if part.obstacle):
+            raise DeploymentError("\n  ".join(obstacles))
+
     def document(self, place: Callable[[Part, Path], str]) -> dict[str, Any]:
         """The deployment with every default written out, and weights files where `place` says."""
 
@@ -156,7 +170,10 @@ class Plan:
         return {key: value for key, value in document.items() if value != {}}
 
     def upstream(self, wanted: Iterable[Stream], *, text: bool = False) -> set[Stream]:
-        """`wanted` and all that they are made from. A text enters at the encoder that reads it."""
+        """Return `wanted` and every stream that they are made from.
+
+        For a text, the search stops at the encoder that reads it.
+        """
         found = set(wanted)
         for name, stage in reversed(list(self.stages.items())):
             is_entry = text and stage.part.component.reads_text

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from typing import get_args
 
 import pluggy
@@ -17,6 +17,7 @@ class Offer:
     plugin: str
     kind: Kind
     component: Component
+    package: Distribution | None = None
 
 
 class Registry:
@@ -46,11 +47,11 @@ class Registry:
             )
         return claims[0].component
 
-    def plugin_of(self, component: Component) -> str:
-        return next(offer.plugin for offer in self.offers if offer.component is component)
+    def offer_of(self, component: Component) -> Offer:
+        return next(offer for offer in self.offers if offer.component is component)
 
     def problems(self) -> list[str]:
-        """The broken plugins, and the names that two claim."""
+        """Describe each broken plugin, and each component name that two plugins offer."""
         found = {f'plugin "{name}" is broken: {why}' for name, why in self.broken.items()}
         for offer in self.offers:
             try:
@@ -61,7 +62,7 @@ class Registry:
 
 
 def _offers(point: EntryPoint) -> list[Offer]:
-    # A manager for each plugin, since one failing implementation aborts a whole hook call.
+    # Each plugin gets its own manager, since one failing implementation aborts a whole hook call.
     manager = pluggy.PluginManager("vidmod")
     manager.add_hookspecs(hooks)
     plugin = point.load()
@@ -73,7 +74,7 @@ def _offers(point: EntryPoint) -> list[Offer]:
     manager.register(plugin, name=point.name)
     manager.check_pending()
     offers = [
-        Offer(point.name, kind, component)
+        Offer(point.name, kind, component, point.dist)
         for kind, hook in hooks.HOOKS.items()
         for listed in getattr(manager.hook, hook)()
         for component in listed

@@ -1,16 +1,19 @@
 """Checking a whole deployment, before any model loads or any video opens."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from vidmod_core.backbones import backbone_of, wrong_backbone
 from vidmod_core.components import Component, Kind, Options, RowKind
 from vidmod_core.deployment import Choice, Lane, problems_in
 from vidmod_core.draft import Draft
 from vidmod_core.errors import DeploymentError, PluginError, suggest
+from vidmod_core.extras import missing_extra
 from vidmod_core.plan import Part, Plan, Stage, Stream, digest
 from vidmod_core.registry import Registry
 
@@ -30,7 +33,7 @@ def wire(document: Mapping[str, Any], registry: Registry, folder: Path, name: st
 
 
 class _Wiring:
-    """What is at fault is left out and not blamed again, so that the rest is still checked."""
+    """Collects every problem. A faulty part is reported once and left out of later checks."""
 
     def __init__(self, draft: Draft, registry: Registry, folder: Path) -> None:
         self.deployment, self.registry, self.folder = draft.deployment, registry, folder
@@ -88,13 +91,15 @@ class _Wiring:
         except Exception as error:  # a stranger's validator may raise anything
             self.problems.append(f'{key}: "{choice.use}" failed on its options: {error!r}')
             return None
-        plugin = self.registry.plugin_of(component)
         named = Part(kind, component, options).weights
         files = {name: self.folder.absolute() / f.expanduser() for name, f in named.items()}
         if missing := [f"{key}.{n}: no file at {f}" for n, f in files.items() if not f.is_file()]:
             self.problems += missing
             return None
-        return Part(kind, component, options.model_copy(update=files), plugin)
+        offer = self.registry.offer_of(component)
+        part = Part(kind, component, options.model_copy(update=files), offer.plugin)
+        lack = missing_extra(offer.package, options.needed_extra() or component.extra)
+        return replace(part, obstacle=f"{part} {lack}") if lack else part
 
     def stages(self, parts: Mapping[str, Part]) -> dict[str, Stage]:
         choices = self.deployment.encoders | self.deployment.aggregators
@@ -113,6 +118,7 @@ class _Wiring:
             if component.takes and not inputs:
                 self.faulty.add(name)
                 continue
+            part = replace(part, obstacle=part.obstacle or wrong_backbone(part, inputs))
             stages[name] = Stage(part, tuple(inputs))
             identity = part.identity()
             for output, kind in component.gives.items():
@@ -121,7 +127,8 @@ class _Wiring:
                 space = digest([identity, part_of, [stream.space for stream in inputs]])
                 if component.keeps_space and inputs:
                     space = inputs[0].space
-                stream = Stream(name, output, kind, recipe, component.space or space)
+                backbone = backbone_of(part, output, inputs)
+                stream = Stream(name, output, kind, recipe, component.space or space, backbone)
                 self.streams[stream.key] = stream
                 self.streams.setdefault(name, stream)
         return stages

@@ -9,8 +9,10 @@ from vidmod_plugins.clip import ClipOptions
 from vidmod_plugins.clip.encoder import ClipEncoder
 from vidmod_plugins.hf import HfOptions
 from vidmod_plugins.hf.encoder import HfEncoder
-from vidmod_plugins.kit.models import model_file
+from vidmod_plugins.timm import TimmOptions
+from vidmod_plugins.timm.encoder import TimmEncoder
 
+RESNET = "timm/resnet18.a1_in1k"
 PICTURES = [scene(1, 1)[0], scene(1, 1)[2], scene(2, 1)[0]]
 FRAMES = Frames.of([np.asarray(p.resize((224, 224))) for p in PICTURES], [0, 1, 2], [1, 2, 3])
 
@@ -48,8 +50,10 @@ def test_held_pictures_are_embedded_once(clip, monkeypatch):
     images, seconds = [one, two, one.copy(), two, two], [0, 0, 1, 1, 2]
     frames = Frames.of(images, seconds, np.add(seconds, 1), [WHOLE, half, WHOLE, half, WHOLE])
     plain = clip.encode([FRAMES[::2]], {"vectors", "tokens"})
-    counts, early = [], clip.tower.early
-    monkeypatch.setattr(clip.tower, "early", lambda some: counts.append(len(some)) or early(some))
+    counts, early = [], clip.towers.image.early
+    monkeypatch.setattr(
+        clip.towers.image, "early", lambda some: counts.append(len(some)) or early(some)
+    )
     made = clip.encode([frames], {"vectors", "tokens"})
     assert counts == [3]
     assert np.allclose(made["vectors"].vectors, plain["vectors"].vectors[[0, 0, 1]], atol=0.01)
@@ -62,15 +66,37 @@ def test_text_past_the_limit_is_refused_and_not_cut(clip):
         clip.encode_text("dog " * 76, {"vectors"})
 
 
-def test_models_load_from_a_folder(tmp_path, monkeypatch):
-    name, file = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
-    cached = model_file(name, file)
-    monkeypatch.setenv("VIDMOD_MODELS", str(tmp_path))
-    with pytest.raises(ModelError, match=f"{name} is missing.*`vidmod models FOLDER`"):
-        ClipEncoder(ClipOptions())
-    (tmp_path / name).mkdir(parents=True)
-    (tmp_path / name / file).symlink_to(cached)
-    assert len(ClipEncoder(ClipOptions()).encode([FRAMES], {"vectors"})["vectors"]) == 3
+@pytest.mark.parametrize(
+    ("model", "pretrained", "message"),
+    [
+        ("ViT-B-32", "openai", 'another activation.*Set model = "ViT-B-32-quickgelu"'),
+        ("ViT-L-14-CLIPA", "datacomp1b", "sets final_ln_after_pool, no_ln_pre, pool_type"),
+        ("RN50-quickgelu", "openai", "not one of open_clip's own ViT models"),
+    ],
+)
+def test_a_clip_that_would_be_run_wrongly_is_refused(model, pretrained, message):
+    with pytest.raises(ModelError, match=message):
+        ClipEncoder(ClipOptions(model=model, pretrained=pretrained))
+
+
+@pytest.mark.parametrize(
+    ("build", "options", "outputs"),
+    [
+        (ClipEncoder, ClipOptions(int8=True, device="cpu", close_up=True), {"vectors", "tokens"}),
+        (ClipEncoder, ClipOptions(precision="float32"), {"vectors"}),
+        (HfEncoder, HfOptions(side=56, precision="float32"), {"vectors", "tokens"}),
+        (TimmEncoder, TimmOptions(model=RESNET, side=64, precision="float32"), {"vectors"}),
+    ],
+)
+def test_windows_get_the_same_rows_together_as_apart(build, options, outputs):
+    region = Frames.of(FRAMES.images[:1], [5], [6], [Region(0, 0, 0.5, 1)])
+    held = Frames.of(FRAMES.images[[2, 2]], [0, 1], [1, 2])
+    encoder, batch = build(options), [[FRAMES[:2]], [region], [held]]
+    for inputs, together in zip(batch, encoder.encode_many(batch, outputs), strict=True):
+        apart = encoder.encode(inputs, outputs)
+        for name in outputs:
+            assert np.array_equal(together[name].starts, apart[name].starts)
+            assert np.allclose(together[name].vectors, apart[name].vectors, rtol=2e-3, atol=1e-4)
 
 
 def test_dinov2_tells_scenes_apart():

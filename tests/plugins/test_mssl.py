@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,10 +11,11 @@ from vidmod_core import Embeddings, QueryError
 from vidmod_plugins.kit.heads import padded
 from vidmod_plugins.mssl import KeyClipOptions, MomentOptions, MsslOptions
 from vidmod_plugins.mssl.aggregator import Branches
+from vidmod_plugins.mssl.key_clips import spans
 from vidmod_plugins.mssl.loss import clip_nce, frame_nce, triplet
 from vidmod_plugins.mssl.matcher import KeyClip, Moment
 from vidmod_plugins.mssl.model import Mssl
-from vidmod_plugins.mssl.similarity import Windows, attention, spans
+from vidmod_plugins.mssl.similarity import Windows, attention, key_clips
 from vidmod_plugins.mssl.units import at_most
 
 UNTRAINED = MsslOptions(weights=False)
@@ -56,6 +59,19 @@ def test_untrained_the_clip_scale_is_the_best_plain_window_mean(count, seed):
     segment = best(KeyClip(KeyClipOptions()), query, encoded(np.array(frames)))
     wanted = (unit(np.array(means)) @ query).max()
     assert segment.evidence["clip_scale"] == pytest.approx(wanted, abs=1e-5)
+
+
+@given(st.integers(1, 50), st.integers(0, 9))
+def test_the_matcher_scores_as_training_does(count, seed):
+    rng, (query,) = np.random.default_rng(seed), unit_vectors(1, 10)
+    biases = rng.normal(0, 0.05, count).astype(np.float32)
+    units = replace(each_second(unit_vectors(count, seed)), biases=biases)
+    frames = each_second(rng.normal(size=(count, 2, 128)).astype(np.float32))
+    segment = best(KeyClip(KeyClipOptions(same_moment=1)), query, [units, frames])
+    clips = key_clips(torch.tensor(query), Windows(*padded([units.vectors])), padded([biases])[0])
+    score = clips.scores(torch.tensor(query), *padded([frames.vectors]), 0.3)
+    assert segment.score == pytest.approx(float(score), abs=1e-5)
+    assert (segment.item_start, segment.item_end) == (int(clips.firsts), int(clips.ends))
 
 
 def test_a_planted_moment_is_the_key_clip_and_the_hit():

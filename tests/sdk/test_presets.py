@@ -194,7 +194,7 @@ def test_weights_that_do_not_fit_say_what_to_do(films, tmp_path):
     other.init(preset="mssl")
     for weights, message in [
         (f"weights = '{next(other.path.glob('weights/*'))}'", 'weights for "mssl".*train svrtn'),
-        ("", "another encoder's vectors"),
+        ("", 'trained on "timm/resnet50.*given "descriptor'),
     ]:
         (folder := tmp_path / str(len(weights))).mkdir()
         (folder / "d.toml").write_text(mix.replace("weights = false", weights))

@@ -6,6 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+from vidmod_plugins.kit.pins import CLIP_B32
+
+_TRAINED_ON = {"e4937f561bff579d": [CLIP_B32]}
 
 
 class ApivrOptions(Options):
@@ -62,6 +65,8 @@ def vidmod_aggregators() -> list[Component]:
             gives={"proposals": "float", "attention": "score", "bags": "float", "photos": "float"},
             one_space=True,
             training=Training("vidmod_plugins.apivr.train:train", ApivrSettings, "apivr"),
+            extra="torch",
+            trained_on=_TRAINED_ON,
         )
     ]
 
@@ -77,5 +82,6 @@ def vidmod_matchers() -> list[Component]:
             takes=("float", "score", "float"),
             query_takes=("float",),
             answers=("image", "video"),
+            extra="torch",
         )
     ]

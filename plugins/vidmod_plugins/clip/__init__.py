@@ -5,17 +5,21 @@ from typing import Annotated
 from pydantic import Field
 
 from vidmod_core import Component, HubModel, Mark, ModelError, hookimpl
-from vidmod_plugins.kit.options import DeviceOptions
+from vidmod_plugins.kit.options import DeviceOptions, Revision
+from vidmod_plugins.kit.pins import clip_backbone, hub_model, pinned_revision
 
 WEIGHTS_FILE = "open_clip_model.safetensors"
-INT8_PATCH_SIDES = {("ViT-B-32-quickgelu", "openai"): 32, ("ViT-B-16-quickgelu", "openai"): 16}
+PORTED = {("ViT-B-32-quickgelu", "openai"): 32, ("ViT-B-16-quickgelu", "openai"): 16}
+"""The models that also run in ONNX Runtime, without torch, and the side of their patches."""
 
 
 class ClipOptions(DeviceOptions):
     model: str = Field(
-        default="ViT-B-32-quickgelu", description="One of open_clip's own ViT models."
+        default="ViT-B-32-quickgelu",
+        description="One of open_clip's plain ViT models. All but OpenAI's ViT-B need torch.",
     )
     pretrained: str = Field(default="openai", description="open_clip's name for its weights.")
+    revision: Revision = None
     token_blocks: int = Field(
         default=6, ge=1, description="After how many blocks `tokens` is read."
     )
@@ -28,13 +32,32 @@ class ClipOptions(DeviceOptions):
         description="On a CPU at auto precision, run OpenAI's ViT-B on pictures in 8-bit integers.",
     )
 
+    @property
+    def is_ported(self) -> bool:
+        return (self.model, self.pretrained) in PORTED
+
+    def needed_extra(self) -> str | None:
+        return None if self.is_ported else "torch"
+
+    def backbone(self, output: str) -> str:
+        is_as_pinned = self.is_ported and (
+            pinned_revision(self.hub_name(), self.revision) == pinned_revision(self.hub_name())
+        )
+        name = clip_backbone(self.model, self.pretrained, None if is_as_pinned else self.revision)
+        return f"{name} after {self.token_blocks} blocks" if output == "tokens" else name
+
     def hub_models(self) -> list[HubModel]:
-        return [HubModel(self.hub_name(), (WEIGHTS_FILE,))]
+        return [hub_model(self.hub_name(), (WEIGHTS_FILE,), self.revision)]
 
     def hub_name(self) -> str:
-        if side := INT8_PATCH_SIDES.get((self.model, self.pretrained)):
+        if side := PORTED.get((self.model, self.pretrained)):
             return f"timm/vit_base_patch{side}_clip_224.openai"
-        import open_clip  # which imports torch, and so takes seconds
+        try:
+            import open_clip  # It imports torch, which takes seconds.
+        except ImportError as error:
+            raise ModelError(
+                f'"{self.model}" needs vidmod\'s extra "torch". Install it.'
+            ) from error
 
         if name := open_clip.get_pretrained_cfg(self.model, self.pretrained).get("hf_hub"):
             return str(name).rstrip("/")
@@ -55,5 +78,6 @@ def vidmod_encoders() -> list[Component]:
             takes=("frames",),
             gives={"vectors": "float", "tokens": "tokens", "words": "tokens"},
             reads_text=True,
+            thread_safe=True,
         )
     ]

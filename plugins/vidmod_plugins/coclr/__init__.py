@@ -6,6 +6,10 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+from vidmod_plugins.kit.pins import CLIP_B32, pinned_name
+
+_RESNET = f"{pinned_name('timm/resnet18.a1_in1k')} at stages [3, 4]"
+_TRAINED_ON = {"ee179c7a3c484c20": [CLIP_B32, _RESNET]}
 
 
 class FlowOptions(Options):
@@ -88,6 +92,8 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float", "float"),
             gives={"fused": "float", "rgb": "float", "flow": "float"},
             training=Training("vidmod_plugins.coclr.train:train", CoclrSettings, "coclr"),
+            extra="torch",
+            trained_on=_TRAINED_ON,
         ),
         Component(
             name="coclr_rgb",
@@ -96,5 +102,7 @@ def vidmod_aggregators() -> list[Component]:
             options=CoclrOptions,
             takes=("float",),
             gives={"rgb": "float"},
+            extra="torch",
+            trained_on=_TRAINED_ON,
         ),
     ]

@@ -7,7 +7,13 @@ from pydantic import BeforeValidator, Field
 
 from vidmod_core import Component, Mark, Options, Training, Weights, hookimpl
 from vidmod_plugins.kit.options import NormalisationOptions
+from vidmod_plugins.kit.pins import CLIP_B32, pinned_name
 
+_CLIP_TOKENS = f"{CLIP_B32} after 6 blocks"
+_TRAINED_ON = {
+    "4d1393c9e137dad0": [_CLIP_TOKENS],
+    "d438fff1d6abe176": [_CLIP_TOKENS, pinned_name("facebook/dinov2-small")],
+}
 _HERE = Path(__file__).parent
 
 
@@ -63,7 +69,11 @@ def vidmod_encoders() -> list[Component]:
             takes=("tokens",),
             takes_more=True,
             gives={"vectors": "float"},
-            training=Training("vidmod_plugins.descriptor.train:train", DescriptorSettings, preset),
+            training=Training(
+                "vidmod_plugins.descriptor.train:train", DescriptorSettings, preset, extra="torch"
+            ),
+            thread_safe=True,
+            trained_on=_TRAINED_ON,
         )
         for name, options, backbones, preset in (
             ("descriptor", DescriptorOptions, "CLIP", "default"),
@@ -78,6 +88,7 @@ def vidmod_encoders() -> list[Component]:
         takes=("float",),
         gives={"vectors": "float"},
         keeps_space=True,
+        thread_safe=True,
         training=Training("vidmod_plugins.descriptor.background:train", BackgroundSettings),
     )
     return [*descriptors, background]

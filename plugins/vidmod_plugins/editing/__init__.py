@@ -6,6 +6,9 @@ from pydantic import Field
 
 from vidmod_core import Component, HubModel, Options, Training, Weights, hookimpl
 from vidmod_plugins.kit.options import TRANSFORMER_FILES
+from vidmod_plugins.kit.pins import CLIP_B32, hub_model, pinned_name
+
+_TRAINED_ON = {"8dc086b5172245b2": [CLIP_B32, pinned_name("FacebookAI/roberta-base")]}
 
 
 class EditingOptions(Options):
@@ -15,7 +18,7 @@ class EditingOptions(Options):
     frames: int = Field(default=32, ge=1, le=256, description="Frames that are judged together.")
 
     def hub_models(self) -> list[HubModel]:
-        return [HubModel(self.model, TRANSFORMER_FILES)]
+        return [hub_model(self.model, TRANSFORMER_FILES)]
 
 
 class EditingSettings(Options):
@@ -38,5 +41,7 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float",),
             gives={"probability": "score"},
             training=Training("vidmod_plugins.editing.train:train", EditingSettings, "wechat"),
+            extra="torch",
+            trained_on=_TRAINED_ON,
         )
     ]

@@ -3,16 +3,22 @@
 from pydantic import Field
 
 from vidmod_core import Component, HubModel, hookimpl
-from vidmod_plugins.kit.options import TRANSFORMER_FILES, DeviceOptions, Side
+from vidmod_plugins.kit.options import TRANSFORMER_FILES, ImageModelOptions
+from vidmod_plugins.kit.pins import hub_model, pinned_name
 
 
-class HfOptions(DeviceOptions):
+class HfOptions(ImageModelOptions):
     model: str = Field(default="facebook/dinov2-small", description="Its name on the model hub.")
-    revision: str = Field(default="main", description="A branch, tag or commit on the hub.")
-    side: Side = 224
+    revision: str = Field(
+        default="main",
+        description="A branch, tag or commit on the hub. Only a commit pins a model of your own.",
+    )
+
+    def backbone(self, output: str) -> str:
+        return pinned_name(self.model, self.revision)
 
     def hub_models(self) -> list[HubModel]:
-        return [HubModel(self.model, TRANSFORMER_FILES, self.revision)]
+        return [hub_model(self.model, TRANSFORMER_FILES, self.revision)]
 
 
 @hookimpl
@@ -25,5 +31,6 @@ def vidmod_encoders() -> list[Component]:
             options=HfOptions,
             takes=("frames",),
             gives={"vectors": "float", "tokens": "tokens"},
+            extra="torch",
         )
     ]

@@ -1,6 +1,6 @@
 """Running a transformers image model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,8 @@ from vidmod_core import Embeddings, Inputs
 from vidmod_plugins.hf import HfOptions
 from vidmod_plugins.kit.devices import Placement, to_unit
 from vidmod_plugins.kit.models import loading, model_source
+from vidmod_plugins.kit.pictures import all_images, by_window
+from vidmod_plugins.kit.pins import pinned_revision
 from vidmod_plugins.kit.pretrained import load_transformer
 
 
@@ -22,14 +24,20 @@ class HfEncoder:
         self.has_pooler = not any("pooler" in name for name in missing)
         self.model = getattr(model, "vision_model", model).to(self.placement.device)
         with loading(options.model):
-            source = model_source(options.model)
-            processor = AutoImageProcessor.from_pretrained(source, revision=options.revision)
+            revision = pinned_revision(options.model, options.revision)
+            source = model_source(options.model, revision)
+            processor = AutoImageProcessor.from_pretrained(source, revision=revision)
             self.mean, self.std = processor.image_mean, processor.image_std
 
-    @torch.inference_mode()
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
-        frames, vectors, tokens = inputs[0], [], []
-        for pixels in self.placement.batches(frames.images, self.side, self.mean, self.std):
+        return self.encode_many([inputs], outputs)[0]
+
+    @torch.inference_mode()
+    def encode_many(
+        self, batch: Sequence[Inputs], outputs: Collection[str]
+    ) -> list[dict[str, Embeddings]]:
+        images, vectors, tokens = all_images(batch), [], []
+        for pixels in self.placement.batches(images, self.side, self.mean, self.std):
             with self.placement.autocast():
                 result = self.model(pixel_values=pixels)
             states = result.last_hidden_state
@@ -40,4 +48,4 @@ class HfEncoder:
             if "tokens" in outputs:
                 tokens.append(states.half().cpu().numpy())
         made = {"vectors": vectors, "tokens": tokens}
-        return {name: Embeddings.like(frames, np.concatenate(made[name])) for name in outputs}
+        return by_window(batch, {name: np.concatenate(made[name]) for name in outputs})

@@ -43,5 +43,6 @@ def vidmod_matchers() -> list[Component]:
             takes=("float",),
             answers=("check",),
             training=Training("vidmod_plugins.hrnet.train:train", HrnetSettings, "wechat"),
+            extra="torch",
         )
     ]

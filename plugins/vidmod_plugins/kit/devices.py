@@ -48,7 +48,7 @@ class Placement:
         mean: Sequence[float],
         std: Sequence[float],
     ) -> Iterator[torch.Tensor]:
-        """(B, 3, side, side) standardised pixels. Pictures are squashed: a crop would hide some."""
+        """Yield (B, 3, side, side) standardised pixels, squashed so that nothing is cropped."""
         scale = torch.tensor(std, device=self.device) * 255
         shift = torch.tensor(mean, device=self.device) * 255
         for first in range(0, len(images), self.batch_size):

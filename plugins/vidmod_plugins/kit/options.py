@@ -8,6 +8,12 @@ from vidmod_core import Mark, Options
 
 TRANSFORMER_FILES = ("config.json", "preprocessor_config.json", "model*.safetensors*")
 Side = Annotated[int, Field(ge=32, le=1024, description="Frames are squashed to this many pixels.")]
+Revision = Annotated[
+    str | None,
+    Field(
+        description="A commit on the hub, which pins the model. The presets' are pinned already."
+    ),
+]
 
 
 class DeviceOptions(Options):
@@ -22,6 +28,10 @@ class DeviceOptions(Options):
     batch_size: Annotated[int, Mark.RUNTIME] = Field(
         default=0, ge=0, le=1024, description="Pictures at a time; 0 suits the device."
     )
+
+
+class ImageModelOptions(DeviceOptions):
+    side: Side = 224
 
 
 class NormalisationOptions(Options):

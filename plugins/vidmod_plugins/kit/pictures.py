@@ -1,9 +1,11 @@
 """Preparing pictures for a network. Importing this imports no torch."""
 
+from collections.abc import Mapping, Sequence
+
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Frames
+from vidmod_core import Array, Embeddings, Frames, Inputs
 
 
 def squash(image: Array, side: int) -> Array:
@@ -14,8 +16,23 @@ def squash(image: Array, side: int) -> Array:
     )
 
 
+def all_images(batch: Sequence[Inputs]) -> list[Array]:
+    """The pictures of several windows, one window after another."""
+    return [image for inputs in batch for image in inputs[0].images]
+
+
+def by_window(batch: Sequence[Inputs], made: Mapping[str, Array]) -> list[dict[str, Embeddings]]:
+    """Split outputs that have a row for each of `all_images` back into their windows."""
+    cuts = np.cumsum([len(inputs[0]) for inputs in batch])[:-1]
+    parts = {name: np.split(rows, cuts) for name, rows in made.items()}
+    return [
+        {name: Embeddings.like(inputs[0], parts[name][number]) for name in made}
+        for number, inputs in enumerate(batch)
+    ]
+
+
 def originals(frames: Frames) -> Array:
-    """For each row, the row since which its region has shown the very same pixels."""
+    """For each row, the first row of the run in which its region shows these same pixels."""
     latest: dict[bytes, int] = {}
     rows = np.arange(len(frames))
     for row, (image, region) in enumerate(zip(frames.images, frames.regions, strict=True)):

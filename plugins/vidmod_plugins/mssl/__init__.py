@@ -6,6 +6,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+from vidmod_plugins.kit.pins import CLIP_B16
+
+_TRAINED_ON = {"c8fe689309d9d1ed": [CLIP_B16, CLIP_B16]}
 
 UNITS = 32  # in a chunk, and so in the longest window
 FRAMES = 128  # in a chunk, at most
@@ -75,6 +78,8 @@ def vidmod_aggregators() -> list[Component]:
             training=Training(
                 "vidmod_plugins.mssl.train:train", MsslSettings, "mssl", needs_captions=True
             ),
+            extra="torch",
+            trained_on=_TRAINED_ON,
         )
     ]
 
@@ -89,6 +94,7 @@ def vidmod_matchers() -> list[Component]:
             options=MomentOptions,
             takes=("float",),
             answers=("text", "image", "video"),
+            thread_safe=True,
         ),
         Component(
             name="keyclip",
@@ -98,5 +104,6 @@ def vidmod_matchers() -> list[Component]:
             takes=("float", "packed"),
             query_takes=("float",),
             answers=("text",),
+            thread_safe=True,
         ),
     ]

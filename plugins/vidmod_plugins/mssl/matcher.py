@@ -3,76 +3,65 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from vidmod_core import Array, Embeddings, Inputs, QueryError, Segment
-from vidmod_plugins.kit.heads import padded
 from vidmod_plugins.kit.stretches import GAP_SECONDS
 from vidmod_plugins.mssl import KeyClipOptions, MomentOptions
-from vidmod_plugins.mssl.similarity import KeyClips, Windows, key_clips
+from vidmod_plugins.mssl.key_clips import Clip, best_clips
 
 _MOST_QUERY_ROWS = 64  # each is compared with every window of every candidate
 
 
 class Moment:
-    """The clip scale alone, which needs no training."""
+    """MS-SL's clip scale alone, which needs no training."""
 
     def __init__(self, options: MomentOptions) -> None:
         self.same_moment = options.same_moment
 
-    @torch.inference_mode()
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
-        asked, units = query[0], [item[0][item[0].is_whole] for item in items]
+        asked: Embeddings = query[0]
         if len(asked) > _MOST_QUERY_ROWS:
             raise QueryError(
                 f"the query lasts {asked.ends[-1]:.0f} s, and this lane reads about "
                 f"{asked.starts[_MOST_QUERY_ROWS]:.0f} s. Cut it to the part that you look for."
             )
-        windows = Windows(*padded([rows.vectors for rows in units]))
-        windows.keep_within(padded([_stretches(rows) for rows in units])[0])
-        biases, _ = padded([rows.biases for rows in units])
-        found = [key_clips(vector, windows, biases) for vector in torch.tensor(asked.vectors)]
-        scores, best = torch.stack(
-            [
-                self.scores(torch.tensor(v), f, items)
-                for v, f in zip(asked.vectors, found, strict=True)
-            ]
-        ).max(dim=0)
-        segments = []
-        for number, (rows, score, row) in enumerate(
-            zip(units, scores.tolist(), best.tolist(), strict=True)
-        ):
-            clips = found[row]
-            span = int(clips.firsts[number]), int(clips.ends[number])
-            first, end = self._grown(rows, asked.vectors[row], clips.vectors[number].numpy(), *span)
-            segment = Segment(
-                score=score,
-                query_start=asked.starts[row],
-                query_end=asked.ends[row],
-                item_start=rows.starts[first],
-                item_end=rows.ends[end - 1],
-                evidence={"clip_scale": float(clips.cosines[number])},
-            )
-            segments.append([segment])
-        return segments
+        return [self._segments(asked, item) for item in items]
 
-    def scores(self, query: torch.Tensor, clips: KeyClips, items: Sequence[Inputs]) -> torch.Tensor:
-        return clips.cosines + clips.biases
+    def score(self, query: Array, clip: Clip, item: Inputs) -> float:
+        return clip.cosine + clip.bias
 
-    def _grown(
-        self, units: Embeddings, query: Array, key_clip: Array, first: int, end: int
-    ) -> tuple[int, int]:
-        """The key clip is the heart of a moment, seldom all of it.
+    def _segments(self, asked: Embeddings, item: Inputs) -> list[Segment]:
+        units: Embeddings = item[0][item[0].is_whole]
+        if not len(units):
+            return []
+        stretches = _stretches(units)
+        clips = best_clips(asked.vectors, units.vectors, units.biases, stretches)
+        scores = [self.score(q, clip, item) for q, clip in zip(asked.vectors, clips, strict=True)]
+        row = int(np.argmax(scores))
+        first, end = self._grown(clips[row], asked.vectors[row], units.vectors, stretches)
+        segment = Segment(
+            score=scores[row],
+            query_start=asked.starts[row],
+            query_end=asked.ends[row],
+            item_start=units.starts[first],
+            item_end=units.ends[end - 1],
+            evidence={"clip_scale": clips[row].cosine},
+        )
+        return [segment]
 
-        A neighbour joins if it looks like the key clip, and fits the query more as the key clip
-        does than as the worst unit nearby does. The second keeps a fixed camera from joining all.
+    def _grown(self, clip: Clip, query: Array, units: Array, stretches: Array) -> tuple[int, int]:
+        """Extend a key clip, which is seldom the whole moment, over the units around it.
+
+        A neighbour joins if it looks like the key clip, and if its fit to the query is nearer the
+        key clip's than the worst unit's. Without that, a fixed camera's footage would all join.
         """
+        first, end = clip.first, clip.end
         if self.same_moment >= 1:
             return first, end
-        fits = units.vectors @ query
-        joins = units.vectors @ key_clip >= self.same_moment
+        fits = units @ query
+        joins = units @ clip.vector >= self.same_moment
         joins &= fits >= (fits[first:end].mean() + fits.min()) / 2
-        joins &= (stretches := _stretches(units)) == stretches[first]
+        joins &= stretches == stretches[first]
         while first > 0 and joins[first - 1]:
             first -= 1
         while end < len(units) and joins[end]:
@@ -81,14 +70,21 @@ class Moment:
 
 
 class KeyClip(Moment):
+    """Both of MS-SL's scales."""
+
     def __init__(self, options: KeyClipOptions) -> None:
         super().__init__(options)
         self.clip_share = options.clip_share
 
-    def scores(self, query: torch.Tensor, clips: KeyClips, items: Sequence[Inputs]) -> torch.Tensor:
-        return clips.scores(query, *padded([item[1].vectors for item in items]), self.clip_share)
+    def score(self, query: Array, clip: Clip, item: Inputs) -> float:
+        """S = share * S_clip + (1 - share) * S_frame, plus the bias."""
+        keys, values = item[1].vectors.astype(np.float32).swapaxes(0, 1)  # (T, d) each
+        logits = keys @ clip.vector
+        attended = np.exp(logits - logits.max()) @ values
+        at_frame_scale = float(attended @ query / max(np.linalg.norm(attended), 1e-12))
+        return self.clip_share * clip.cosine + (1 - self.clip_share) * at_frame_scale + clip.bias
 
 
 def _stretches(units: Embeddings) -> Array:
-    """For each unit, how many blank stretches come before it."""
+    """For each unit, count the blank stretches that come before it."""
     return np.cumsum(np.append(False, units.starts[1:] - units.ends[:-1] > GAP_SECONDS))

@@ -1,4 +1,4 @@
-"""The two scales of similarity between sentences and videos."""
+"""The two scales of similarity between sentences and videos, in torch, for training."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from vidmod_plugins.mssl import UNITS
-
-
-def spans(units: int) -> tuple[Tensor, Tensor]:
-    """Every window's first unit and the one after its last, the shortest windows first."""
-    lengths, firsts = torch.cartesian_prod(torch.arange(1, UNITS + 1), torch.arange(units)).T
-    fits = firsts + lengths <= units
-    return firsts[fits], (firsts + lengths)[fits]
+from vidmod_plugins.mssl.key_clips import spans
 
 
 class Windows:
@@ -26,17 +19,14 @@ class Windows:
 
     def __init__(self, units: Tensor, mask: Tensor) -> None:
         self.units = units
-        self.firsts, self.ends = firsts, ends = [t.to(units.device) for t in spans(units.shape[1])]
+        firsts, ends = (torch.tensor(edges, device=units.device) for edges in spans(units.shape[1]))
+        self.firsts, self.ends = firsts, ends
         places = torch.arange(units.shape[1], device=units.device)
         self.members = ((places >= firsts[:, None]) & (places < ends[:, None])).float()  # (W, U)
         self.is_real = mask[:, ends - 1]  # (V, W)
         gram = pad((units @ units.mT).double().cumsum(1).cumsum(2), (1, 0, 1, 0))
         squares = gram[:, ends, ends] - 2 * gram[:, firsts, ends] + gram[:, firsts, firsts]
         self.norms = squares.clamp(min=1e-12).sqrt().float()  # (V, W)
-
-    def keep_within(self, stretches: Tensor) -> None:
-        """Drop the windows whose ends differ in these (V, U) numbers."""
-        self.is_real &= stretches[:, self.firsts] == stretches[:, self.ends - 1]
 
     def number(self, first: int, end: int) -> int:
         return int(((self.firsts == first) & (self.ends == end)).nonzero())

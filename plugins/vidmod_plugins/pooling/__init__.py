@@ -6,6 +6,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from vidmod_core import Component, Options, Training, Weights, hookimpl
+from vidmod_plugins.kit.pins import CLIP_B32
+
+_TRAINED_ON = {"21ef4501739c9e83": [CLIP_B32]}
 
 
 class WindowOptions(Options):
@@ -61,6 +64,8 @@ def vidmod_encoders() -> list[Component]:
             gives={"vectors": "float"},
             keeps_space=True,
             training=Training("vidmod_plugins.pooling.centre:train", CentreSettings),
+            thread_safe=True,
+            trained_on=_TRAINED_ON,
         )
     ]
 
@@ -76,6 +81,7 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float",),
             gives={"vectors": "float"},
             keeps_space=True,
+            thread_safe=True,
         ),
         Component(
             name="mean",
@@ -85,6 +91,7 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float",),
             gives={"vectors": "float"},
             keeps_space=True,
+            thread_safe=True,
         ),
         Component(
             name="distinct",
@@ -94,6 +101,7 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float",),
             gives={"vectors": "float"},
             keeps_space=True,
+            thread_safe=True,
         ),
     ]
 
@@ -108,5 +116,6 @@ def vidmod_matchers() -> list[Component]:
             options=CosineOptions,
             takes=("float",),
             answers=("text", "image", "video"),
+            thread_safe=True,
         )
     ]

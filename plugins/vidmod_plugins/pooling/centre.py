@@ -1,7 +1,7 @@
-"""Taking from a query a share of what all pictures, or all texts, have in common.
+"""Subtracting part of the mean picture, or of the mean text, from a query.
 
-CLIP's vectors of each crowd around one direction, so the most ordinary items would otherwise come
-first for every query.
+CLIP's picture vectors crowd around one direction, and its text vectors around another. Without
+this step, the most ordinary items would come first for every query.
 """
 
 from collections.abc import Collection

@@ -6,6 +6,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from vidmod_core import Component, OptionalWeights, Options, Training, hookimpl
+from vidmod_plugins.kit.pins import pinned_name
+
+_TRAINED_ON = {"80d14f732b49506a": [f"{pinned_name('timm/resnet50.a1_in1k')} at stages [3, 4]"]}
 
 BITS = (128, 256, 512)
 
@@ -64,6 +67,8 @@ def vidmod_aggregators() -> list[Component]:
             takes=("float", "frames"),
             gives={"codes": "binary"},
             training=Training("vidmod_plugins.svrtn.train:train", SvrtnSettings, "svrtn"),
+            extra="torch",
+            trained_on=_TRAINED_ON,
         )
     ]
 

@@ -3,18 +3,22 @@
 from pydantic import Field
 
 from vidmod_core import Component, HubModel, hookimpl
-from vidmod_plugins.kit.options import DeviceOptions, Side
+from vidmod_plugins.kit.options import ImageModelOptions, Revision
+from vidmod_plugins.kit.pins import hub_model, pinned_name
 
 
-class TimmOptions(DeviceOptions):
+class TimmOptions(ImageModelOptions):
     model: str = Field(default="timm/resnet50.a1_in1k", description="Its name on the model hub.")
+    revision: Revision = None
     stages: list[int] = Field(
         default=[4], min_length=1, description="Feature maps to average and join; 0 is the stem's."
     )
-    side: Side = 224
+
+    def backbone(self, output: str) -> str:
+        return f"{pinned_name(self.model, self.revision)} at stages {self.stages}"
 
     def hub_models(self) -> list[HubModel]:
-        return [HubModel(self.model, ("config.json", "model.safetensors"))]
+        return [hub_model(self.model, ("config.json", "model.safetensors"), self.revision)]
 
 
 @hookimpl
@@ -27,5 +31,6 @@ def vidmod_encoders() -> list[Component]:
             options=TimmOptions,
             takes=("frames",),
             gives={"vectors": "float"},
+            extra="torch",
         )
     ]

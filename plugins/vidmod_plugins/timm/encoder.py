@@ -1,7 +1,7 @@
 """Running a timm network no further than its last wanted stage."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import timm
@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from vidmod_core import Embeddings, Inputs
 from vidmod_plugins.kit.devices import Placement, to_unit
 from vidmod_plugins.kit.models import loading, model_file
+from vidmod_plugins.kit.pictures import all_images, by_window
 from vidmod_plugins.timm import TimmOptions
 
 
@@ -20,9 +21,11 @@ class TimmEncoder:
         self.options = options
         self.placement = Placement.choose(options)
         with loading(options.model):
-            card = json.loads(model_file(options.model, "config.json").read_bytes())
+            card = json.loads(
+                model_file(options.model, "config.json", options.revision).read_bytes()
+            )
             self.mean, self.std = card["pretrained_cfg"]["mean"], card["pretrained_cfg"]["std"]
-            weights = load_file(model_file(options.model, "model.safetensors"))
+            weights = load_file(model_file(options.model, "model.safetensors", options.revision))
             with torch.random.fork_rng(devices=[]):
                 model = timm.create_model(
                     card["architecture"],
@@ -33,10 +36,15 @@ class TimmEncoder:
                 )
         self.model = model.eval().to(self.placement.device, self.placement.dtype)
 
-    @torch.inference_mode()
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
-        frames, vectors = inputs[0], []
-        for pixels in self.placement.batches(frames.images, self.options.side, self.mean, self.std):
+        return self.encode_many([inputs], outputs)[0]
+
+    @torch.inference_mode()
+    def encode_many(
+        self, batch: Sequence[Inputs], outputs: Collection[str]
+    ) -> list[dict[str, Embeddings]]:
+        images, vectors = all_images(batch), []
+        for pixels in self.placement.batches(images, self.options.side, self.mean, self.std):
             pooled = [normalize(maps.float().mean(dim=(2, 3))) for maps in self.model(pixels)]
             vectors.append(to_unit(torch.cat(pooled, dim=1)))
-        return {"vectors": Embeddings.like(frames, np.concatenate(vectors))}
+        return by_window(batch, {"vectors": np.concatenate(vectors)})

@@ -31,6 +31,8 @@ class Description(Result):
     name: str
     plugin: str
     trainable: bool
+    extra: str | None
+    """The optional extra of its package that it needs."""
     summary: str
     inputs: list[str]
     query_inputs: list[str]
@@ -38,7 +40,7 @@ class Description(Result):
     answers: list[str]
     options: list[Option]
     settings: list[Option]
-    """Those of its trainer."""
+    """The settings of its trainer."""
     card: str | None
     """Where its own weights come from, in Markdown."""
 
@@ -49,6 +51,7 @@ class Description(Result):
             "inputs of a query": self.query_inputs,
             "outputs": [f"{name} ({kind})" for name, kind in self.outputs.items()],
             "answers": self.answers,
+            "needs the extra": [self.extra] if self.extra else [],
         }
         return {fact: ", ".join(values) for fact, values in facts.items() if values}
 
@@ -68,8 +71,9 @@ def _description(offer: Offer) -> Description:
         name=component.name,
         plugin=offer.plugin,
         trainable=component.training is not None,
+        extra=component.extra,
         summary=component.summary,
-        inputs=[*component.takes, *["..."] * component.takes_more],
+        inputs=[*component.takes, "..."] if component.takes_more else list(component.takes),
         query_inputs=list(component.query_takes or ()),
         outputs=dict(component.gives),
         answers=list(component.answers),
@@ -86,7 +90,8 @@ def _options(fields: dict[str, Any]) -> list[Option]:
         shown = (
             default.name if isinstance(default, Path) else to_jsonable_python(default, fallback=str)
         )
-        text = field.description or "A file from `vidmod train`." * (Mark.WEIGHTS in field.metadata)
+        is_weights = Mark.WEIGHTS in field.metadata
+        text = field.description or ("A file from `vidmod train`." if is_weights else "")
         options.append(
             Option(name=name, required=field.is_required(), default=shown, description=text)
         )
@@ -94,7 +99,7 @@ def _options(fields: dict[str, Any]) -> list[Option]:
 
 
 def json_schema(name: SchemaName) -> dict[str, Any]:
-    """That of a deployment file, or of any line of results that `--json` prints."""
+    """The JSON Schema of a deployment file, or of any line of results that `--json` prints."""
     if name == "results":
         lines = TypeAdapter[Any](Verdict | Event | Hits | Added | Failed | Item | Bank | Info)
         return {"$schema": _DRAFT, **lines.json_schema(mode="serialization")}

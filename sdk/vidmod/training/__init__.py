@@ -17,10 +17,12 @@ from vidmod.tables.captions import read_captions
 from vidmod.training.cache import Cache, write_tensors
 from vidmod.training.training_data import Use, Workbench
 from vidmod_core import Options, Trained, Training, TrainingError
+from vidmod_core.backbones import METADATA_KEY, backbones_under
 from vidmod_core.components import import_target
 from vidmod_core.deployment import problems_in
 from vidmod_core.errors import suggest
-from vidmod_core.plan import digest
+from vidmod_core.extras import missing_extra
+from vidmod_core.plan import Plan, digest
 from vidmod_core.registry import Registry
 
 CACHE_NAME = "vidmod-cache"
@@ -59,6 +61,7 @@ def train(
         preset = training.preset
     pipeline = Pipeline(choose_plan(preset, deployment))
     use = Use.of(component, pipeline.plan)
+    _require_inputs(use, pipeline.plan)
     folder = Path(cache) if cache else target.with_name(CACHE_NAME)
     entries = _entries(paths, pipeline, folder)
     lines = read_captions(Path(captions), entries) if captions else []
@@ -80,18 +83,29 @@ def train(
         "figures": json.dumps(dict(trained.figures)),
         "untrained": json.dumps(dict(trained.untrained)),
     }
+    if use.part.kind != "matcher":  # A matcher learns from similarities, whatever made them.
+        card[METADATA_KEY] = json.dumps(backbones_under(use.part, use.item_streams))
     write_tensors(target, trained.tensors, card)
     kept.drop_checkpoints()
     return trained
 
 
 def _training_of(component: str, registry: Registry) -> Training:
-    offers = {
-        o.component.name: o.component.training for o in registry.offers if o.component.training
-    }
-    if component not in offers:
-        raise TrainingError(f'"{component}" has no trainer ({suggest(component, offers)}).')
-    return offers[component]
+    for offer in registry.offers:
+        if offer.component.name == component and (training := offer.component.training):
+            if lack := missing_extra(offer.package, training.extra or offer.component.extra):
+                raise TrainingError(f'training "{component}" {lack}')
+            return training
+    trainable = [offer.component.name for offer in registry.offers if offer.component.training]
+    raise TrainingError(f'"{component}" has no trainer ({suggest(component, trainable)}).')
+
+
+def _require_inputs(use: Use, plan: Plan) -> None:
+    """The stages before the component must be able to run. It and later ones need not."""
+    sources = {stream.source for stream in plan.upstream([*use.item_streams, *use.query_streams])}
+    for name, stage in plan.stages.items():
+        if name in sources and stage.part.obstacle:
+            raise TrainingError(stage.part.obstacle)
 
 
 def _settings_of(training: Training, settings: Mapping[str, Any]) -> Options:
@@ -103,7 +117,7 @@ def _settings_of(training: Training, settings: Mapping[str, Any]) -> Options:
 
 
 def _entries(paths: Sequence[PathLike], pipeline: Pipeline, cache: Path) -> list[Entry]:
-    """Each file once, or it could be held out and learned from as well."""
+    """List each file once. A file listed twice could be both held out and learned from."""
     named, entries = {Path(path) for path in paths}, {}
     for entry in walk(paths, pipeline.decoder, without=cache).entries:
         if not entry.error and entry.path.exists():

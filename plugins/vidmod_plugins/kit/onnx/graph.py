@@ -1,6 +1,6 @@
 """Building an ONNX graph from arrays, and running it in ONNX Runtime."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from onnx import ValueInfoProto, helper, numpy_helper
 
 from vidmod_core import Array
 from vidmod_plugins.kit.environment import switched_on
-from vidmod_plugins.kit.onnx.providers import thread_count
+from vidmod_plugins.kit.onnx.providers import NO_TELEMETRY, Provider, thread_count
 
+_CPU = "CPUExecutionProvider"
 _IR_VERSION = 10
 _OPSETS = {"": 23, "com.microsoft": 1}
 
@@ -44,10 +45,12 @@ class Graph:
         self._graph.node.append(helper.make_node(name, taken, given, domain=domain, **attributes))
         return given
 
-    def compiled(self, output: Value) -> Callable[[Array], Array]:
+    def compiled(
+        self, output: Value, providers: Sequence[Provider] = ()
+    ) -> Callable[[Array], Array]:
+        """Return a function that any thread may call. The CPU runs what `providers` do not."""
         self._graph.output.append(_declared(output, np.float32))
-        # Its official builds report usage to Microsoft, unless this is set when they start.
-        with switched_on("ORT_DISABLE_TELEMETRY"):
+        with switched_on(NO_TELEMETRY):
             import onnxruntime
 
             options = onnxruntime.SessionOptions()
@@ -55,7 +58,7 @@ class Graph:
             # Work comes in bursts between stretches of decoding, and idle threads would spin.
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             model = self._model.SerializeToString()
-            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(model, options, [*providers, _CPU])
         return lambda array: session.run(None, {Graph.input: array})[0]
 
     def _constant(self, array: Array | np.generic) -> Value:

@@ -15,7 +15,7 @@ from vidmod_plugins.kit.onnx.graph import Graph, Value
 _LAST_AXIS = np.array([-1], np.int64)
 _TINY = np.float32(1e-9)
 _GELU_LEAST = -0.17
-_GELU_ZERO = 24  # the byte for 0: a GELU gives little below it, so most levels lie above
+_GELU_ZERO = 24  # The byte that means 0. A GELU is never far below 0, so most levels are above.
 
 
 def linear(
@@ -27,7 +27,7 @@ def linear(
     after_gelu: bool = False,
     is_fine: bool = False,
 ) -> Value:
-    """`x @ weight.T + bias`. If `is_fine`, a second product takes what rounding x has lost."""
+    """`x @ weight.T + bias`. With `is_fine`, a second product adds what rounding x has lost."""
     zero = _GELU_ZERO if after_gelu else 128
     levels = 255 - zero
     least_peak = np.float32(-_GELU_LEAST * levels / zero) if after_gelu else _TINY
