@@ -15,22 +15,24 @@ class PdqEncoder:
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         frames: Frames = inputs[0][inputs[0].is_whole]
-        smalls = [hashing.shrunk(image, centred=not self.options.exact) for image in frames.images]
-        qualities = np.array([hashing.quality(small) for small in smalls], np.float32)
+        centred = not self.options.exact
+        shrunk = [hashing.shrunk(image, centred=centred) for image in frames.images]
+        smalls = np.reshape(shrunk, (-1, hashing.SIDE, hashing.SIDE))
+        qualities = hashing.quality(smalls).astype(np.float32)
         kept = np.flatnonzero(qualities >= self.options.min_quality)
         if not len(kept):
             return {"hashes": Embeddings.empty()}
-        spectra = np.concatenate([self._spectra(smalls[number]) for number in kept])
+        spectra = self._spectra(smalls[kept])
         numbers = np.repeat(kept, len(spectra) // len(kept))
         rows = Embeddings.like(frames[numbers], hashing.packed(spectra))
         return {"hashes": replace(rows, biases=qualities[numbers])}
 
-    def _spectra(self, small: Array) -> Array:
-        return hashing.spectrum(small)[None]
+    def _spectra(self, smalls: Array) -> Array:
+        return hashing.spectrum(smalls)
 
 
 class TurnedPdqEncoder(PdqEncoder):
     """It finds mirrored copies, and lists from Meta's hasher, which ignores a video's rotation."""
 
-    def _spectra(self, small: Array) -> Array:
-        return hashing.orientations(hashing.spectrum(small))
+    def _spectra(self, smalls: Array) -> Array:
+        return np.concatenate(hashing.orientations(hashing.spectrum(smalls)))

@@ -6,11 +6,13 @@ import numpy as np
 
 from vidmod_core import Array
 
-_SIDE, _KEPT = 64, 16
+SIDE, _KEPT = 64, 16
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _FREQUENCIES = np.arange(1, _KEPT + 1)
-_DCT = np.sqrt(2 / _SIDE) * np.cos(np.pi / _SIDE * np.outer(_FREQUENCIES, np.arange(_SIDE) + 0.5))
+_DCT = np.sqrt(2 / SIDE) * np.cos(np.pi / SIDE * np.outer(_FREQUENCIES, np.arange(SIDE) + 0.5))
 _MIRRORING = (-1.0) ** _FREQUENCIES
+_SIGNS = np.ones(_KEPT), _MIRRORING
+_FLIPS = np.array([np.outer(down, across) for down in _SIGNS for across in _SIGNS])
 
 
 def shrunk(image: Array, *, centred: bool = False) -> Array:
@@ -24,19 +26,24 @@ def shrunk(image: Array, *, centred: bool = False) -> Array:
     return np.asarray(down @ luma @ across.T)
 
 
-def quality(small: Array) -> int:
-    steps = (np.abs(np.trunc(np.diff(small, axis=axis) * 100 / 255)).sum() for axis in (0, 1))
-    return min(100, int(sum(steps)) // 90)
+def quality(smalls: Array) -> Array:
+    """Rate the detail in each of (..., 64, 64) shrunk pictures, from 0 to 100."""
+    down, across = (
+        np.abs(np.trunc(np.diff(smalls, axis=axis) * 100 / 255)).sum(axis=(-2, -1))
+        for axis in (-2, -1)
+    )
+    return np.asarray(np.minimum(100, (down + across) // 90))
 
 
-def spectrum(small: Array) -> Array:
-    return np.asarray(_DCT @ small @ _DCT.T)
+def spectrum(smalls: Array) -> Array:
+    """Take the (..., 16, 16) lowest frequencies of (..., 64, 64) shrunk pictures."""
+    return np.asarray(_DCT @ smalls @ _DCT.T)
 
 
-def orientations(coefficients: Array) -> Array:
-    """(8, 16, 16): the spectra of the picture in every turn and mirror, the plain one first."""
-    signs = [np.outer(down, across) for down in (1, _MIRRORING) for across in (1, _MIRRORING)]
-    return np.array([turned * sign for turned in (coefficients, coefficients.T) for sign in signs])
+def orientations(spectra: Array) -> Array:
+    """Give (..., 8, 16, 16) spectra: each picture in every turn and mirror, the plain one first."""
+    plain = spectra[..., None, :, :]
+    return np.concatenate([plain * _FLIPS, plain.swapaxes(-2, -1) * _FLIPS], axis=-3)
 
 
 def packed(spectra: Array) -> Array:
@@ -49,7 +56,7 @@ def packed(spectra: Array) -> Array:
 @lru_cache(maxsize=16)
 def _shrinking(length: int, centred: bool) -> Array:
     """(64, length): two box blurs, and then a sample from the middle of each 64th."""
-    places, middles = np.arange(length), (np.arange(_SIDE)[:, None] + 0.5) * length / _SIDE
+    places, middles = np.arange(length), (np.arange(SIDE)[:, None] + 0.5) * length / SIDE
     if centred:
         weights = (1 - np.abs(places + 0.5 - middles) / max(1, length / 128)).clip(0)
         return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
