@@ -1,4 +1,4 @@
-"""As much of a deployment as is well formed, so that one mistake hides no other."""
+"""Keeping the valid parts of a faulty deployment, so that all its mistakes are reported at once."""
 
 from collections.abc import Mapping
 from typing import Any, get_args, get_origin
@@ -9,9 +9,11 @@ from vidmod_core.deployment import Choice, Deployment, problems_in
 
 
 class Draft:
+    """A deployment without its invalid parts, and the problems that were found in those."""
+
     def __init__(self, document: Mapping[str, Any]) -> None:
         self.problems: list[str] = []
-        self.faulty: set[str] = set()  # the names of the tables that were left out
+        self.faulty: set[str] = set()  # These are the names of the tables that were left out.
         try:
             self.deployment = Deployment.model_validate(document)
         except ValidationError as error:
@@ -34,7 +36,7 @@ class Draft:
 
 
 def _valid(model: type[BaseModel], table: object) -> BaseModel | None:
-    """The table, if need be without its wrong settings; None if it cannot do without them."""
+    """Validate a table, dropping its wrong settings. Return None if it cannot do without them."""
     try:
         return model.model_validate(table)
     except ValidationError as error:

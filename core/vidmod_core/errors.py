@@ -1,11 +1,11 @@
-"""Every failure that vidmod expects. A message names the cause and the next step."""
+"""The errors that vidmod raises on purpose. Each message names the cause and the next step."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class VidmodError(Exception):
-    """Base of all the errors below."""
+    """The base class of all of vidmod's errors."""
 
 
 class MediaError(VidmodError):
@@ -17,7 +17,7 @@ class QueryError(VidmodError):
 
 
 class DeploymentError(VidmodError):
-    """A deployment is malformed or wires parts that do not fit."""
+    """A deployment is malformed, or connects components that do not fit together."""
 
 
 class PluginError(VidmodError):
@@ -33,15 +33,15 @@ class StoreError(VidmodError):
 
 
 class ItemError(StoreError):
-    """One item cannot be added or removed as asked; the store is sound."""
+    """One item cannot be added or removed as asked. Nothing is wrong with the store."""
 
 
 class TrainingError(VidmodError):
-    """A trainer lacks what it needs."""
+    """A trainer lacks something that it needs, such as enough footage."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A clause for an unknown name: the closest known one, or else all of them."""
+    """Word a hint for an unknown name: the closest known name, or all of them if none is close."""
     names = sorted(known)
     if close := get_close_matches(name, names, n=1):
         return f'closest: "{close[0]}"'

@@ -7,8 +7,10 @@ import pluggy
 from vidmod_core.components import Component, Kind
 
 API_VERSION = 1
-"""Of the hooks, protocols and records. A plugin's `VIDMOD_API` states the one that it was written
-for, and is 1 if it is left out. It rises only when plugins must change."""
+"""The version of the hooks, protocols and records. It rises only when plugins must change.
+
+A plugin's `VIDMOD_API` states the version that it was written for, and is 1 if it is left out.
+"""
 
 hookspec = pluggy.HookspecMarker("vidmod")
 hookimpl = pluggy.HookimplMarker("vidmod")

@@ -1,4 +1,4 @@
-"""Which frames a stage is given: how often, how large, and only those that show something."""
+"""Which frames a stage is given: how many a second, how large, and none that are blank."""
 
 import math
 
@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from vidmod_core.records import Array
 
 _GRID = 32
-_FLAT_BELOW = 0.8  # grey levels; encoder noise on a blank frame stays under half of this
+# This is in grey levels. A codec's noise on a blank frame stays under half of it.
+_FLAT_BELOW = 0.8
 
 
 class Sampling(BaseModel):
@@ -23,20 +24,24 @@ class Sampling(BaseModel):
     grey: bool = Field(default=False, description="Brightness alone, which is cheaper.")
 
     def tick(self, seconds: float) -> int:
-        """Which sample a moment falls in. A sample is the first frame at or after its tick."""
+        """Number the sample that a moment falls in.
+
+        Tick n is at n / fps seconds, and its sample is the first frame at or after that time.
+        """
         return math.floor(seconds * self.fps + 1e-3)
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
-        """The width and height at which to give a picture of this shape."""
+        """Return the width and height to which a picture of this size should be scaled."""
         scale = min(1.0, self.size / max(width, height))
         return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def is_flat(image: Array) -> bool:
-    """Whether a picture is blank: one colour, a plain gradient, or plain bars.
+    """Say whether a picture is blank: one colour, a plain gradient, or plain bars.
 
-    All of these are a row profile plus a column profile, so nothing is left once both are
-    subtracted. Averaging over a coarse grid first keeps noise from passing for detail.
+    Each of these is the sum of a row profile and a column profile, so nothing is left once both are
+    subtracted. The picture is first averaged over a coarse grid, so that noise is not taken for
+    detail.
     """
     height, width = image.shape[:2]
     rows, columns = min(_GRID, height), min(_GRID, width)

@@ -1,4 +1,4 @@
-"""What a trainer is handed, so that it needs nothing from the SDK."""
+"""The interface between a trainer and the SDK, which lets a trainer import only the core."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,37 +14,39 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Caption:
-    """A sentence that some part of a video fits."""
+    """A sentence that describes some part of a video."""
 
     file: Path
     text: str
-    span: tuple[float, float] | None  # the seconds of that part, if the user gave them
-    place: str  # file and line, for messages
+    span: tuple[float, float] | None  # The seconds of that part, if the user gave them.
+    place: str  # The file and line of the caption, for error messages.
 
 
 @dataclass(frozen=True)
 class Variant:
     """A way to read a file for training."""
 
-    name: str = ""  # stands for `edit` in the cache, so other edits need other names
-    edit: Callable[[list[Array]], list[Array]] | None = None  # gets a run of frames of one size
-    seconds: float | None = None  # read no further
-    density: int = 1  # times as many frames a second as the deployment samples
+    # The cache knows `edit` only by this name, so different edits need different names.
+    name: str = ""
+    # It is given consecutive frames of one size, and returns them edited.
+    edit: Callable[[list[Array]], list[Array]] | None = None
+    seconds: float | None = None  # The file is read no further than this.
+    density: int = 1  # The deployment's frame rate is multiplied by this.
 
 
 class Workshop(Protocol):
-    """The user's footage, and the deployment around the component that is learning.
+    """What a trainer works with: the user's footage, and the deployment around its component.
 
-    A file that is unreadable is reported to the user and gives no rows.
+    A file that cannot be read is reported to the user and gives no rows.
     """
 
     @property
     def files(self) -> Sequence[Path]:
-        """Videos and pictures, in a stable order."""
+        """The user's videos and pictures, in the same order on every run."""
 
     @property
     def captions(self) -> Sequence[Caption]:
-        """Not empty if the component's `Training` has `needs_captions`."""
+        """The user's captions, which are never empty if `Training.needs_captions` is set."""
 
     @property
     def seed(self) -> int: ...
@@ -58,38 +60,47 @@ class Workshop(Protocol):
         """Whether a text can reach the component."""
 
     def label(self, file: Path) -> str:
-        """A file's class: the name of its folder."""
+        """Return a file's class, which is the name of its folder."""
 
     def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
-        """The opening `seconds` of a file."""
+        """Decode the first `seconds` of a file."""
 
     def inputs(self, frames: Frames, *, as_query: bool = False) -> Inputs:
-        """What the component would be given for a video of these colour frames."""
+        """Compute the component's inputs for a video that consists of these colour frames."""
 
     def features(self, file: Path, variant: Variant) -> Inputs:
-        """What it would be given for a file, with no rows for frames. Cached between runs."""
+        """Compute the component's inputs for a file, or take them from an earlier run's cache.
+
+        Inputs that would be frames are left empty.
+        """
 
     def text_features(self, text: str) -> Inputs:
-        """What it would be given for a text. Cached between runs. May raise QueryError."""
+        """Compute the component's inputs for a text, or take them from an earlier run's cache.
+
+        This raises QueryError if the encoder refuses the text.
+        """
 
     def remember(self, name: str, tensors: Mapping[str, Array]) -> None:
         """Keep a checkpoint until the weights are written."""
 
     def recall(self, name: str) -> dict[str, Array]:
-        """The checkpoint that an interrupted run of the same job left, or nothing."""
+        """Return the checkpoint that an interrupted run of this job left, or an empty dict."""
 
     def track(self, steps: Iterable[T], label: str, total: int) -> Iterator[T]:
         """Show progress through `steps`."""
 
     def tell(self, message: str) -> None:
-        """Give the user a line of news."""
+        """Show the user a one-line message."""
 
 
 @dataclass(frozen=True)
 class Trained:
+    """What a trainer returns: the weights, and how well they do."""
+
     tensors: Mapping[str, Array]
-    figures: Mapping[str, float]  # measured on footage that was held out
-    untrained: Mapping[str, float] = field(default_factory=dict)  # the same, before training
+    figures: Mapping[str, float]  # These are measured on footage that was held out.
+    # These are the same figures, measured before training.
+    untrained: Mapping[str, float] = field(default_factory=dict)
 
 
 class Trainer(Protocol):

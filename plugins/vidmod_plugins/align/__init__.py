@@ -1,4 +1,4 @@
-"""The three classic aligners, after the VCSL benchmark (He et al. 2022). None is trained."""
+"""Three classic aligners from the VCSL benchmark (He et al. 2022). None needs training."""
 
 from pydantic import Field, PositiveFloat
 
@@ -8,16 +8,16 @@ from vidmod_plugins.kit.alignment.hough import SPEEDS
 
 class AlignOptions(Options):
     floor: float = Field(
-        default=0.2, ge=-1, lt=1, description="Similarities below this are no evidence."
+        default=0.2, ge=-1, lt=1, description="A similarity below this does not count."
     )
-    most_segments: int = Field(default=4, ge=1, description="For each item, in each window.")
+    most_segments: int = Field(default=4, ge=1, description="The limit for each item in a window.")
 
 
 class HoughOptions(AlignOptions):
     speeds: list[PositiveFloat] = Field(
         default=list(SPEEDS),
         min_length=1,
-        description="Item seconds for each query second, to try.",
+        description="The speeds to try, in item seconds for each query second.",
     )
 
 

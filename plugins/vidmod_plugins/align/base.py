@@ -1,4 +1,4 @@
-"""What the aligners share: all but the search for paths."""
+"""What the aligners share. Each aligner adds only its own search for paths."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ class PathMatcher(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def paths(self, similarity: SimilarityMap) -> Iterator[Array]:
-        """Paths of (N, 2) cells, best first."""
+        """Yield paths through the map, best first. Each is an (N, 2) array of cells."""
 
     def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
         maps = (SimilarityMap(query[0], item[0]) for item in items)
@@ -30,7 +30,10 @@ class PathMatcher(ABC, Generic[OptionsT]):
 
 
 def _scored(similarity: SimilarityMap, path: Array) -> Segment:
-    """The mean similarity, marked down for a short path unless a video is that short itself."""
+    """Score a path by its mean similarity.
+
+    A short path scores lower, because it may be chance, unless one of the videos is that short too.
+    """
     mean = float(similarity.cells[path[:, 0], path[:, 1]].mean())
     frames, room = len(np.unique(path[:, 0])), min(similarity.cells.shape)
     trust = frames / min(frames + _CHANCE_FRAMES, max(frames, room))

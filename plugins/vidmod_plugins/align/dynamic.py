@@ -1,9 +1,11 @@
-"""Dynamic programming (Chou et al. 2015).
+"""Alignment by dynamic programming (Chou et al. 2015).
 
-With c = S[i, j] - floor:  D[i, j] = max(D[i-1, j-1] + c, D[i-1, j] + c/2, D[i, j-1] + c/2).
-VCSL takes c = S + 1, under which a path gains from any cell; measuring from the floor makes it
-end where the copy does. A weak cell costs in full, and a step aside costs a little more than half
-a diagonal one, so that a path through a still scene stays straight.
+With c = S[i, j] - floor, D[i, j] = max(D[i-1, j-1] + c, D[i-1, j] + c/2, D[i, j-1] + c/2).
+
+VCSL takes c = S + 1, so that every cell adds to a path. Measuring from the floor instead makes the
+path end where the copy ends. A cell under the floor costs its full amount. A sideways step gains a
+little less than half of what a diagonal step does, so that a path through a still scene stays
+straight.
 """
 
 from collections.abc import Iterator
@@ -28,7 +30,8 @@ class Aligner(PathMatcher[DynamicOptions]):
             gains[path[:, 0]] = -np.inf
 
     def _best(self, gains: Array) -> Array:
-        # Each live cell's total, its run of weak cells, and the cell before it.
+        # For each cell that a path reaches, this holds the path's total, the number of weak cells
+        # that it has just crossed, and the cell before.
         table: dict[Cell, tuple[float, int, Cell | None]] = {}
         live: list[int] = []
         for i, row in enumerate(gains.tolist()):

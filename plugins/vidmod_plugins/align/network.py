@@ -1,8 +1,8 @@
-"""The temporal network (Tan et al. 2009).
+"""Alignment by a temporal network (Tan et al. 2009).
 
-Nodes are each query frame's nearest item frames. A link moves forward on both sides and weighs
-the similarity that it arrives at. VCSL's minimum length is left to the score, so that stills and
-very short copies are found.
+The nodes are each query frame's nearest item frames. A link moves forward in both videos, and its
+weight is the similarity of the node that it arrives at. VCSL drops paths under a minimum length.
+Here they only score lower, so that stills and very short copies are found.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class Aligner(PathMatcher[NetworkOptions]):
     def paths(self, similarity: SimilarityMap) -> Iterator[Array]:
         cells = similarity.cells
         ranks = np.argsort(np.argsort(-cells, axis=1, kind="stable"), axis=1)
-        # In a still scene many frames tie, and the first few alone would break the chain.
+        # In a still scene many frames tie. Keeping only the first few would break the chain.
         is_tied = (cells >= cells.max(axis=1, keepdims=True) - _TIE) & (ranks < _MOST_TIED)
         is_near = (ranks < self.options.neighbours) | is_tied
         nodes = np.argwhere(is_near & (cells > self.options.floor))
@@ -32,7 +32,7 @@ class Aligner(PathMatcher[NetworkOptions]):
             nodes = nodes[(nodes[:, 0] < path[0, 0]) | (nodes[:, 0] > path[-1, 0])]
 
     def _heaviest(self, nodes: Array, weights: Array) -> Array:
-        """Nodes come in query order, which is a topological order of the links."""
+        """Find the heaviest chain. The nodes are in query order, so every link points forward."""
         totals, parents = weights.copy(), np.full(len(nodes), -1)
         for number, node in enumerate(nodes):
             steps = node - nodes[:number]

@@ -1,7 +1,7 @@
-"""Bags as an aggregator.
+"""The aggregator, which turns each stretch of a video into a bag of activity proposals.
 
-`photos` is each frame under the image mapping, for a query, which may be animated. A banked still
-takes that mapping too, and is a bag of one.
+The output `photos` is for a query, which may be animated: it holds each frame under the image
+mapping. A banked still image goes through that mapping too, and becomes a bag of one proposal.
 """
 
 from collections.abc import Collection

@@ -11,14 +11,16 @@ from vidmod_plugins.apivr.proposals import is_still, propose
 from vidmod_plugins.kit.jitter import jittered
 from vidmod_plugins.kit.stretches import Stretches
 
-_FEWEST = 2  # of each kind in a class: one to learn from and one to measure on
+# A class needs this many photos and videos: one of each to learn from and one to measure on.
+_FEWEST = 2
 
 
 @dataclass(frozen=True)
 class Example:
     label: str
     is_photo: bool
-    bags: list[Array]  # (N, width) each: of every stretch and variant, a plain one first
+    # There is an (N, width) bag for each stretch of each variant. The first is unedited.
+    bags: list[Array]
 
 
 def read_examples(workshop: Workshop, settings: ApivrSettings) -> list[Example]:
@@ -35,7 +37,10 @@ def read_examples(workshop: Workshop, settings: ApivrSettings) -> list[Example]:
 def split(
     examples: Sequence[Example], share: float, rng: Random
 ) -> tuple[list[Example], list[Example]]:
-    """A part to learn from and one to measure on, each with both kinds of two classes or more."""
+    """Split the examples into a part to learn from and a part to measure on.
+
+    Each part has both photos and videos of at least two classes.
+    """
     groups: dict[tuple[str, bool], list[Example]] = defaultdict(list)
     for example in examples:
         groups[example.label, example.is_photo].append(example)

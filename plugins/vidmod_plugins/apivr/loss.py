@@ -7,21 +7,24 @@ from torch.nn.functional import softplus
 
 
 def triplet(distances: Tensor, is_right: Tensor, margin: float) -> Tensor:
-    """(P, B) from photos to bags, where photo i is paired with bag i.
+    """Compute the triplet loss from the (P, B) distances of photos to bags.
 
-    The negative is the nearest bag of another class.
+    Photo i is paired with bag i. Its negative is the nearest bag of another class.
     """
     nearest_wrong = distances.masked_fill(is_right, math.inf).amin(dim=1)
     return (margin + distances.diagonal() - nearest_wrong).relu().mean()
 
 
 def adversarial(of_videos: Tensor, of_images: Tensor) -> Tensor:
-    """-log disc(z) - log(1 - disc(u)), from the logits with which `disc` says "video"."""
+    """Compute -log disc(z) - log(1 - disc(u)) from the discriminator's logits for "video"."""
     return softplus(-of_videos).mean() + softplus(of_images).mean()
 
 
 def reversed_gradient(vectors: Tensor, strength: float) -> Tensor:
-    """The identity forwards; backwards, the gradient times -strength. One step plays both sides."""
+    """Pass vectors on unchanged, but multiply their gradient by -strength.
+
+    One optimiser step then trains both the discriminator and the mappings that try to fool it.
+    """
     return vectors.detach() - strength * (vectors - vectors.detach())
 
 

@@ -1,4 +1,4 @@
-"""Scoring bags against a photo, and placing it at the nearest proposal."""
+"""Scoring bags against a photo, and locating the photo at its nearest proposal."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from vidmod_plugins.kit.heads import padded
 def measures(
     points: Tensor, bags: Tensor, mask: Tensor, attention: Tensor, vectors: Tensor, rank: int
 ) -> tuple[dict[str, Tensor], Tensor]:
-    """The three (P, B) scores of photos against bags, and each pair's nearest proposal."""
+    """Return three (P, B) scores of photos against bags, and each pair's nearest proposal."""
     cosines = torch.einsum("pr,bnr->pbn", points, bags).masked_fill(~mask, -torch.inf)
     best, nearest = cosines.max(dim=2)
     closeness = 1 - squared_distances(points, truncated(bags, attention, rank))
@@ -22,7 +22,10 @@ def measures(
 
 
 def blended(scores: dict[str, Tensor], options: SubspaceOptions) -> Tensor:
-    """A bag's vector dilutes a brief activity, which its best proposal does not."""
+    """Mix the three scores.
+
+    A bag's vector dilutes a brief activity, but its best proposal does not.
+    """
     return (
         options.bag_share * scores["bag"]
         + options.subspace_share * scores["subspace"]

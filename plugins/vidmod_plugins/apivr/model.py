@@ -1,4 +1,4 @@
-"""The two mappings and graph multi-instance attention. Untrained, they are zero-shot."""
+"""The two mappings and the graph attention. Untrained, they give the backbone's own results."""
 
 import math
 
@@ -13,7 +13,7 @@ _ATTENTION_HIDDEN = 200
 
 
 class Mapping(nn.Module):
-    """x + g(x), of unit length, where g has the paper's three layers."""
+    """Computes x + g(x), scaled to unit length, where g has the paper's three layers."""
 
     centre: Tensor
 
@@ -36,7 +36,10 @@ class Mapping(nn.Module):
 
 
 class GraphAttention(nn.Module):
-    """a = softmax(An tanh(An H W1) w2), over the graph of a bag's cosines. It starts uniform."""
+    """Computes a = softmax(An tanh(An H W1) w2) over the graph of a bag's cosines.
+
+    Before training, every proposal gets the same attention.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -44,8 +47,8 @@ class GraphAttention(nn.Module):
         self.second = Offset(_ATTENTION_HIDDEN, 1)
 
     def forward(self, bags: Tensor, mask: Tensor) -> Tensor:
-        """(B, N, r) unit rows, whose padding is zero -> (B, N)."""
-        # A negative cosine could make a degree negative, and its root not a number.
+        """Map (B, N, r) unit rows, padded with zeros, to (B, N) attention."""
+        # Negative cosines are dropped. They could make a degree negative, which has no square root.
         edges = (bags @ bags.mT).relu() + torch.eye(bags.shape[1], device=bags.device)
         scales = edges.sum(dim=2).rsqrt()
         graph = scales[:, :, None] * edges * scales[:, None]
@@ -61,7 +64,7 @@ class Apivr(nn.Module):
         self.attention = GraphAttention(width)
 
     def forward(self, proposals: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(B, N, width) -> the bags H, their attention a, and their unit-length vectors z."""
+        """Map (B, N, width) proposals to the bags H, their attention a, and unit vectors z."""
         bags = self.video(proposals) * mask[..., None]
         weights = self.attention(bags, mask)
         return bags, weights, normalize((weights[:, None] @ bags)[:, 0])

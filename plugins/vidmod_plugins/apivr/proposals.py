@@ -1,4 +1,4 @@
-"""Activity proposals: sliding windows stand in for the paper's R-C3D."""
+"""Activity proposals. Sliding windows take the place of the paper's R-C3D network."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ def is_still(rows: Embeddings) -> bool:
 
 
 def propose(frames: Embeddings, lengths: Sequence[float]) -> Embeddings:
-    """The unit-length means of windows that overlap by half, thinned evenly in time if too many."""
+    """Average windows that overlap by half. If there are too many, thin them evenly in time."""
     at, spans = frames.starts - frames.starts[0] + EARLY_SECONDS, set[tuple[int, int]]()
     for seconds in lengths:
         starts = np.arange(0, max(at[-1] - seconds / 2, EARLY_SECONDS), seconds / 2)

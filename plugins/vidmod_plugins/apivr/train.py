@@ -21,7 +21,7 @@ from vidmod_plugins.kit.heads import drift, padded
 from vidmod_plugins.kit.optimising import Step, optimise, steps_for
 from vidmod_plugins.kit.training.holdout import half_tensors, is_no_worse, seeded
 
-_SCALE = 10.0  # of the classifier's input, whose length is 1
+_SCALE = 10.0  # The classifier's input has length 1, so it is multiplied by this.
 _FEWEST_STEPS = 100
 _MOST_MEASURED = 1000
 
@@ -31,7 +31,9 @@ def train(workshop: Workshop, settings: ApivrSettings) -> Trained:
     learned, spare = split(read_examples(workshop, settings), settings.held_out, rng)
     width = learned[0].bags[0].shape[1]
     if settings.rank >= width:
-        raise TrainingError(f"rank is {settings.rank}. It must be under the vectors' {width}.")
+        raise TrainingError(
+            f"rank is {settings.rank}. It must be under the vectors' width, {width}."
+        )
     with seeded(workshop.seed):
         untrained = Apivr(width).eval()
     model = _fitted(workshop, learned, settings, "training")
@@ -55,7 +57,7 @@ class _Game(nn.Module):
         self.discriminator = nn.Sequential(nn.Linear(width, 32), nn.ReLU(), nn.Linear(32, 1))
 
     def loss(self, photos: Sequence[Example], videos: Sequence[Example], step: Step) -> Tensor:
-        """The first videos are of the photos' classes, in order. Any after those are of any."""
+        """The first videos have the classes of the photos, in order. Later ones have any class."""
         settings, device = self.settings, step.device
         drawn = torch.tensor(np.array([step.rng.choice(photo.bags)[0] for photo in photos]))
         points = self.model.image(drawn.to(device))
@@ -72,7 +74,7 @@ class _Game(nn.Module):
         by_triplet = triplet(distances, of_photos[:, None] == of_videos, settings.margin)
         by_class = cross_entropy(self.classifier(_SCALE * points), of_photos)
         by_class = by_class + cross_entropy(self.classifier(_SCALE * vectors), of_videos)
-        # Only paired videos face the discriminator, or it would tell the two apart by class.
+        # Only paired videos face the discriminator, or it could tell videos from photos by class.
         strength = settings.adversarial_weight * reversal_strength(step.progress)
         judged = (_SCALE * reversed_gradient(v, strength) for v in (vectors[: len(photos)], points))
         return (
@@ -109,7 +111,7 @@ def _fitted(
 
 @torch.no_grad()
 def _figures(model: Apivr, spare: Sequence[Example], settings: ApivrSettings) -> dict[str, float]:
-    """Held-out photos among held-out videos, scored as the matcher scores them."""
+    """Search the held-out videos for the held-out photos, scoring them as the matcher does."""
     videos = [example for example in spare if not example.is_photo]
     labels = np.array([video.label for video in videos])
     photos = [example for example in spare if example.is_photo and example.label in labels]

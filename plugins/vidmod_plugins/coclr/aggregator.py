@@ -1,4 +1,4 @@
-"""The two streams as an aggregator: a row for each clip."""
+"""The aggregator, which runs the RGB and flow streams and gives a row for each clip."""
 
 import math
 
@@ -26,9 +26,11 @@ class Streams:
 
     @torch.inference_mode()
     def describe(self, clips: list[Embeddings], flow: Embeddings) -> Outputs:
-        """A clip without flow, such as a still, has no `flow` row and is fused from RGB alone.
+        """Describe clips by RGB, by flow, and by both.
 
-        Untrained, nothing says how wide flow's part would be, so it has no `fused` row either.
+        A clip without flow, such as a still, gets no `flow` row, and its `fused` row comes from RGB
+        alone. Without weights it gets no `fused` row either, because the width of the flow part is
+        then unknown.
         """
         if not clips:
             return _NOTHING

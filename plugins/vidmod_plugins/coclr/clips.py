@@ -18,14 +18,15 @@ from vidmod_plugins.kit.jitter import jittered
 @dataclass(frozen=True)
 class Video:
     label: str
-    variants: list[dict[str, Embeddings]]  # by view; the plain one first
+    # Each variant has rows for each view. The first variant is unedited.
+    variants: list[dict[str, Embeddings]]
 
     def start(self, seconds: float, rng: Random) -> float:
         rows = self.variants[0]["rgb"]
         return rng.uniform(rows.starts[0], max(rows.starts[0], rows.ends[-1] - seconds))
 
     def clip(self, variant: int, view: str, start: float, seconds: float) -> Array:
-        """Never empty: where frames were blank, the nearest one stands in."""
+        """Return a clip's vectors. If all of its frames were blank, the nearest frame is used."""
         rows = self.variants[variant][view]
         inside = (rows.ends > start) & (rows.starts < start + seconds)
         inside[np.abs(rows.starts - start).argmin()] = True
@@ -33,7 +34,7 @@ class Video:
 
 
 def read_videos(workshop: Workshop, settings: CoclrSettings) -> list[Video]:
-    """The files that have both views. A picture has no flow."""
+    """Read the files that have both views. Pictures are left out, because they have no flow."""
     videos = []
     for file in workshop.track(workshop.files, "describing", len(workshop.files)):
         variants = []
@@ -53,9 +54,9 @@ def read_videos(workshop: Workshop, settings: CoclrSettings) -> list[Video]:
 def draw(
     videos: Sequence[Video], view: str, seconds: float, rng: Random, device: torch.device
 ) -> tuple[Batch, Batch, Batch]:
-    """A query clip and a key clip of each video, and the key clip in the other view.
+    """Draw a query clip and a key clip from each video, and the key clip in the other view too.
 
-    Half of the keys show the query's own seconds.
+    Half of the keys show the same seconds as their query.
     """
     other = VIEWS[1 - VIEWS.index(view)]
     queries, keys, others = [], [], []

@@ -11,11 +11,11 @@ from vidmod_plugins.coclr import FlowOptions
 from vidmod_plugins.kit.pictures import squash
 from vidmod_plugins.kit.stretches import slots
 
-_ADJACENT_SECONDS = 0.35  # frames further apart no longer show one motion
+_ADJACENT_SECONDS = 0.35  # Frames that are further apart than this no longer show one motion.
 
 
 class Flow:
-    """DIS stands in for the paper's TV-L1, which is slow and not in OpenCV's main build."""
+    """Uses DIS flow. The paper's TV-L1 is slow, and is not in OpenCV's main build."""
 
     def __init__(self, options: FlowOptions) -> None:
         self.options = options
@@ -35,12 +35,12 @@ class Flow:
         return {"frames": Frames.of(images, frames.starts[chosen], frames.ends[chosen + 1])}
 
     def between(self, before: Array, after: Array) -> Array:
-        """(side, side, 2) float32: how many pixels each one moves right and down."""
+        """Measure how far each pixel moves right and down, as (side, side, 2) float32 pixels."""
         side = self.options.side
         return self.dis.calc(squash(before, side), squash(after, side), None)  # type: ignore[call-overload,no-any-return]
 
     def picture(self, pixels: Array, seconds: float) -> Array:
-        """Speeds and not steps, since frame rates differ and the decoder may skip frames."""
+        """Draw speeds rather than distances, since frame rates differ and frames may be skipped."""
         speeds = pixels / (seconds * self.options.side * self.options.fastest)
         levels = np.rint(128 + 127 * speeds.clip(-1, 1)).astype(np.uint8)
         return np.dstack([levels, np.zeros_like(levels[..., 0])])

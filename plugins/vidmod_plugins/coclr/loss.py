@@ -1,4 +1,8 @@
-"""The three losses. `logits` is (B, 1 + queue), the own key first; `positives` marks Pos."""
+"""The three losses.
+
+`logits` is (B, 1 + queue), and its first column is each query's own key. `positives` marks the set
+that the paper calls Pos.
+"""
 
 import math
 
@@ -11,16 +15,16 @@ def info_nce(logits: Tensor) -> Tensor:
 
 
 def uber_nce(logits: Tensor, positives: Tensor) -> Tensor:
-    """The mean of -log p over Pos, which draws every positive near."""
+    """Average -log p over the positives, which pulls every one of them closer."""
     return -(logits.log_softmax(dim=1).where(positives, 0).sum(1) / positives.sum(1)).mean()
 
 
 def multi_instance_nce(logits: Tensor, positives: Tensor) -> Tensor:
-    """-log of the sum of p over Pos, which forgives a mined positive that is wrong."""
+    """Take -log of the sum of p over the positives, which tolerates a wrongly mined one."""
     return (logits.logsumexp(1) - logits.where(positives, -math.inf).logsumexp(1)).mean()
 
 
 def mine(similarities: Tensor, is_same_source: Tensor, count: int) -> Tensor:
-    """(B, queue) bool: the `count` nearest slots in the other view, from other sources."""
+    """Mark, as (B, queue) bool, the `count` other videos that are nearest in the other view."""
     nearest = similarities.masked_fill(is_same_source, -math.inf).topk(count).indices
     return torch.zeros_like(is_same_source).scatter(1, nearest, True) & ~is_same_source

@@ -10,12 +10,12 @@ from vidmod_plugins.coclr import CoclrSettings
 from vidmod_plugins.coclr.loss import info_nce, mine, multi_instance_nce, uber_nce
 from vidmod_plugins.coclr.model import Projected
 
-Batch = tuple[Tensor, Tensor]  # frames and their mask
+Batch = tuple[Tensor, Tensor]  # A batch is padded frames and their mask.
 Loss = Literal["coclr", "infonce", "ubernce"]
 
 
 class Queues(nn.Module):
-    """First in, first out, slot for slot: keys, the other view's keys, and their sources."""
+    """Three aligned first-in, first-out queues: keys, the other view's keys, and source videos."""
 
     keys: Tensor
     others: Tensor
@@ -40,7 +40,7 @@ class Queues(nn.Module):
 class Moco(nn.Module):
     """Only `query` learns. `key` follows it, and `miner`, the other view's network, is frozen."""
 
-    mined: Tensor  # how many positives were mined, and how many of those had the right class
+    mined: Tensor  # This counts the mined positives, and those of them that had the right class.
 
     def __init__(
         self, query: Projected, miner: Projected, length: int, settings: CoclrSettings
@@ -69,9 +69,10 @@ class Moco(nn.Module):
         *,
         keeps_own_key: bool,
     ) -> Tensor:
-        """`clips` are the query's, the key's, and the key's in the other view.
+        """Compute the loss of one batch, and add its keys to the queues.
 
-        `classes` gives each source's. Only UberNCE learns from it.
+        `clips` holds the query clips, the key clips, and the key clips in the other view. `classes`
+        gives the class of each source video, and only UberNCE learns from it.
         """
         self.follow()
         queues, queries = self.queues, self.query(*clips[0])
@@ -93,8 +94,9 @@ class Moco(nn.Module):
         else:
             found = mine(others @ queues.others.T, is_same_source, self.settings.positives)
             self.mined += torch.stack([found.sum(), (found & is_same_class).sum()])
-            # The own key is the easiest positive by far, and would leave the rest no gradient.
-            # So would this video's older keys, which leave Pos with it and are no negatives either.
+            # A query's own key is by far its easiest positive, and would leave the others no
+            # gradient, so it is usually left out. Older keys of the same video are left out with
+            # it, and do not count as negatives either.
             positives = found | is_same_source if keeps_own_key else found
             is_own &= keeps_own_key | ~positives.any(dim=1, keepdim=True)
             logits = logits.masked_fill(

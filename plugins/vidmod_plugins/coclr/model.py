@@ -11,7 +11,7 @@ _HIDDEN = 128
 
 
 class Stream(nn.Module):
-    """It stands in for the paper's S3D. Untrained, it is the mean of the backbone's vectors."""
+    """Takes the place of the paper's S3D. Untrained, it averages the backbone's vectors."""
 
     centre: Tensor
 
@@ -22,7 +22,7 @@ class Stream(nn.Module):
         self.direct, self.exit = Offset(width, width), Offset(_HIDDEN, width)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(B, T, width) -> (B, width), of unit length."""
+        """Map (B, T, width) frames to (B, width) vectors of unit length."""
         weights = (mask / mask.sum(dim=1, keepdim=True))[..., None]
         centred = (frames - self.centre) * mask[..., None]
         seen = dropout(centred, 0.1, self.training)
@@ -47,5 +47,5 @@ class Projected(nn.Module):
 
 
 def fused(rgb: Tensor, flow: Tensor, flow_share: float) -> Tensor:
-    """Side by side, so that a cosine is the weighted mean of the two. Flow may be zero."""
+    """Concatenate the views, so that a cosine is the weighted mean of theirs. Flow may be zero."""
     return normalize(torch.cat([rgb * (1 - flow_share) ** 0.5, flow * flow_share**0.5], dim=1))

@@ -73,7 +73,7 @@ class _Course:
         length = settings.queue or min(len(videos), _LONGEST_QUEUE)
         moco = Moco(self.networks[view], miner, length, settings)
 
-        # The queues are filled anew, and whole, before the first step of every phase.
+        # The queues are filled completely, with new keys, before the first step of each phase.
         rng = Random(f"{self.workshop.seed}/{phase}")
         for part in torch.tensor(rng.sample(range(len(videos)), min(length, len(videos)))).split(
             256
@@ -111,7 +111,10 @@ def _figures(
     spare: Sequence[Video],
     settings: CoclrSettings,
 ) -> dict[str, float]:
-    """Held-out videos against the others. Without labels, only how far the two views agree."""
+    """Search the training videos for the held-out ones.
+
+    Without labels, this can only measure how far the two views agree.
+    """
     learned, spare = learned[:_MOST_MEASURED], spare[:_MOST_MEASURED]
 
     def vectors(videos: Sequence[Video]) -> dict[str, Tensor]:

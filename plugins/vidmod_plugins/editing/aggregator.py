@@ -1,4 +1,4 @@
-"""The detector as an aggregator: a probability for each run of frames."""
+"""The aggregator, which gives the probability that each run of frames was edited."""
 
 import torch
 

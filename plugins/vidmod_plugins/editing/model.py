@@ -1,7 +1,7 @@
-"""Frame vectors as the words of a sentence that RoBERTa reads.
+"""A network in which RoBERTa reads frame vectors as if they were the words of a sentence.
 
-The paper fine-tunes all of RoBERTa over ViT-L features. Here its first layers are frozen, and the
-layers before and after them learn.
+The paper fine-tunes all of RoBERTa over ViT-L features. Here only RoBERTa's first layers are used.
+They are frozen, and the layers before and after them learn.
 """
 
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class EditingNet(nn.Module):
         return nn.ModuleDict({"entry": self.entry, "exit": self.exit})
 
     def forward(self, videos: Sequence[Tensor]) -> Tensor:
-        """A (T, dimension) tensor for each video -> (B,) logits."""
+        """Map a (T, dimension) tensor for each video to (B,) logits."""
         config = self.reader.config
         start, end = self.reader.get_input_embeddings().weight[
             [config.bos_token_id, config.eos_token_id]

@@ -23,12 +23,12 @@ def train(workshop: Workshop, settings: EditingSettings) -> Trained:
     chosen = rng.sample(workshop.files, min(settings.videos, len(workshop.files)))
     videos, spare = (_labelled(workshop, files, rng) for files in hold_out(chosen, 0.15, rng))
     if len(videos) < 8 or not spare:
-        raise TrainingError("too little footage. Name 8 or more readable files.")
+        raise TrainingError("there is too little footage. Name 8 or more readable files.")
 
     def loss(step: Step) -> torch.Tensor:
         device, rng = step.device, step.rng
         drawn = rng.choices(videos, k=max(2, settings.batch_size))
-        # Any length from 1 to the most that is judged at once, whatever the footage's own.
+        # Train on every length that may be judged at once, however long the footage is.
         length = rng.choice([1, 2, 4, 4, 8, rng.randint(1, workshop.options.frames)])
         frames = [video[torch.randint(len(video), (length,))].to(device) for video, _ in drawn]
         logits = network([video + 0.01 * torch.randn_like(video) for video in frames]).float()

@@ -13,7 +13,7 @@ from vidmod_plugins.hrnet.matcher import as_input
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.training.synthetic_uploads import Piece
 
-_SIDE = 32  # the networks are convolutional, so they read larger tiles too
+_SIDE = 32  # The networks are convolutional, so they can later read larger tiles too.
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,11 @@ class Lesson:
 
 
 def line_target(query_seconds: Array, item_seconds: Array, copy: Piece, period: float) -> Array:
-    """sqrt(1 - e) for cells inside the copy's box at a distance e < 1 from its line, else 0."""
+    """Draw a copy's target heat map.
+
+    A cell inside the copy's box, at a distance e < 1 from its line, gets sqrt(1 - e). All other
+    cells get 0.
+    """
     rows, columns = query_seconds[:, None], item_seconds[None]
     off_line = np.abs(copy.start + (rows - copy.at) * copy.speed - columns)
     distance = off_line / np.hypot(1, copy.speed) / period
@@ -42,7 +46,7 @@ def lesson(similarity: SimilarityMap, copies: Sequence[Piece]) -> Lesson:
 
 
 def batch(lessons: Sequence[Sequence[Lesson]], rng: Random) -> tuple[torch.Tensor, torch.Tensor]:
-    """(B, 2, S, S) inputs and (B, S, S) targets. Each entry's lessons play one after another."""
+    """Make (B, 2, S, S) inputs and (B, S, S) targets. Each entry chains its lessons in time."""
     inputs, targets = [], []
     for parts in lessons:
         cells, target = _varied(_chained(parts, rng), rng)
@@ -53,7 +57,7 @@ def batch(lessons: Sequence[Sequence[Lesson]], rng: Random) -> tuple[torch.Tenso
 
 
 def _chained(parts: Sequence[Lesson], rng: Random) -> Array:
-    """(2, H, W): the maps and targets along a diagonal, among unrelated cells."""
+    """Lay the maps and their targets along a diagonal, among unrelated cells, as (2, H, W)."""
     height, width = np.sum([part.cells.shape for part in parts], axis=0)
     both = np.zeros((2, height, width), np.float32)
     noise = np.random.default_rng(rng.getrandbits(32)).normal(0, 0.12, (height, width))
@@ -68,7 +72,7 @@ def _chained(parts: Sequence[Lesson], rng: Random) -> Array:
 
 
 def _varied(both: Array, rng: Random) -> Array:
-    """Cut to size, and perhaps transposed, played backwards, dimmed or noised."""
+    """Crop a map and its target, and perhaps transpose, reverse, dim or add noise to them."""
     for axis in (1, 2):
         first = rng.randint(0, max(0, both.shape[axis] - _SIDE))
         both = both.take(range(first, min(both.shape[axis], first + _SIDE)), axis)

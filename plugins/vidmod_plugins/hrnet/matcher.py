@@ -1,4 +1,8 @@
-"""The matcher component: map, classifier, heat map, lines, score."""
+"""The matcher component.
+
+A classifier discards similarity maps that hold no copy. The others become heat maps, lines are
+fitted to the heat, and each line is scored.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +41,7 @@ class HrnetMatcher:
 
 
 def findings(networks: Networks, similarity: SimilarityMap, keep_from: float) -> Iterator[Segment]:
-    """Segments with evidence and no score."""
+    """Yield segments that have their evidence but no score yet."""
     heat = tiled(similarity.cells, lambda tile: _heat(networks, tile, keep_from))
     for line in parse(heat):
         rows, columns = line.path.T
@@ -55,7 +59,7 @@ def findings(networks: Networks, similarity: SimilarityMap, keep_from: float) ->
 
 
 def _along(line: Line, segment: Segment, similarity: SimilarityMap) -> Segment:
-    """The segment with its item's side read off the line, which is finer than the cells."""
+    """Take the segment's item times from the line, which is more exact than the cells."""
     query, item = similarity.query, similarity.item
     query_times, item_times = (
         np.append(side.starts, side.rows.ends[-1] + 1e-6) for side in (query, item)
@@ -68,14 +72,14 @@ def _along(line: Line, segment: Segment, similarity: SimilarityMap) -> Segment:
 
 
 def terms(evidence: Mapping[str, float]) -> list[list[float]]:
-    """One question: is this line a copy?"""
+    """Turn evidence into terms for a single question: is this line a copy?"""
     share, similarity = min(1.5, evidence["share"]), evidence["similarity"]
     heat = math.log(evidence["heat"] + 0.02) / 4
     return [[evidence["line_score"], heat, similarity, share, similarity * share]]
 
 
 def as_input(cells: Array, height: int, width: int, top: int, left: int) -> torch.Tensor:
-    """(2, height, width): the map at this place, and where it is."""
+    """Make a (2, height, width) input: the map at this place, and a mask of where it lies."""
     planes = torch.zeros(2, height, width)
     place = np.s_[top : top + cells.shape[0], left : left + cells.shape[1]]
     planes[0][place], planes[1][place] = torch.from_numpy(cells.copy()), 1
@@ -84,7 +88,10 @@ def as_input(cells: Array, height: int, width: int, top: int, left: int) -> torc
 
 @torch.inference_mode()
 def _heat(networks: Networks, tile: Array, keep_from: float) -> Array:
-    """The mean of h(S) and h(S')', or nothing if the classifier doubts both S and S'."""
+    """Average the heat of a tile and that of its transpose.
+
+    The result is all zeros if the classifier doubts both the tile and its transpose.
+    """
     height, width = (-(-(n + 2 * _MARGIN) // SIDE_MULTIPLE) * SIDE_MULTIPLE for n in tile.shape)
     maps = as_input(tile, height, width, _MARGIN, _MARGIN)[None]
     if max(networks.classifier(m).sigmoid().item() for m in (maps, maps.mT)) < keep_from:

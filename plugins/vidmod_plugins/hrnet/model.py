@@ -1,8 +1,9 @@
 """The two networks that read a similarity map.
 
 The paper fine-tunes HRNet-w18 and MobileNetV3 from ImageNet. A map has little in common with a
-photo, so both are small here and learn from scratch. Their input, (B, 2, H, W) with sides that
-divide by 4, is the map and a channel that is 1 on it and 0 on its padding.
+photo, so here both networks are small and learn from scratch. Their input is (B, 2, H, W), where H
+and W are multiples of 4. The first channel is the map. The second is 1 on the map and 0 on its
+padding.
 """
 
 from itertools import pairwise
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_WIDTHS = (16, 32, 48)  # of the branches at full, half and quarter resolution
+_WIDTHS = (16, 32, 48)  # These are for the branches at full, half and quarter resolution.
 SIDE_MULTIPLE = 2 ** (len(_WIDTHS) - 1)
 
 
@@ -27,7 +28,7 @@ def _sized(features: Tensor, like: Tensor) -> Tensor:
 
 
 class _Stage(nn.Module):
-    """A residual block on each branch, then every branch added to every other."""
+    """Runs a residual block on each branch, and then adds every branch to every other."""
 
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -52,7 +53,7 @@ class _Stage(nn.Module):
 
 
 class HeatNet(nn.Module):
-    """An HRNet with its stem at stride 1: -> (B, H, W) logits that a cell lies on a copy."""
+    """An HRNet whose stem has stride 1. It gives (B, H, W) logits that a cell lies on a copy."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -74,7 +75,7 @@ class HeatNet(nn.Module):
 
 
 class Classifier(nn.Module):
-    """-> (B,) logits that a map holds any copy."""
+    """Gives (B,) logits that a map holds any copy."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""From a heat map to lines: connected components, then RANSAC in each."""
+"""Finding lines in a heat map, by running RANSAC on each of its connected components."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,24 +8,26 @@ from scipy import ndimage
 
 from vidmod_core import Array
 
-_PASSES = ((0.35, 0.5), (0.1, 1.25), (0.001, 2.0))  # the heat to exceed, and alpha
+# Each pass has a heat that cells must exceed, and the alpha of its lines' scores.
+_PASSES = ((0.35, 0.5), (0.1, 1.25), (0.001, 2.0))
 _LARGE_CELLS = 10
 _TRIALS = 200
 _SPEEDS = 0.4, 2.5
-_FEWEST_FRAMES = 2  # the paper's 4 rows and 6 inliers would miss every copy under 4 to 6 seconds
+# The paper asks for 4 rows and 6 inliers, which would miss every copy under 4 to 6 seconds.
+_FEWEST_FRAMES = 2
 _LONGEST_GAP = 3
 
 
 @dataclass(frozen=True)
 class Line:
-    path: Array  # (N, 2) its inliers, in query order
+    path: Array  # (N, 2) inlying cells, in query order
     slope: float
     offset: float  # j = slope * i + offset, to a fraction of a cell
     score: float  # max(h) - alpha * std(h) - (max(a, 1/a) - 1) / 10, for slope a
 
 
 def parse(heat: Array) -> list[Line]:
-    """The passes repeat one another, so a laxer one adds only what a stricter one left."""
+    """Find lines in passes. A later, laxer pass looks only at the rows that earlier ones left."""
     lines: list[Line] = []
     left = heat.copy()
     for threshold, alpha in _PASSES:
@@ -37,7 +39,7 @@ def parse(heat: Array) -> list[Line]:
 
 
 def _groups(is_hot: Array) -> Iterator[Array]:
-    """Each large component together with all small ones; or the small ones alone."""
+    """Yield each large component together with all small ones, and then the small ones alone."""
     labels, _ = ndimage.label(is_hot, np.ones((3, 3)))
     sizes = np.bincount(labels.ravel())
     is_small = is_hot & (sizes[labels] <= _LARGE_CELLS)
@@ -47,14 +49,14 @@ def _groups(is_hot: Array) -> Iterator[Array]:
 
 
 def _fit(cells: Array, heat: Array, alpha: float) -> Line | None:
-    """The best j = a * i + b through (N, 2) cells, weighted by their heat squared."""
+    """Fit the best line j = a * i + b through (N, 2) cells, weighted by their heat squared."""
     if not len(cells):
         return None
     rows, columns = cells.T
     weights = heat[rows, columns].astype(np.float64) ** 2
     draws = np.random.default_rng(0).choice(len(cells), (2, _TRIALS), p=weights / weights.sum())
     rise, run = (side[draws[0]] - side[draws[1]] for side in (columns, rows))
-    # A still scene is a block that every slope fits, so many trials try the usual speed.
+    # A still scene is a block that any slope fits, so many draws use the normal speed.
     slopes = np.where((run == 0) | (np.arange(_TRIALS) % 4 == 0), 1, rise / np.where(run, run, 1))
     offsets = columns[draws[0]] - slopes * rows[draws[0]]
     distances = np.abs(slopes[:, None] * rows + offsets[:, None] - columns)
@@ -73,7 +75,7 @@ def _fit(cells: Array, heat: Array, alpha: float) -> Line | None:
 
 
 def _centred(heat: Array, path: Array, slope: float, offset: float) -> tuple[float, float]:
-    """The line moved to the middle of the ridge, whose heat tells where between cells it runs."""
+    """Move a line to the middle of its ridge of heat, which may lie between cells."""
     rows, columns = np.mgrid[path[0, 0] : path[-1, 0] + 1, : heat.shape[1]]
     misses = columns - slope * rows - offset
     weights = heat[rows, columns] ** 2 * (np.abs(misses) < 1.2 * np.hypot(1, slope))

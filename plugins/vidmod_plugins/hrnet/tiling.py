@@ -12,7 +12,7 @@ STRIDE = 96
 
 
 def tiled(cells: Array, read: Callable[[Array], Array]) -> Array:
-    """`read` applied to each tile, with the results averaged where tiles overlap."""
+    """Apply `read` to each tile, and average the results where tiles overlap."""
     total, count = np.zeros(cells.shape, np.float32), np.zeros(cells.shape, np.float32)
     for top, left in product(*(range(0, max(1, n - TILE + STRIDE), STRIDE) for n in cells.shape)):
         tile = np.s_[top : top + TILE, left : left + TILE]

@@ -32,7 +32,9 @@ def train(workshop: Workshop, settings: HrnetSettings) -> Trained:
     copies = [one for one in lessons if one.target.any()]
     misses = sorted((one for one in lessons if not one.target.any()), key=lambda m: -m.cells.max())
     if not copies or not misses:
-        raise TrainingError("found no mix of copies and near misses. Use more footage or uploads.")
+        raise TrainingError(
+            "the examples must hold both copies and near misses. Use more footage or uploads."
+        )
     # Lookalikes, and whatever else resembles an item most, are the hard negatives.
     kinds = [copies, copies, copies, misses[: len(copies)], misses]
 

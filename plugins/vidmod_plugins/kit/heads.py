@@ -1,4 +1,4 @@
-"""Parts for heads that start as the identity over a frozen backbone."""
+"""Parts for heads: small networks on a frozen backbone that start out as the identity."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ M = TypeVar("M", bound=nn.Module)
 
 
 class Offset(nn.Linear):
-    """The last layer of g in x + g(x): it starts at zero, and `drift` is how far it has moved."""
+    """The last layer of g in x + g(x). It starts at zero, and `drift` measures how far it moved."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, bias=False)
@@ -24,14 +24,18 @@ class Offset(nn.Linear):
 
 
 def drift(model: nn.Module) -> Tensor:
-    """The squared size of a model's offsets. As a penalty, it holds a head near its backbone."""
+    """Sum the squares of a model's offsets. As a penalty, this holds a head near its backbone."""
     return torch.stack(
         [m.weight.square().sum() for m in model.modules() if isinstance(m, Offset)]
     ).sum()
 
 
 def padded(sets: Sequence[Array] | Array) -> tuple[Tensor, Tensor]:
-    """(B, longest, ...) with zeros after each set, and (B, longest) bool, true on real rows."""
+    """Stack sets of rows into a batch, (B, longest, ...), with zeros after each set.
+
+    Also return a (B, longest) bool mask that is true on the real rows. Half-precision rows are
+    widened to float32.
+    """
     batch = pad_sequence([torch.from_numpy(rows) for rows in sets], batch_first=True)
     lengths = torch.tensor([len(rows) for rows in sets])
     if batch.dtype == torch.float16:
@@ -40,9 +44,9 @@ def padded(sets: Sequence[Array] | Array) -> tuple[Tensor, Tensor]:
 
 
 class Head(Generic[M]):
-    """A network that is built for the width of its input, and given its weights if it has any.
+    """A network that is built on first use, when the width of its input is known.
 
-    Its tensors are those whose names begin with `prefix`.
+    If there is a weights file, the network loads the tensors whose names begin with `prefix`.
     """
 
     def __init__(
@@ -59,6 +63,7 @@ class Head(Generic[M]):
         return head
 
     def over(self, rows: Embeddings) -> M:
+        """Return the network, building it for the width of these rows if need be."""
         if self._model is None:
             with torch.random.fork_rng(devices=[]):
                 self._model = self._loaded(self.build(rows.vectors.shape[-1]).eval())

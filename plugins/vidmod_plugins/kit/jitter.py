@@ -1,4 +1,4 @@
-"""Mild changes that keep what a video shows, to make more of a small training set."""
+"""Mild changes that keep what a video shows. They give a small training set more variety."""
 
 from pathlib import Path
 from random import Random
@@ -13,9 +13,10 @@ from vidmod_plugins.kit.edits import EDITS, Clip
 def jittered(
     file: Path, number: int, *, recolour: bool = False, seconds: float | None = None
 ) -> Variant:
-    """Variant 0 is the file as it is. The others are cropped, and the odd ones mirrored.
+    """Make a variant of a file. Variant 0 is unchanged, others are cropped, and odd ones mirrored.
 
-    Every frame of every sampling gets the same crop, so flow is computed on what RGB shows.
+    Every frame of every sampling gets the same crop, so that optical flow is computed on the same
+    picture that the colour frames show.
     """
     if not number:
         return Variant(seconds=seconds)

@@ -1,4 +1,7 @@
-"""The training loop. Every step draws from its own seed, so a resumed run ends as a whole one."""
+"""The training loop.
+
+Every step has its own random seed, so a resumed run gives the same result as an unbroken one.
+"""
 
 import math
 import time
@@ -20,9 +23,9 @@ _WARM_UP_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Step:
-    """A loss draws its batch with `rng` or with torch's generator, and with no other."""
+    """What a loss function is told. It may draw randomly only from `rng` or torch's generator."""
 
-    progress: float  # from 0 to 1
+    progress: float  # The share of the steps that is done, from 0 to 1.
     device: torch.device
     rng: Random
 
@@ -44,10 +47,11 @@ def optimise(
     mixed_precision: bool = False,
     changing: nn.Module | None = None,
 ) -> None:
-    """AdamW with warm-up and decay, on CUDA when present. The model ends on the CPU, in eval mode.
+    """Train with AdamW, a warm-up and a decaying rate, on CUDA if it is present.
 
-    `phase` names the checkpoint, so each call in a run needs its own. It holds the state of
-    `changing`, by default the whole model.
+    The model ends on the CPU, in eval mode. `phase` names the checkpoint, so each call in one run
+    needs a different phase. The checkpoint holds the state of `changing`, which is the whole model
+    by default.
     """
     placement, changing = Placement.choose(DeviceOptions()), changing or model
     device, is_mixed = placement.device, mixed_precision and placement.dtype == torch.bfloat16
@@ -83,7 +87,7 @@ def _checkpoint(done: int, model: nn.Module, optimiser: torch.optim.Optimizer) -
 
 
 def _restore(saved: dict[str, Array], model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-    """How many steps the checkpoint had done."""
+    """Load a checkpoint, and return the number of steps that it had done."""
     if not saved:
         return 0
     done, parts = int(saved.pop("done")), dict[str, dict[str, Tensor]]()

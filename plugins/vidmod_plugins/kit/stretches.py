@@ -1,4 +1,4 @@
-"""Cutting the rows of a video into stretches, whatever windows they arrive in."""
+"""Cutting a video's rows into stretches of time, however the rows were split into windows."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,12 +7,12 @@ import numpy as np
 
 from vidmod_core import Array, Embeddings, Outputs
 
-EARLY_SECONDS = 1e-3  # a frame may come a hair before its tick
-GAP_SECONDS = 1.5  # a longer gap between rows is where blank frames were dropped
+EARLY_SECONDS = 1e-3  # A frame may come this much before its tick and still count as on time.
+GAP_SECONDS = 1.5  # A longer gap between rows means that blank frames were dropped there.
 
 
 def slots(starts: Array, seconds: float) -> Array:
-    """Which of the back-to-back spans of this length each moment falls in."""
+    """Number the back-to-back span of this length that each moment falls in."""
     return np.floor((starts + EARLY_SECONDS) / seconds).astype(int)
 
 
@@ -26,7 +26,10 @@ def windows_holding(start: float, seconds: float, stride: float) -> range:
 
 
 class Stretches:
-    """The rows that start in [k * stride, k * stride + seconds), for each k that adds any."""
+    """Collects the rows of each sliding window, as `windows_holding` numbers them.
+
+    A window is skipped if all of its rows were already in an earlier one.
+    """
 
     def __init__(self, seconds: float, stride: float) -> None:
         self.seconds, self.stride = seconds, stride
@@ -56,5 +59,5 @@ class Stretches:
 
 
 def joined(parts: Sequence[Outputs], names: Iterable[str]) -> Outputs:
-    """The outputs of any number of stretches, as those of one."""
+    """Join the outputs of any number of stretches, name by name."""
     return {n: Embeddings.join([Embeddings.empty(), *(part[n] for part in parts)]) for n in names}

@@ -6,12 +6,12 @@ from vidmod_core import Component, Options, hookimpl
 
 
 class MilvusOptions(Options):
-    # A store keeps its deployment, so the URI may hold no password; and pymilvus would take
-    # anything but a URL for a file, and open a port to serve it.
+    # A store saves its deployment, so the URI must not hold a password. It must be a URL, because
+    # pymilvus takes anything else for a file and opens a port to serve that.
     uri: str | None = Field(
         default=None,
         pattern=r"^(https?|tcp)://[^@\s]+$",
-        description="A server; its token comes from $VIDMOD_MILVUS_TOKEN. Unset means Milvus Lite.",
+        description="A server, whose token is $VIDMOD_MILVUS_TOKEN. If unset, Milvus Lite is used.",
     )
     exact: bool = Field(default=False, description="Compare every row, however many there are.")
 

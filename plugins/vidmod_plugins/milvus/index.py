@@ -1,4 +1,4 @@
-"""The index component: rows, filters and scores, over either kind of Milvus."""
+"""The index component. It builds rows, filters and scores for Milvus Lite or a Milvus server."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -11,20 +11,23 @@ from vidmod_core import Array, Embeddings, IndexSite, Neighbours, StoreError, Vi
 from vidmod_core.bits import signs
 from vidmod_plugins.milvus import MilvusOptions
 
-_MOST_HITS = 16_384  # a server's limit
-# Keys go into Python's dicts in Milvus Lite. With a power of two here, they would all collide.
+_MOST_HITS = 16_384  # A server gives at most this many hits for one vector.
+# A row's key is its item times this number, plus its row number. Milvus Lite keeps keys in a Python
+# dict, where they would all collide if this were a power of two.
 _KEYS_PER_ITEM = 2_654_435_761
 MilvusRow = dict[str, Any]
 
 
 class Backend(Protocol):
-    """One collection, with the fields key, item, bank, seconds, batch and vector.
+    """One Milvus collection, with the fields key, item, bank, seconds, batch and vector.
 
-    `batch` is 0, but in the last row of each write it is the number of rows in that write. So
-    counting an item's rows reads only a few.
+    In the last row of each write, `batch` is the number of rows in that write. In all other rows it
+    is 0. An item's rows can therefore be counted by reading only a few of them.
     """
 
-    holds_bits: bool  # its vectors are bytes, and its distances Hamming's; otherwise inner products
+    # If this is true, vectors are bytes and are compared by Hamming distance. Otherwise they are
+    # floats and are compared by inner product.
+    holds_bits: bool
 
     def exists(self) -> bool: ...
     def create(self, dimension: int) -> None: ...
@@ -37,7 +40,7 @@ class Backend(Protocol):
 
 
 class MilvusIndex:
-    """Filters are built from integers alone, since Milvus does not escape strings."""
+    """Filters are built only from integers, because Milvus does not escape strings."""
 
     def __init__(self, options: MilvusOptions) -> None:
         self.uri, self.is_exact = options.uri, options.exact
@@ -112,7 +115,7 @@ class MilvusIndex:
             self.backend.drop()
 
     def _exists(self) -> bool:
-        """The collection is made for the first rows, perhaps by another host."""
+        """Ask again until the collection exists. The first `add` makes it, on any host."""
         self._is_made = self._is_made or self.backend.exists()
         return self._is_made
 
@@ -120,7 +123,11 @@ class MilvusIndex:
         return int(vectors.shape[1]) * (8 if self.site.binary else 1)
 
     def _values(self, vectors: Array) -> list[Any]:
-        """Lite has no binary vectors. For bits as +-1, Hamming distance is (bits - product) / 2."""
+        """Convert vectors to what the backend holds.
+
+        Milvus Lite has no binary vectors, so it holds each bit as +1 or -1. The Hamming distance is
+        then (bits - inner product) / 2.
+        """
         if self.backend.holds_bits:
             return [row.tobytes() for row in vectors]
         if self.site.binary:
@@ -133,7 +140,7 @@ class MilvusIndex:
             yield
         except VidmodError:
             raise
-        except Exception as error:  # gRPC, Arrow and FAISS errors come through unwrapped
+        except Exception as error:  # Milvus does not wrap the errors of gRPC, Arrow and FAISS.
             folder = self.site.folder
             remedy = (
                 "Check that the server is running."

@@ -1,4 +1,7 @@
-"""Milvus Lite through its own API. pymilvus would serve it on a port that anyone could use."""
+"""Milvus Lite, used through its own API.
+
+Going through pymilvus would serve the index on a port that anyone could use.
+"""
 
 import logging
 import shutil
@@ -21,15 +24,18 @@ PARTITION_ROWS = 16_384
 
 
 class Lite:
-    """New rows are scanned in full. Once they fill a partition, they move on to an inverted index.
+    """An index in two collections: "fresh", which is scanned in full, and "sealed".
 
-    Deleting only marks a row, so a partition that loses any is written anew.
+    New rows go to the fresh one. Once they fill a partition they move to the sealed one, which has
+    an inverted index. Milvus deletes a row only by marking it, so a partition that loses any rows
+    is written again without them.
     """
 
     holds_bits = False
 
     def __init__(self, folder: Path, binary: bool, is_exact: bool) -> None:
-        # An index would be a second copy of the bits, which the data file packs eight to a byte.
+        # Binary rows get no inverted index. It would be a second copy of bits that the data file
+        # packs eight to a byte.
         self.folder, self.is_inverted = folder, not (binary or is_exact)
         self._fresh_rows: int | None = None
         try:
@@ -39,8 +45,9 @@ class Lite:
             raise StoreError(
                 f"{folder} is in use. Wait for the other process to finish."
             ) from error
-        except Exception as error:  # Arrow's and FAISS's errors come through unwrapped
-            # A kill or a full disk can leave half a file. The catalog has all that it held.
+        except Exception as error:  # Milvus does not wrap the errors of Arrow and FAISS.
+            # A kill or a full disk can leave half a file. Nothing is lost by starting again,
+            # because the index is refilled from the catalog.
             log.warning("rebuilding the index in %s: %s", folder, error)
             self.drop()
             self.database = MilvusLite(str(folder))
@@ -57,7 +64,7 @@ class Lite:
             return
         held = fresh.num_entities if self._fresh_rows is None else self._fresh_rows
         partitions = _partitions(fresh) or [_new_partition(fresh)]
-        fresh.insert(records, partitions[0])  # overwrites a key that is taken
+        fresh.insert(records, partitions[0])  # This overwrites any row with the same key.
         self._fresh_rows = held + len(records)
         if self._fresh_rows >= PARTITION_ROWS:
             self._seal(_rows(fresh, "item >= 0", partitions))
@@ -85,7 +92,7 @@ class Lite:
         asked = {"output_fields": ["item", "seconds"], "search_params": probing(len(vectors))}
         found = []
         for rows in self._collections():
-            rows.flush()  # buffered rows are found too, but many times more slowly
+            rows.flush()  # Buffered rows would be found too, but many times more slowly.
             found.append(rows.search(vectors, top, "IP", expr=where, **asked))
         return [
             sorted((hit for hits in of_vector for hit in hits), key=lambda h: -h["distance"])[:top]
@@ -149,6 +156,6 @@ def _new_partition(rows: Any) -> str:
 
 def _drop(rows: Any, partitions: list[str]) -> None:
     rows.flush()
-    rows._wait_for_bg()  # or its thread could write the old rows to a file again
+    rows._wait_for_bg()  # Otherwise its background thread could write the old rows to a file again.
     for name in partitions:
         rows.drop_partition(name)

@@ -1,9 +1,13 @@
 """How much of an inverted index a search reads."""
 
-LISTS = 128  # in each segment
-_FEWEST_PROBED = 32  # found every copy that a full scan did, among 100 hours
+LISTS = 128  # Each segment's inverted index has this many lists.
+_FEWEST_PROBED = 32  # In 100 hours of video, this found every copy that a full scan found.
 
 
 def probing(vectors: int) -> dict[str, int]:
-    """A few vectors read every list: that is cheap, and a text is far from any list's centre."""
+    """Choose how many lists to read in a search for this many vectors.
+
+    A search for a few vectors reads every list. That is cheap, and a text needs it, because a
+    text's vector is far from the centre of every list.
+    """
     return {"nprobe": max(_FEWEST_PROBED, min(LISTS, 4 * LISTS // vectors))}

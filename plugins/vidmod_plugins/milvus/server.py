@@ -27,7 +27,7 @@ class Server:
     def __init__(self, uri: str, name: str, binary: bool, is_exact: bool) -> None:
         token = os.environ.get("VIDMOD_MILVUS_TOKEN", "")
         self.client, self.name = MilvusClient(uri, token=token, timeout=10), name
-        # Milvus Lite has no binary vectors even when it is served.
+        # Milvus Lite has no binary vectors, even when it runs as a server.
         is_lite = self.client.get_server_version(timeout=10).startswith("milvus_lite")
         self.holds_bits = binary and not is_lite
         self.metric = "HAMMING" if self.holds_bits else "IP"
@@ -55,7 +55,7 @@ class Server:
         self._load()
 
     def put(self, records: list[MilvusRow]) -> None:
-        """The last row makes the others count, so it is sent last."""
+        """Write rows in order, so that the last one, which makes them count, arrives last."""
         for part in _split(records, _rows_per_request(records[0]["vector"])):
             self.client.upsert(self.name, part, timeout=_TIMEOUT_SECONDS)
 

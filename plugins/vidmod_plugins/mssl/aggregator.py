@@ -1,4 +1,4 @@
-"""The branches as an aggregator. Nothing here depends on a query, so it runs once, at `add`."""
+"""The aggregator, which runs the branches. No query affects a video's rows, so `add` makes them."""
 
 import math
 from dataclasses import replace
@@ -45,7 +45,7 @@ class Branches:
 
 
 class _Chunking:
-    """Chunks overlap by half, and each row is kept from the chunk in whose middle it lies."""
+    """Cuts a video into chunks that overlap by half, and takes each row from the middle of one."""
 
     def __init__(self, branches: Branches) -> None:
         self.branches = branches

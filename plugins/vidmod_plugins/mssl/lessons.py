@@ -1,4 +1,4 @@
-"""MS-SL's training set: chunks of videos, each with the sentences that some part of it fits."""
+"""MS-SL's training set: chunks of videos, each with the sentences that describe a part of it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,7 +29,10 @@ class Chunk:
     frames: Embeddings
 
     def units_in(self, span: tuple[float, float]) -> tuple[int, int]:
-        """The first unit of a moment and the one after its last: the nearest, if it is brief."""
+        """Return the first unit of a moment, and the one after its last.
+
+        A moment that is too brief to hold a unit gets the nearest one.
+        """
         middles = (self.units.starts + self.units.ends) / 2
         first, end = np.searchsorted(middles, span).tolist()
         nearest = int(np.abs(middles - sum(span) / 2).argmin())
@@ -38,12 +41,12 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Lesson:
-    variants: list[Chunk]  # the plain one first
+    variants: list[Chunk]  # The first variant is unedited.
     sentences: list[Sentence]
 
 
 def read_lessons(workshop: Workshop, settings: MsslSettings) -> dict[Path, list[Lesson]]:
-    """By file. Sentences come first, so that one that is too long stops the run at once."""
+    """Read each file's lessons. Sentences are read first, so one that is too long fails at once."""
     told: dict[Path, list[tuple[Caption, Sentence]]] = defaultdict(list)
     for caption in workshop.track(workshop.captions, "reading captions", len(workshop.captions)):
         told[caption.file].append((caption, _sentence(workshop, caption, settings.use_times)))
@@ -91,7 +94,7 @@ def _check_span(caption: Caption, sentence: Sentence, seconds: float) -> None:
 def _cut(
     variants: Sequence[Embeddings], sentences: Sequence[Sentence], unit_seconds: float
 ) -> list[Lesson]:
-    """A chunk around each group of moments. Without times, the whole video averaged down."""
+    """Make a chunk around each group of moments. Without times, the whole video is one chunk."""
     seconds = UNITS * unit_seconds
     groups: dict[int | None, list[Sentence]] = defaultdict(list)
     is_long = variants[0].ends[-1] > seconds

@@ -1,8 +1,9 @@
 """The triplet and InfoNCE losses.
 
-`owners` (S,) gives each sentence's column. `is_right` (S, columns) marks every pair that fits, the
-owner's included: the same sentence may describe two videos, and a video has several sentences. No
-such pair is ever a negative, which the authors' frame-scale losses overlook.
+`owners` is (S,) and gives each sentence's own column. `is_right` is (S, columns) and marks every
+pair that fits, including the owner's. There can be several, because one sentence may describe two
+videos, and a video has several sentences. No such pair is ever used as a negative, which the
+authors' frame-scale losses overlook.
 """
 
 import math
@@ -22,10 +23,11 @@ def triplet(
     hardest_columns: int | None = None,
     hardest_sentences: int | None = None,
 ) -> Tensor:
-    """A hinge against a wrong column for each sentence, and a wrong sentence for each column.
+    """Compute the triplet loss in both directions.
 
-    Negatives are drawn from that many of the hardest, or from all. A column's own score is the
-    mean over its sentences.
+    Each sentence is set against a wrong column, and each column against a wrong sentence. Negatives
+    are drawn from the given number of hardest ones, or from all if that is None. A column's own
+    score is the mean over its sentences.
     """
     owned = one_hot(owners, scores.shape[1])
     own, wrong = scores * owned, scores.masked_fill(is_right, -math.inf)
@@ -35,7 +37,7 @@ def triplet(
 
 
 def clip_nce(logits: Tensor, owners: Tensor, is_right: Tensor) -> Tensor:
-    """Each sentence among the videos, and each video's own sentences among all sentences."""
+    """Contrast each sentence among the videos, and each video's sentences among all sentences."""
     is_own = one_hot(owners, logits.shape[1]).bool()
     counted, own = (
         logits.masked_fill(is_right & ~is_own, -math.inf),
@@ -46,14 +48,14 @@ def clip_nce(logits: Tensor, owners: Tensor, is_right: Tensor) -> Tensor:
 
 
 def frame_nce(logits: Tensor, is_right: Tensor) -> Tensor:
-    """On sentences by sentences: each diagonal entry among its row and its column together."""
+    """Contrast each diagonal entry of sentence-by-sentence logits with its row and its column."""
     is_own = torch.eye(len(logits), dtype=torch.bool, device=logits.device)
     counted = logits.masked_fill(is_right & ~is_own, -math.inf)
     return (torch.cat([counted, counted.T], dim=1).logsumexp(dim=1) - logits.diag()).mean()
 
 
 def _drawn(wrong: Tensor, hardest: int | None) -> Tensor:
-    """One finite entry of each row, at random; -inf for a row that has none."""
+    """Draw one finite entry from each row at random. A row that has none gives -inf."""
     pool = wrong if hardest is None else wrong.topk(min(hardest, wrong.shape[1])).values
     chosen = torch.rand_like(pool).masked_fill(pool.isinf(), -1).argmax(dim=1, keepdim=True)
     return pool.gather(1, chosen)[:, 0]

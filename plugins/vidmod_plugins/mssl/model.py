@@ -1,4 +1,4 @@
-"""The three branches. Each is x + g(x) in the backbone's space, so it starts as zero-shot."""
+"""The three branches. Each computes x + g(x), so untrained it gives the backbone's own results."""
 
 import math
 
@@ -12,9 +12,11 @@ from vidmod_plugins.mssl import FRAMES, UNITS
 _HIDDEN = 128
 _WORDS = 77
 _DROPOUT = 0.1
-# Over a few hundred captions, a stronger encoder learns each by heart and ends below zero-shot.
+# On a few hundred captions, a stronger encoder memorises each one and ends up worse than the
+# untrained model.
 _ENCODER_GAIN = 0.05
-_FIRST_SCALE = 12.0  # dot products of unit vectors are too flat for a softmax
+# Unscaled, the dot products of unit vectors are too close together for a softmax.
+_FIRST_SCALE = 12.0
 _SOFTNESS = 0.05
 SENTENCES = 512
 
@@ -32,7 +34,7 @@ class SequenceEncoder(nn.Module):
         self.attention = nn.MultiheadAttention(_HIDDEN, 4, _DROPOUT, batch_first=True)
 
     def forward(self, rows: Tensor, mask: Tensor) -> Tensor:
-        """(B, T, width) -> (B, T, hidden)."""
+        """Map (B, T, width) rows to (B, T, hidden) states."""
         states = self.first_norm(self.entry(rows) + self.positions[: rows.shape[1]])
         mixed, _ = self.attention(states, states, states, ~mask, need_weights=False)
         encoded: Tensor = self.last_norm(states + mixed)
@@ -56,7 +58,7 @@ class Branch(nn.Module):
 
 class VideoBranch(Branch):
     def forward(self, rows: Tensor, mask: Tensor) -> Tensor:
-        """(B, T, width) -> the same, each row of unit length and padding zero."""
+        """Map (B, T, width) rows to rows of the same shape and unit length. Padding stays zero."""
         return self.moved(rows, self.encoder(rows - self.centre, mask)) * mask[..., None]
 
 
@@ -66,7 +68,10 @@ class TextBranch(Branch):
         self.pooling = nn.Linear(_HIDDEN, 1, bias=False)
 
     def forward(self, sentences: Tensor, words: Tensor, mask: Tensor) -> Tensor:
-        """(B, width) and (B, L, width) -> (B, width). Only the sentence vector is aligned."""
+        """Map (B, width) sentences and their (B, L, width) words to (B, width) vectors.
+
+        The result starts from the sentence vector, because only that is aligned with pictures.
+        """
         words, mask = words[:, :_WORDS], mask[:, :_WORDS]
         states = self.encoder(words, mask)
         weights = self.pooling(states).masked_fill(~mask[..., None], -math.inf).softmax(dim=1)
@@ -74,7 +79,7 @@ class TextBranch(Branch):
 
 
 class Mssl(nn.Module):
-    sentences: Tensor  # encoded training sentences; zero rows are unused
+    sentences: Tensor  # These are encoded training sentences. Unused rows are zero.
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -85,15 +90,19 @@ class Mssl(nn.Module):
         self.register_buffer("sentences", torch.zeros(SENTENCES, width))
 
     def keys_and_values(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(B, T, width) -> (B, T, 2, width): scale * Wk F and Wv F, which no query changes."""
+        """Map (B, T, width) frames F to (B, T, 2, width) keys scale * Wk F and values Wv F.
+
+        Neither depends on the query.
+        """
         encoded = self.frame_scale(frames, mask)
         keys = self.log_scale.exp() * (encoded + self.key(encoded))
         return torch.stack([keys, encoded + self.value(encoded)], dim=2)
 
     def commonness(self, units: Tensor) -> Tensor:
-        """A soft maximum of each unit's cosines with the training sentences; 0 if untrained.
+        """Take a soft maximum of each unit's cosines with the training sentences.
 
-        Some units fit almost any sentence, and would otherwise come first for too many.
+        Some units fit almost any sentence, and would otherwise rank first for too many queries. An
+        untrained model gives 0.
         """
         known = self.sentences[self.sentences.any(dim=1)]
         if not len(known):

@@ -19,7 +19,7 @@ from vidmod_plugins.mssl.model import SENTENCES, Mssl
 from vidmod_plugins.mssl.similarity import Windows, attended, key_clips
 
 _FEWEST_VIDEOS = 6
-_MOST_MEASURED = 256  # chunks
+_MOST_MEASURED = 256  # At most this many held-out chunks are measured.
 
 
 def train(workshop: Workshop, settings: MsslSettings) -> Trained:
@@ -75,7 +75,7 @@ def _loss(model: Mssl, batch: Sequence[Lesson], settings: MsslSettings, step: St
     is_right = _is_right(sentences, batch).to(step.device)
     queries, (windows, frames, mask) = _queries(model, sentences), _videos(model, chunks)
 
-    # Where its moment is known, that is a sentence's key clip in its own video.
+    # If a sentence's moment is known, that moment is its key clip in its own video.
     chosen = windows.cosines(queries).argmax(dim=2)
     for row, (owner, sentence) in enumerate(pairs):
         if sentence.span:
@@ -104,7 +104,7 @@ def _queries(model: Mssl, sentences: Sequence[Sentence]) -> Tensor:
 
 
 def _videos(model: Mssl, chunks: Sequence[Chunk]) -> tuple[Windows, Tensor, Tensor]:
-    """The clip scale's windows, and the frame scale's keys and values with their mask."""
+    """Return the clip scale's windows, and the frame scale's keys and values with their mask."""
     device = model.log_scale.device
     units, is_unit = (t.to(device) for t in padded([chunk.units.vectors for chunk in chunks]))
     frames, is_frame = (t.to(device) for t in padded([chunk.frames.vectors for chunk in chunks]))
@@ -119,7 +119,7 @@ def _is_right(sentences: Sequence[Sentence], lessons: Sequence[Lesson]) -> Tenso
 
 @torch.no_grad()
 def _figures(model: Mssl, lessons: Sequence[Lesson], commonness: float) -> dict[str, float]:
-    """Each held-out sentence among the held-out chunks, scored as the matcher scores them."""
+    """Search the held-out chunks for each held-out sentence, scoring as the matcher does."""
     lessons = lessons[:_MOST_MEASURED]
     sentences = list({s.text: s for lesson in lessons for s in lesson.sentences}.values())
     windows, frames, mask = _videos(model, [lesson.variants[0] for lesson in lessons])

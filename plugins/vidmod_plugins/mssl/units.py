@@ -7,12 +7,12 @@ from vidmod_plugins.kit.stretches import slots
 
 
 def by_time(rows: Embeddings, seconds: float) -> Embeddings:
-    """A row for each span of this length that holds a frame."""
+    """Average the frames in each span of this length. A span without frames gives no row."""
     return _averaged(rows, slots(rows.starts, seconds))
 
 
 def at_most(rows: Embeddings, count: int) -> Embeddings:
-    """Equal shares of the rows, none of them empty and no row left out."""
+    """Average the rows down to `count`, in equal groups. No group is empty, and no row is lost."""
     return (
         rows if len(rows) <= count else _averaged(rows, np.arange(len(rows)) * count // len(rows))
     )

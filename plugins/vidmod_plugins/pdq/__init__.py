@@ -6,18 +6,25 @@ from vidmod_core import Component, Options, hookimpl
 
 
 class PdqOptions(Options):
-    min_quality: int = Field(default=50, ge=0, le=100, description="Plainer frames get no hash.")
+    min_quality: int = Field(
+        default=50, ge=0, le=100, description="A frame of lower quality gets no hash."
+    )
     exact: bool = Field(
-        default=False, description="Meta's blur to the pixel; right for frames at their own size."
+        default=False, description="Blur exactly as Meta does, which suits unscaled frames."
     )
 
 
 class PdqMatchOptions(Options):
     max_distance: int = Field(
-        default=31, ge=0, le=63, description="Of 256 bits; Meta's is 31, and higher flags more."
+        default=31,
+        ge=0,
+        le=63,
+        description="How many of 256 bits may differ. Meta uses 31, and higher flags more.",
     )
     frames: int = Field(
-        default=3, ge=1, description="Hashes in a row that give a score of 0.5, if a list has them."
+        default=3,
+        ge=1,
+        description="Matching hashes in a row that score 0.5. A shorter list needs fewer.",
     )
 
 

@@ -1,4 +1,4 @@
-"""PDQ as encoders. A row's bias is its frame's quality, from 0 to 100."""
+"""The PDQ encoders. Each row's `biases` entry holds the quality of its frame, from 0 to 100."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -32,7 +32,11 @@ class PdqEncoder:
 
 
 class TurnedPdqEncoder(PdqEncoder):
-    """It finds mirrored copies, and lists from Meta's hasher, which ignores a video's rotation."""
+    """Hashes each frame in all eight orientations.
+
+    This finds mirrored copies. It also matches lists from Meta's hasher, which ignores a video's
+    rotation.
+    """
 
     def _spectra(self, smalls: Array) -> Array:
         return np.concatenate(hashing.orientations(hashing.spectrum(smalls)))

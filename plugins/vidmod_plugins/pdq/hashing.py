@@ -1,4 +1,7 @@
-"""PDQ, as ThreatExchange's pdq/README.md gives it. Every step is linear, so each is a matrix."""
+"""The PDQ hash, as ThreatExchange's pdq/README.md describes it.
+
+Blurring, shrinking and the cosine transform are linear, so each is done with a matrix.
+"""
 
 from functools import lru_cache
 
@@ -16,10 +19,11 @@ _FLIPS = np.array([np.outer(down, across) for down in _SIGNS for across in _SIGN
 
 
 def shrunk(image: Array, *, centred: bool = False) -> Array:
-    """(64, 64) luma of an RGB or grey picture.
+    """Shrink an RGB or grey picture to (64, 64) brightness values.
 
-    Meta's blur leans by a pixel when its window is even. That is nothing in a full-size frame, so
-    a frame that was scaled down first is closer to Meta's if the blur is `centred`.
+    Meta's blur is off centre by a pixel when its window has an even width. That hardly matters in a
+    full-size frame, but it does in one that was scaled down first. The hash of such a frame is
+    closer to Meta's if the blur is `centred`.
     """
     luma = image.astype(np.float32) @ _LUMA if image.ndim == 3 else image.astype(np.float32)
     down, across = (_shrinking(length, centred) for length in luma.shape)
@@ -47,7 +51,7 @@ def orientations(spectra: Array) -> Array:
 
 
 def packed(spectra: Array) -> Array:
-    """(N, 32) uint8, in the order of the hex digits: bit 255 first."""
+    """Turn spectra into (N, 32) uint8 hashes, in the order of PDQ's hex digits: bit 255 first."""
     values = spectra.reshape(len(spectra), -1)
     medians = np.partition(values, 127, axis=1)[:, 127, None]
     return np.packbits((values > medians)[:, ::-1], axis=1)
@@ -55,7 +59,7 @@ def packed(spectra: Array) -> Array:
 
 @lru_cache(maxsize=16)
 def _shrinking(length: int, centred: bool) -> Array:
-    """(64, length): two box blurs, and then a sample from the middle of each 64th."""
+    """Build the (64, length) matrix that box-blurs twice and samples the middle of each 64th."""
     places, middles = np.arange(length), (np.arange(SIDE)[:, None] + 0.5) * length / SIDE
     if centred:
         weights = (1 - np.abs(places + 0.5 - middles) / max(1, length / 128)).clip(0)

@@ -1,4 +1,4 @@
-"""Matching a list of PDQ hashes in order of time, where vPDQ counts matches in any order."""
+"""Matching a list of PDQ hashes in order of time. Meta's vPDQ counts matches in any order."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -13,7 +13,7 @@ from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.pdq import PdqMatchOptions
 
 _BITS = 256
-_MISS = -0.2  # what a hash with no match costs a run; a match gives it 0.5 to 1
+_MISS = -0.2  # A hash without a match adds this to a run. A match adds between 0.5 and 1.
 _TIMING_SECONDS = 0.3
 _MOST_RUNS = 16
 
@@ -28,7 +28,8 @@ class PdqMatcher:
     def _segments(self, query: Embeddings, item: Embeddings) -> Iterator[Segment]:
         distances = (_BITS - signs(item.vectors) @ signs(query.vectors).T) / 2
         gains = np.where(distances <= self.options.max_distance, 1 - distances / 128, _MISS)
-        # The runs go along the list, since a query has many more moments, and most match nothing.
+        # The two sides are swapped, so that runs follow the list. A query has many more moments
+        # than the list has, and most of them match nothing.
         similarity = SimilarityMap(item, query, gains)
         item_times, query_times = similarity.query.starts, similarity.item.starts
         step = float(np.median(query.ends - query.starts))
@@ -38,7 +39,7 @@ class PdqMatcher:
         for _ in range(_MOST_RUNS):
             for path in islice(straight_runs(similarity, 0), 1):
                 yield self._segment(similarity, path, needed)
-                # The list may come again later in the query, but a query's moment copies one.
+                # The query may copy the list again later, so only these query moments are used up.
                 first, last = path[:, 1].min(), path[:, 1].max()
                 similarity.cells[:, max(0, first - 2 * reach) : last + 2 * reach + 1] = _MISS
 
@@ -54,7 +55,8 @@ class PdqMatcher:
         half = float(np.median(item.ends - item.starts)) / 2
         before = min(half, item_start - item.starts[0], query_start - query.starts[0])
         after = min(half, item.ends[-1] - item_end, query.ends[-1] - query_end)
-        sure = matched / (matched + needed * (0.1 + distance / 72))  # over 0.5 at any distance
+        # With enough matches, this is over 0.5 at any distance that is allowed.
+        sure = matched / (matched + needed * (0.1 + distance / 72))
         return Segment(
             score=float(sure if matched >= needed else matched / needed / 2),
             query_start=float(query_start - before),

@@ -1,4 +1,4 @@
-"""Unit-length means of frames. Neither depends on how a video is cut into windows."""
+"""Means of frames, scaled to unit length. They do not depend on where windows are cut."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class _Sum:
 
 
 class _Pooling:
-    """Running sums for the spans [k * stride, k * stride + seconds)."""
+    """Keeps a running sum for each open sliding window, so memory does not grow with its length."""
 
     def __init__(self, seconds: float, stride: float) -> None:
         self.seconds, self.stride = seconds, stride
@@ -43,7 +43,8 @@ class _Pooling:
     def _rows(self, spans: list[_Sum]) -> Embeddings:
         kept = []
         for span in spans:
-            if span.end > self.covered:  # the last few spans are only tails of a full one
+            # The last few spans only repeat the end of a full one, so they are dropped.
+            if span.end > self.covered:
                 kept.append(span)
                 self.covered = span.end
         if not kept:

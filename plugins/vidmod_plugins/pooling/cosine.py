@@ -1,4 +1,4 @@
-"""The plain matcher for `search`."""
+"""The simplest matcher for `search`, which scores an item by its row nearest to the query."""
 
 from collections.abc import Sequence
 

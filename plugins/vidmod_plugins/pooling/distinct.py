@@ -1,4 +1,4 @@
-"""Thinning rows for an index: a scene that hardly changes needs only a few to be found by."""
+"""Thinning out rows for an index. A scene that hardly changes can be found by a few of its rows."""
 
 import numpy as np
 

@@ -7,15 +7,17 @@ from vidmod_core import Component, Options, hookimpl
 
 class RegionOptions(Options):
     most: int = Field(
-        default=9, ge=1, le=16, description="Regions in a frame, besides the whole frame."
+        default=9, ge=1, le=16, description="The most regions in a frame, besides the whole."
     )
     min_support: float = Field(
         default=0.45,
         gt=0,
         le=1,
-        description="Share of each side on a sharp edge; lower finds more.",
+        description="The share of each side that must lie on a sharp edge. Lower finds more.",
     )
-    stretch_frames: int = Field(default=4, ge=1, le=64, description="How long an edge must last.")
+    stretch_frames: int = Field(
+        default=4, ge=1, le=64, description="For how many frames an edge must last."
+    )
 
 
 @hookimpl

@@ -1,9 +1,9 @@
 """Choosing each frame's regions.
 
-The paper decides one layout for a whole video, from its variance over time and its steady edges.
-Layouts change within an upload, so here every short stretch proposes rectangles and each frame
-keeps those that its own edges bear out. Variance is not used: it misreads fixed cameras, and a
-still image has none.
+The paper decides on one layout for a whole video, from its variance over time and its steady edges.
+But the layout can change within an upload. So here every short stretch proposes rectangles, and
+each frame keeps those that its own edges confirm. Variance is not used, because it misreads footage
+from a fixed camera, and a still image has none.
 """
 
 from collections.abc import Collection, Iterator
@@ -17,7 +17,7 @@ from vidmod_plugins.regions import RegionOptions
 from vidmod_plugins.regions.seams import Seams
 
 _DOUBTFUL_BELOW = 0.55
-_TEXTURE_FROM = 1.5  # grey levels
+_TEXTURE_FROM = 1.5  # This is in grey levels.
 
 
 class RegionSplitter:
@@ -40,7 +40,7 @@ class RegionSplitter:
         return {"frames": Frames.of(images, frames.starts[rows], frames.ends[rows], regions)}
 
     def _layouts(self, images: list[Array]) -> Iterator[list[Array]]:
-        """The boxes of each image, in pixels."""
+        """Yield the boxes of each image, in pixels."""
         length, floor = self.options.stretch_frames, self.options.min_support
         seams = [Seams.of(image) for image in images]
         last = max(0, len(images) - length)
@@ -54,7 +54,8 @@ class RegionSplitter:
             order = np.argsort(-scores, kind="stable")
             kept: list[Array] = []
             for place in order[own.support(boxes[order]) >= floor * 0.6] if len(order) else ():
-                # A doubtful box that overlaps a better one is mostly that picture and a bar.
+                # A doubtful box that overlaps a better one is usually the same picture with a bar
+                # beside it.
                 box, limit = boxes[place], 0.7 if scores[place] > _DOUBTFUL_BELOW else 0.2
                 is_new = all(overlap(box, other) < limit for other in kept)
                 if len(kept) < self.options.most and is_new and _has_texture(_cut(image, box)):
@@ -63,13 +64,16 @@ class RegionSplitter:
 
 
 def _cut(image: Array, box: Array) -> Array:
-    """The inside of a box, without the seam itself."""
+    """Cut out the inside of a box, without the seam itself."""
     left, top, right, bottom = box
     return image[top + 2 : bottom - 1, left + 2 : right - 1]
 
 
 def _has_texture(image: Array) -> bool:
-    """Bars, sky and blurred backdrops have next to no corners, and would match one another."""
+    """Say whether a picture has corners.
+
+    Bars, sky and blurred backdrops have almost none, and as regions they would match one another.
+    """
     height, width = image.shape[:2]
     if min(height, width) < 4:
         return False

@@ -1,4 +1,7 @@
-"""Rectangles whose sides lie on seams: the sharp, straight edges that compositing leaves."""
+"""Finding rectangles whose sides lie on seams.
+
+A seam is the sharp, straight edge that is left where one picture is set into another.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,19 +16,19 @@ from vidmod_core import Array
 from vidmod_plugins.kit.caching import cached
 
 _FULL = 240
-_LINES = 6  # candidate seams in each direction
-_MIN_SIDE = 0.12  # of the frame's side
+_LINES = 6  # This many seams are considered in each direction.
+_MIN_SIDE = 0.12  # This is a share of the frame's side.
 _MIN_AREA, _MAX_AREA = 0.045, 0.92
 _MAX_ASPECT = 3.0
-_SPLIT_PENALTY = 0.7  # a rectangle that a seam divides is likelier two pictures than one
+_SPLIT_PENALTY = 0.7  # A rectangle that a seam divides is more likely two pictures than one.
 
 
 @dataclass(frozen=True)
 class Seams:
-    """The strength of edges, in bytes from 0 to `_FULL`, along each line between pixels."""
+    """The strength of the edge along each line between pixels, as bytes from 0 to `_FULL`."""
 
-    upright_edges: Array  # (W + 1, H)
-    level_edges: Array  # (H + 1, W)
+    upright_edges: Array  # (W + 1, H), for the vertical lines
+    level_edges: Array  # (H + 1, W), for the horizontal lines
 
     @classmethod
     def of(cls, image: Array) -> Self:
@@ -34,12 +37,15 @@ class Seams:
 
     @classmethod
     def mean(cls, frames: list[Self]) -> Self:
-        """The edges that last."""
+        """Average the edges of several frames, so that only those that last stay strong."""
         return cls(_mean([f.upright_edges for f in frames]), _mean([f.level_edges for f in frames]))
 
     @cached
     def upright(self) -> Array:
-        """(W + 1, H + 1): [x, y] sums the line at x down to y, to score any stretch at once."""
+        """Running sums, (W + 1, H + 1), from which any part of a line is scored at once.
+
+        Entry [x, y] is the sum along the vertical line at x, from the top down to y.
+        """
         return _running(self.upright_edges)
 
     @cached
@@ -47,14 +53,14 @@ class Seams:
         return _running(self.level_edges)
 
     def support(self, boxes: Array) -> Array:
-        """For (N, 4) boxes in pixels, the share of the weakest side that lies on an edge."""
+        """Measure how much of its weakest side lies on an edge, for each of (N, 4) pixel boxes."""
         left, top, right, bottom = boxes.T
         sides = [_share(self.upright, x, top, bottom) for x in (left, right)]
         sides += [_share(self.level, y, left, right) for y in (top, bottom)]
         return np.asarray(np.min(sides, axis=0))
 
     def rectangles(self, min_support: float) -> tuple[Array, Array]:
-        """(N, 4) boxes in pixels, and how well each stands out as one picture."""
+        """Return (N, 4) boxes in pixels, and a score for how well each stands out as a picture."""
         xs, ys = _lines(self.upright), _lines(self.level)
         boxes = np.array(
             [(a, c, b, d) for a, b in combinations(xs, 2) for c, d in combinations(ys, 2)]
@@ -79,11 +85,12 @@ class Seams:
 
 
 def _edges(planes: Sequence[Array]) -> Array:
-    """Level edges between rows, in any colour. The frame's own sides count in full."""
+    """Measure the horizontal edges in any colour plane. The frame's own sides count in full."""
     height, width = planes[0].shape
     edges = np.zeros((height + 1, width), np.uint8)
     if height > 12:
-        # Scaling smears a seam over two rows, and averaging along it leaves little of the noise.
+        # Scaling smears a seam over two rows, so rows two apart are compared. Averaging along the
+        # row first removes most of the noise.
         smooth = (cv2.blur(plane, (5, 1)) for plane in planes)
         step = reduce(np.maximum, (cv2.absdiff(plane[2:], plane[:-2]) for plane in smooth))
         beside, gain = np.maximum(step[:-6], step[6:]), _FULL / 6
@@ -107,7 +114,7 @@ def _share(running: Array, line: Array, start: Array, end: Array) -> Array:
 
 
 def _lines(running: Array) -> list[int]:
-    """The frame's two sides, and between them the lines with the best stretch of edge."""
+    """Choose the frame's two sides, and the lines between them that have the strongest edges."""
     span = max(1, running.shape[1] // 3)
     best = (running[:, span:] - running[:, :-span]).max(axis=1) / span
     strength = (best + running[:, -1] * 1e-3) / _FULL

@@ -1,4 +1,4 @@
-"""Clip codes as an aggregator. A still image is a clip of one frame."""
+"""The aggregator, which gives a binary code for each clip. A still is a clip of one frame."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -15,8 +15,9 @@ from vidmod_plugins.svrtn.shots import Clipper, tracks
 
 _NEIGHBOURS = 10
 _FEWEST_KNOWN = 100
-_RARE = 0.58  # nine in ten camera clips are commoner than this
-_STEEPNESS = 3  # from 3 up, slides on one template part; over 3, copies rank worse
+_RARE = 0.58  # Nine in ten camera clips have a higher commonness than this.
+# At 3 or more, slides that share a template are told apart. Above 3, copies rank worse.
+_STEEPNESS = 3
 _LOWEST_BIAS = -0.47
 
 
@@ -38,7 +39,8 @@ class ClipHasher:
             [clip[-1].ends[0] for clip, _ in found],
             np.array([np.median(track.regions, axis=0) for _, track in found]),
         )
-        if self.options.weights is None:  # half of a cosine's change is about that of CS
+        # A clip similarity changes by about half as much as the cosine does.
+        if self.options.weights is None:
             biases = np.array([track.biases.mean() / 2 for _, track in found])
         else:
             room = (1 - self._commonness(rows.vectors)) / (1 - _RARE)
@@ -52,10 +54,10 @@ class ClipHasher:
         return np.asarray(known[known.any(axis=1)].view(np.uint64))
 
     def _commonness(self, codes: Array) -> Array:
-        """Each code's mean similarity to the nearest of the training clips' codes."""
+        """Measure each code's mean similarity to the nearest codes of training clips."""
         if (
             len(self._background) < _FEWEST_KNOWN
-        ):  # the nearest would be a clip's own copies, if it has any
+        ):  # With so few, the nearest would be a clip's own copies, if it has any.
             return np.full(len(codes), 0.5)
         words = self._background
         distances = [np.bitwise_count(words ^ code).sum(axis=1) for code in codes.view(np.uint64)]
@@ -65,7 +67,8 @@ class ClipHasher:
     @torch.inference_mode()
     def _bits(self, sets: list[Embeddings]) -> Array:
         features, mask = padded([rows.vectors for rows in sets])
-        if self.options.weights is None:  # a mean, and a fixed rotation
+        # Untrained, a code is the signs of the clip's mean under a fixed rotation.
+        if self.options.weights is None:
             axes = random_axes(features.shape[2], self.options.bits)
             return np.asarray(features.sum(dim=1).numpy() @ axes > 0)
         model = self.head.over(sets[0])

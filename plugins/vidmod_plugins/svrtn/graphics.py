@@ -1,7 +1,7 @@
 """Drawn slides and flat pictures to train on.
 
-A backbone sees little difference between two of them, and camera footage does not teach the hashes
-to. Without these, any two slides of text would pass for copies.
+A backbone sees little difference between two such pictures, and camera footage does not teach the
+hashes to tell them apart. Without these, any two slides of text would pass for copies.
 """
 
 import string
@@ -17,7 +17,7 @@ _SIZES = [(448, 252), (448, 252), (448, 336), (252, 448)]
 
 
 def graphic(rng: Random) -> Array:
-    """Text, shapes or both, on a plain or a softly coloured ground."""
+    """Draw text, shapes or both, on a plain or softly coloured background."""
     size, ground = rng.choice(_SIZES), any_colour(rng)
     image = Image.new("RGB", size, ground)
     if rng.random() < 0.3:

@@ -13,8 +13,8 @@ _SAMPLES_PER_BIT = 4
 
 @cache
 def random_axes(dimension: int, bits: int) -> Array:
-    """(dimension, bits), as orthogonal as the shape allows, and the same on every machine."""
-    # Stores depend on these values, and only the legacy generator's stream is frozen.
+    """Make (dimension, bits) axes, as orthogonal as that shape allows and the same everywhere."""
+    # Stores depend on these values, and NumPy promises the same ones only for RandomState.
     noise = np.random.RandomState(0).standard_normal(sorted((dimension, bits), reverse=True))
     axes, triangle = np.linalg.qr(noise)
     axes *= np.sign(np.diag(triangle))
@@ -22,9 +22,9 @@ def random_axes(dimension: int, bits: int) -> Array:
 
 
 def rotation(variances: Array) -> Array:
-    """Lift and projection: R such that R diag(variances) R' has a level diagonal.
+    """Find R such that R diag(variances) R' has a constant diagonal, by lift and projection.
 
-    `variances` descend.
+    `variances` must be in descending order.
     """
     level, turn = variances.mean(), random_axes(len(variances), len(variances))
     for _ in range(_MOST_ROUNDS):
@@ -41,7 +41,10 @@ def can_fit(samples: int, bits: int) -> bool:
 
 
 def hash_axes(centred: Array, bits: int) -> Array:
-    """(dimension, bits): a vector's code is `centred @ axes > 0`. Random, given too few samples."""
+    """Fit (dimension, bits) axes, so that a vector's code is `centred @ axes > 0`.
+
+    If there are too few samples to fit them, the axes are random.
+    """
     count, dimension = centred.shape
     if bits > dimension or not can_fit(count, bits):
         return random_axes(dimension, bits)

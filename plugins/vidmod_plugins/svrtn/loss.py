@@ -1,4 +1,4 @@
-"""Noise-contrastive losses, on frames and on clips. Each row is from another video."""
+"""Noise-contrastive losses on frames and on clips. Every row comes from a different video."""
 
 import math
 from itertools import product
@@ -9,9 +9,9 @@ from torch.nn.functional import softplus
 
 
 def nce(anchors: Tensor, positives: Tensor, temperature: float, *, hardest: bool = True) -> Tensor:
-    """-log(e^p / (e^p + e^n)), where n is the hardest negative's logit.
+    """Compute -log(e^p / (e^p + e^n)), where n is the logit of the hardest negative.
 
-    Without `hardest`, e^n is the sum over all negatives, which is InfoNCE.
+    Without `hardest`, e^n is the sum over all negatives, which makes this InfoNCE.
     """
     logits = anchors @ positives.T / temperature
     wrong = logits.masked_fill(torch.eye(len(logits), device=logits.device).bool(), -math.inf)
@@ -23,11 +23,11 @@ def nce(anchors: Tensor, positives: Tensor, temperature: float, *, hardest: bool
 def clip_nce(
     anchors: list[Tensor], positives: list[Tensor], temperature: float, *, hardest: bool = True
 ) -> Tensor:
-    """Masked frame modelling: the whole and the masked anchor, each against both positives."""
+    """Sum `nce` over the whole and the masked versions of both sides (masked frame modelling)."""
     pairs = product(anchors, positives)
     return torch.stack([nce(a, p, temperature, hardest=hardest) for a, p in pairs]).sum()
 
 
 def random_mask(count: int, frames: int) -> Tensor:
-    """(count, frames) bool, keeping from one frame to all, so that stills are trained too."""
+    """Make a (count, frames) mask that keeps from one frame to all, so stills are trained too."""
     return torch.rand(count, frames).argsort(dim=1) < torch.randint(1, frames + 1, (count, 1))

@@ -1,4 +1,7 @@
-"""Comparing clips by their codes: CS = 1 - Hamming distance / bits. Unrelated ones score 0.5."""
+"""Comparing clips by their codes.
+
+The clip similarity, CS in the paper, is 1 - Hamming distance / bits. Unrelated clips score 0.5.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,10 +17,10 @@ _DRIFT_SECONDS = 3.0
 
 
 def clip_similarities(query: Embeddings, item: Embeddings) -> SimilarityMap:
-    """The CS of each clip of the query with each of the item, by their best regions.
+    """Compare each clip of the query with each clip of the item, by their best regions.
 
-    Among clips that resemble much other footage, a few bits mean more. So biases stretch the
-    distance, and equal codes still score 1.
+    Between clips that resemble a lot of other footage, a few differing bits mean more. So biases
+    stretch the distance rather than shift it, and equal codes still score 1.
     """
     asked, banked = signs(query.vectors), signs(item.vectors)
     distances = (1 - asked @ banked.T / asked.shape[1]) / 2
@@ -26,7 +29,7 @@ def clip_similarities(query: Embeddings, item: Embeddings) -> SimilarityMap:
 
 
 def video_similarity(cells: Array) -> float:
-    """Sim: the mean over the query's clips of each one's best CS."""
+    """Average the best similarity of each query clip. The paper calls this Sim."""
     return float(cells.max(axis=1).mean())
 
 
@@ -41,7 +44,7 @@ class Hamming:
         return [[_segment(m, run) for run in self._runs(m)] for m in maps]
 
     def _runs(self, similarity: SimilarityMap) -> Iterator[Array]:
-        """From the best pair of clips that is left, grow a run both ways while time keeps pace."""
+        """Grow each run both ways from the best pair of clips left, while the times keep pace."""
         cells = similarity.cells.copy()
         offsets = similarity.item.starts - similarity.query.starts[:, None]
         for _ in range(len(cells)):
@@ -65,13 +68,16 @@ class Hamming:
 
 
 def _whole(similarity: SimilarityMap) -> Segment:
-    """Sim dilutes a short copy in a long query, so the best pair gives the place."""
+    """Score the whole query, but take the times from its best pair of clips.
+
+    The mean over a long query dilutes a short copy, and does not say where that lies.
+    """
     best = np.array([np.unravel_index(similarity.cells.argmax(), similarity.cells.shape)])
     return replace(_segment(similarity, best), score=video_similarity(similarity.cells))
 
 
 def _segment(similarity: SimilarityMap, run: Array) -> Segment:
-    """It scores as its best pair of clips, and spans its clips from end to end."""
+    """Make a segment that covers a run's clips, with the score of its best pair."""
     rows, columns = run.T
     values, query, item = similarity.cells[rows, columns], similarity.query, similarity.item
     segment = similarity.segment(run, values.max(), best_clips=values.max(), mean=values.mean())

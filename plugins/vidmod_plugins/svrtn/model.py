@@ -1,4 +1,4 @@
-"""The frame encoder's reduction, the set transformer, and the hashes behind them."""
+"""The reduction of frame features, the set transformer, and the hashes that follow them."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from vidmod_plugins.kit.heads import Offset
 from vidmod_plugins.svrtn import BITS
 
 DIMENSION = 512
-BACKGROUND = 4096  # codes of training clips; rows of zeros are unused
+BACKGROUND = 4096  # There is room for this many codes of training clips. Unused rows are zero.
 _HEADS = 8
 _HIDDEN = 256
 
@@ -25,7 +25,7 @@ class Reduction(nn.Module):
         self.register_buffer("projection", torch.zeros(width, DIMENSION))
 
     def start_from(self, centre: Tensor, projection: Tensor) -> None:
-        """A backbone that is narrower than DIMENSION leaves the rest zero."""
+        """Set the layer. If the backbone is narrower than DIMENSION, the rest stays zero."""
         self.centre.copy_(centre)
         self.projection.copy_(nn.functional.pad(projection, (0, DIMENSION - projection.shape[1])))
 
@@ -34,7 +34,7 @@ class Reduction(nn.Module):
 
 
 class SetTransformer(nn.Module):
-    """One encoder layer without positions. Its branches start at zero: it starts as a mean."""
+    """One encoder layer without positions. Its branches start at zero, so at first it averages."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class SetTransformer(nn.Module):
         self.attended, self.fed = Offset(_HIDDEN, DIMENSION), Offset(_HIDDEN, DIMENSION)
 
     def forward(self, frames: Tensor, mask: Tensor) -> Tensor:
-        """(B, N, d) unit vectors, of which `mask` (B, N) says which count -> (B, d)."""
+        """Map (B, N, d) unit vectors to (B, d). The (B, N) `mask` says which of them count."""
         states = frames * DIMENSION**0.5
         heads = self.entry(self.first_norm(states)).unflatten(2, (3, _HEADS, -1))
         queries, keys, values = heads.permute(2, 0, 3, 1, 4)

@@ -1,4 +1,7 @@
-"""Self-made pairs: a clip, and an edited one, sampled otherwise, around one of its frames."""
+"""Synthetic training pairs.
+
+A pair is a clip and an edited clip that is sampled at another rate around one of its frames.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -17,13 +20,13 @@ from vidmod_plugins.svrtn import SvrtnSettings
 from vidmod_plugins.svrtn.graphics import graphic
 
 _GEOMETRIC, _EDITING, _PHOTOMETRIC = FRAMING + ORIENTATION, LAYOUTS + OVERLAYS, COLOUR + QUALITY
-_DENSITY = 2  # so that two clips can sample between one another's frames
+_DENSITY = 2  # Denser sampling lets one clip's frames fall between the other's.
 _SPACINGS = (1, 2, 3)
 _FILLERS = 64
 
 
 Footage = Array
-"""One file as the backbone sees it: (variants, T, width), the unedited variant first."""
+"""One file's backbone features, (variants, T, width). The first variant is unedited."""
 
 
 def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
@@ -44,7 +47,7 @@ def read_footage(workshop: Workshop, settings: SvrtnSettings) -> list[Footage]:
 
 
 def draw_footage(workshop: Workshop, count: int, settings: SvrtnSettings) -> list[Footage]:
-    """Drawn stills, as if they were among the user's files."""
+    """Draw still images, and describe them as if they were among the user's files."""
     if saved := workshop.recall("drawing"):
         return list(saved["footage"])
     rng, footage = Random(workshop.seed), []
@@ -66,9 +69,10 @@ def draw_footage(workshop: Workshop, count: int, settings: SvrtnSettings) -> lis
 
 
 def clip_pair(frames: int, length: int, rng: Random) -> tuple[Array, Array]:
-    """The frame numbers of an anchor and its positive, whose middle frame is one of the anchor's.
+    """Choose the frame numbers of an anchor and its positive.
 
-    A clip that runs off the video repeats the frame at that end.
+    The middle frame of the positive is one of the anchor's. A clip that runs past an end of the
+    video repeats the frame at that end.
     """
     steps = np.arange(length) - length // 2
     spacing, other = rng.sample(_SPACINGS, 2)
@@ -96,7 +100,7 @@ def _digest(images: Clip) -> str:
 
 
 def _changed(clip: Clip, rng: Random, fillers: Callable[[], Clip]) -> Clip:
-    """An edit from each of one to three families, the same for all the frames."""
+    """Apply an edit from each of one to three families, in the same way to every frame."""
     families, own = [_GEOMETRIC, _EDITING, _PHOTOMETRIC], clip[:1]
     for family in sorted(rng.sample(range(3), rng.choice([1, 2, 2, 3]))):
         change = rng.choice(families[family])
@@ -105,9 +109,9 @@ def _changed(clip: Clip, rng: Random, fillers: Callable[[], Clip]) -> Clip:
 
 
 def _aligned(edited: Embeddings, plain: Embeddings) -> Array:
-    """For each plain frame, the edited frame or region of it that is nearest, as in matching.
+    """For each plain frame, choose the nearest region of its edited frame, as matching would.
 
-    Where an edit left the frame blank, the plain one stands in.
+    Where an edit left the frame blank, the plain frame is used instead.
     """
     rows = []
     for vector, start in zip(plain.vectors, plain.starts, strict=True):

@@ -9,13 +9,13 @@ import numpy as np
 from vidmod_core import Array, Embeddings, Frames, overlap
 from vidmod_plugins.kit.stretches import GAP_SECONDS
 
-_JUMP = 2.0  # times the median change of the frames before
+_JUMP = 2.0  # A cut changes the colours by this many times the median of the changes before it.
 _REMEMBERED = 5
 _SAME_REGION = 0.7
 
 
 def histogram(image: Array) -> Array:
-    """The share of the picture in each of 4 x 4 x 4 colours, for each of its quarters."""
+    """Measure the share of the picture in each of 4 x 4 x 4 colours, for each of its quarters."""
     small = cv2.resize(image, (32, 32), interpolation=cv2.INTER_AREA).astype(int) // 64
     quarters = np.add.outer(np.arange(32) // 16 * 2, np.arange(32) // 16)
     return np.bincount((small @ [16, 4, 1] + 64 * quarters).ravel(), minlength=256) / 1024
@@ -23,16 +23,20 @@ def histogram(image: Array) -> Array:
 
 @dataclass
 class Clipper:
-    """A cut is a change of colours above a floor, and well above the changes before it."""
+    """Splits rows into clips at cuts.
+
+    A cut is a change of colours that is above a floor, and well above the changes before it.
+    """
 
     clip_seconds: float
     cut_from: float
-    _open: list[Embeddings] = field(default_factory=list)  # a table for each moment
+    # The unfinished clip, as a table of rows for each moment.
+    _open: list[Embeddings] = field(default_factory=list)
     _colours: Array | None = None
     _changes: deque[float] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
 
     def push(self, rows: Embeddings, frames: Frames) -> list[list[Embeddings]]:
-        """The clips that these rows complete."""
+        """Take more rows, and return the clips that they complete."""
         clips, frames = [], frames[frames.is_whole]
         for start in np.unique(rows.starts):
             nearest = np.abs(frames.starts - start).argmin() if len(frames) else None
@@ -63,7 +67,7 @@ class Clipper:
 
 
 def tracks(clip: list[Embeddings]) -> list[Embeddings]:
-    """A clip's rows by region: the whole frame, and each region that lasts half of it."""
+    """Group a clip's rows by region: the whole frame, and each region that lasts half the clip."""
     rows = Embeddings.join(clip)
     leaders: list[int] = []
     members = []

@@ -1,6 +1,6 @@
-"""Training SVRTN: the reduction on frames, the set transformer on clips, then IsoHash.
+"""Training SVRTN: first the reduction on frames, then the set transformer on clips, then IsoHash.
 
-The untrained start has seen no pair: it is the mean of a clip's principal components, hashed.
+The untrained baseline has seen no pairs. It hashes the mean of a clip's principal components.
 """
 
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def train(workshop: Workshop, settings: SvrtnSettings) -> Trained:
 
 
 def _frame_pairs(footage: Sequence[Footage], rng: Random) -> tuple[Tensor, Tensor]:
-    """A frame of each file, and an edited copy of that very frame."""
+    """Pick a frame of each file, and an edited copy of the same frame."""
     picks = [(views, rng.randrange(views.shape[1])) for views in footage]
     plain = np.array([views[0, frame] for views, frame in picks])
     edited = np.array([views[rng.randrange(1, len(views)), frame] for views, frame in picks])
@@ -92,7 +92,7 @@ def _clip_pairs(footage: Sequence[Footage], length: int, rng: Random) -> tuple[T
 def _fit_frames(
     workshop: Workshop, model: Svrtn, footage: list[Footage], settings: SvrtnSettings
 ) -> None:
-    """Learn a square map behind the whitening, which overfits less than the whole layer would."""
+    """Learn a square map after the whitening, which overfits less than the whole layer would."""
     mix, hardest = Offset(DIMENSION, DIMENSION), settings.negatives == "hardest"
 
     def loss(step: Step) -> Tensor:
@@ -150,7 +150,7 @@ def _fit_hashes(model: Svrtn, footage: list[Footage], settings: SvrtnSettings, s
 
 
 def _figures(model: Svrtn, footage: list[Footage], settings: SvrtnSettings) -> dict[str, float]:
-    """Edited clips against plain ones, all pairs ranked in one list by Hamming distance."""
+    """Rank all pairs of an edited and a plain clip in one list, by Hamming distance."""
     footage, rng = footage[:_MOST_MEASURED], Random(0)
     draws = [_clip_pairs(footage, settings.clip_frames, rng) for _ in range(4)]
     clips = [[_clip_vectors(model, features) for features in pair] for pair in draws]

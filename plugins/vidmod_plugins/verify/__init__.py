@@ -1,7 +1,7 @@
-"""A second, finer look at candidates: do the pictures line up, and do they move together?
+"""A second, closer look at candidates: do the pictures line up, and do they move together?
 
-Footage of the same scene at another moment looks alike to any frame descriptor. Only a copy also
-changes in the same places at the same times.
+To any frame descriptor, the same scene at another moment looks like a copy. But only a real copy
+also changes in the same places at the same times.
 """
 
 from pathlib import Path
@@ -12,18 +12,19 @@ from vidmod_core import Component, Options, Training, Weights, hookimpl
 
 
 class KeypointOptions(Options):
-    count: int = Field(default=160, ge=8, le=1024, description="Keypoints kept of each frame.")
+    count: int = Field(default=160, ge=8, le=1024, description="Keypoints to keep for each frame.")
 
 
 class VerifyOptions(Options):
     weights: Weights = Path(__file__).with_name("verify.safetensors")
     floor: float = Field(
-        default=0.08, ge=-1, lt=1, description="Lower similarities are no evidence."
+        default=0.08, ge=-1, lt=1, description="A similarity below this does not count."
     )
     promise: float = Field(
         default=0.7,
         ge=0,
-        description="A run's summed similarity over the floor, to be examined; lower costs more.",
+        description="A run is examined if its similarity over the floor sums to this. "
+        "Lower costs more time.",
     )
 
 

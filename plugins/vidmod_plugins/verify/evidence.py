@@ -1,4 +1,4 @@
-"""Where a fitted copy starts and ends, and the evidence for it."""
+"""Finding where a fitted copy starts and ends, and measuring the evidence for it."""
 
 from dataclasses import asdict, dataclass
 
@@ -9,23 +9,24 @@ from vidmod_plugins.kit.alignment.hough import best_run
 from vidmod_plugins.verify.fitting import Fit, Proposal
 from vidmod_plugins.verify.timing import SPAN, STEP, Agreement, Comparison, Line
 
-_REACH_SECONDS = 4  # how far past the proposal a copy may turn out to go
+_REACH_SECONDS = 4  # A copy may turn out to extend this far beyond its proposal.
 
 
 @dataclass(frozen=True)
 class Evidence:
-    similarity: float  # of the descriptors, normalised
-    keypoint_cells: float  # of 100, those with a keypoint that lines up
-    motion: float = 0.0  # -1 to 1: how alike the two sides change
-    steadied_motion: float = 0.0  # the same, less what a moving camera explains
-    distinctive_motion: float = 0.0  # the same, for what a repeated movement does not repeat
-    moving_seconds: float = 0.0  # for how long the item moves
-    lively_seconds: float = 0.0  # for how long it moves so much that no edit would hide it
-    speed: float = 1.0  # negative for a copy that plays backwards
+    similarity: float  # How alike the descriptors are, after normalisation.
+    keypoint_cells: float  # How many cells of a 10 x 10 grid have a keypoint that lines up.
+    motion: float = 0.0  # How alike the two videos change, from -1 to 1.
+    steadied_motion: float = 0.0  # Like `motion`, but without what a moving camera explains.
+    # Like `motion`, but only for what differs between rounds of a repeated movement.
+    distinctive_motion: float = 0.0
+    moving_seconds: float = 0.0  # For how long the item moves.
+    lively_seconds: float = 0.0  # For how long it moves so much that no edit would hide that.
+    speed: float = 1.0  # This is negative for a copy that plays backwards.
 
 
 def examine(proposal: Proposal) -> Segment:
-    """The proposal as a segment with its evidence, and no score yet."""
+    """Turn a proposal into a segment that has its evidence but no score yet."""
     fit = proposal.fit()
     if fit and not _is_frozen(proposal, fit):
         return _measured(proposal, fit)
@@ -34,7 +35,7 @@ def examine(proposal: Proposal) -> Segment:
 
 
 def _is_frozen(proposal: Proposal, fit: Fit) -> bool:
-    """Whether the query holds its pictures while the item moves; they are then judged as stills."""
+    """Say whether the query stands still while the item moves. It is then judged as a still."""
     seconds = np.arange(proposal.seconds[0, 0], proposal.seconds[-1, 0] + STEP / 2, STEP)
     agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, seconds))
     is_held = proposal.candidate.upload.footage.is_held(seconds[0], seconds[-1])
@@ -54,7 +55,7 @@ def _measured(proposal: Proposal, fit: Fit) -> Segment:
     steadied = comparison.agreement(*comparison.steadied(line, seconds))
     run, _ = best_run(_gains(proposal, comparison, line, seconds, plain, steadied))
 
-    # A change is taken over a span, so the last one that agrees stops short of the cut.
+    # A change is measured over a span, so the last one that agrees lies before the cut.
     slack = SPAN / 2 / line.speed
     start = max(frames.starts[0], seconds[run][0] - slack)
     end = min(frames.ends[-1], seconds[run][-1] + slack + STEP / 2)
@@ -92,10 +93,11 @@ def _gains(
     plain: Agreement,
     steadied: Agreement,
 ) -> Array:
-    """For each moment, what speaks for its being part of the copy, less what speaks against.
+    """Weigh, for each moment, the evidence for and against its being part of the copy.
 
-    Appearance is known once a second, so it gets the benefit of the doubt between samples. What
-    ends a copy exactly is motion that stops agreeing, or a cut that the item does not have.
+    Appearance is known only once a second, so between samples the better of the two is taken. The
+    exact end of a copy is marked by motion that stops agreeing, or by a cut that the item does not
+    have.
     """
     before, after = (
         proposal.candidate.best_nearby(seconds + shift, line.to_item(seconds))

@@ -15,11 +15,12 @@ from vidmod_plugins.verify.time_alignment import Ballot
 from vidmod_plugins.verify.timing import SPAN, Comparison, Line
 
 _FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
-_FEWEST_CELLS = 24  # of the item's grid that must lie inside the query
+_FEWEST_CELLS = 24  # At least this many cells of the item's grid must lie inside the query.
 _MARGIN_SECONDS = 1.5
-_LIKELY_SPREAD, SURE_SPREAD = 7, 10  # unrelated pictures line up by chance in up to 6 cells
-_ALIKE = 0.3  # normalised similarity
-_HOPEFUL, _SETTLED = 0.17, 0.8  # agreement that is worth refining, and that needs no more
+_LIKELY_SPREAD, SURE_SPREAD = 7, 10  # Unrelated pictures line up by chance in up to 6 cells.
+_ALIKE = 0.3  # Pictures look alike from this normalised similarity up.
+# Agreement is worth refining from the first value, and needs no more work from the second.
+_HOPEFUL, _SETTLED = 0.17, 0.8
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ class Fit:
 
 
 class Proposal:
-    """A run through a candidate's similarity map. Each dearer step waits for a reason.
+    """A run through a candidate's similarity map, which may be a copy.
 
-    `span` limits it to those seconds of the query.
+    Each costly step of fitting it is taken only if the cheaper ones give a reason to. `span` limits
+    it to those seconds of the query.
     """
 
     def __init__(self, candidate: Candidate, path: Array, span: Span | None = None) -> None:
@@ -46,7 +48,7 @@ class Proposal:
             [similarity.query.starts[rows], similarity.item.starts[columns]]
         )
         self.regions = similarity.regions_at(*path[self.cells.argmax()])
-        self.spread = 0  # the best that any registration reached
+        self.spread = 0  # This is the widest spread that any registration has reached.
         self._span = span
 
     @cached
@@ -63,13 +65,16 @@ class Proposal:
         return _around(similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, limits)
 
     def lines_up(self) -> bool:
-        """A cheap test for a weak run: keypoints alone, at a moment that other runs use too."""
+        """Test a weak run cheaply, by its keypoints at a single moment.
+
+        Every fourth moment is preferred, so that several runs can reuse the same keypoints.
+        """
         moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 4 == 0))[:1]]
         self._register(moments, self.regions[0], GLANCE_PIXELS)
         return self.spread >= _LIKELY_SPREAD
 
     def fit(self) -> Fit | None:
-        """None if either side is too short to move, as a still image is."""
+        """Find the best fit. There is none if either side is too short to move, as a still is."""
         likest = self.seconds[np.argsort(-self.cells)[:2]]
         keyed = self._keyed_poses(likest, GLANCE_PIXELS)
         if self._is_unexplained():
@@ -87,11 +92,11 @@ class Proposal:
         return self._refined(self._best([fit.pose], _FINE_SPEEDS) or fit)
 
     def _is_unexplained(self) -> bool:
-        """Whether it looks alike enough for dearer tries, and has yet to line up."""
+        """Say whether it has not lined up yet, but looks alike enough to justify costlier tries."""
         return self.level > _ALIKE and self.spread < SURE_SPREAD
 
     def _register(self, seconds: Array, region: Region, pixels: int) -> Pose | None:
-        """By the keypoints of a region of the query, at (N, 2) moments of query and item."""
+        """Find a pose from the keypoints of a query region, at (N, 2) query and item times."""
         upload, item = self.candidate.upload, self.candidate.item
         found = register(
             [(upload.keypoints(q, region, pixels), item.keypoints(i)) for q, i in seconds]
@@ -102,7 +107,7 @@ class Proposal:
         return found.pose
 
     def _keyed_poses(self, seconds: Array, pixels: int) -> list[Pose]:
-        """From the region that matched and, if that is not enough, from the whole frame."""
+        """Find poses from the region that matched and, if need be, from the whole frame."""
         poses = [self._register(seconds, self.regions[0], pixels)]
         if self.regions[0] != WHOLE and self.spread < SURE_SPREAD:
             poses.append(self._register(seconds, WHOLE, pixels))
@@ -118,7 +123,11 @@ class Proposal:
         return [pose for pair in pairs for pose in plain_poses(*pair, aspects)]
 
     def _refined(self, fit: Fit) -> Fit:
-        """With the timing known, register frames of one instant; then follow the motion itself."""
+        """Improve a fit whose timing is known.
+
+        First, frames that show the same instant are registered. Then the pose is adjusted until the
+        motion agrees best.
+        """
         speeds, instants = sorted({1, fit.line.speed}), self.candidate.item.points.starts
         seconds = np.column_stack([fit.line.to_query(instants), instants])
         seconds = seconds[

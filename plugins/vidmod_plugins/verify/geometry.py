@@ -1,4 +1,4 @@
-"""Where in the query's frame the item's frame lies."""
+"""Finding where the item's frame lies within the query's frame."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ import numpy as np
 from vidmod_core import Array, Region
 from vidmod_plugins.verify.keypoints import Keypoints
 
-_RATIO = 0.92  # Lowe's test: the nearest keypoint must beat the next by this much
-_TOLERANCE = 0.017  # of the item's frame
+_RATIO = 0.92  # In Lowe's test, the nearest keypoint must beat the next one by this ratio.
+_TOLERANCE = 0.017  # This is a share of the item's frame.
 _FEWEST_PAIRS = 5
-_HOMOGRAPHY_FROM = 20  # with fewer inliers, only an affine map is steady
+_HOMOGRAPHY_FROM = 20  # With fewer inliers than this, only an affine map is reliable.
 _SPREAD_GRID = 10
 
 _MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1]])
@@ -22,16 +22,17 @@ _TURN = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])
 
 @dataclass(frozen=True)
 class Pose:
-    matrix: Array  # (3, 3) from the item's frame to the query's, both in fractions
+    # (3, 3). It maps the item's frame to the query's, both measured in fractions of a side.
+    matrix: Array
     is_negative: bool = False
 
     def place(self, points: Array) -> Array:
-        """Where (2, N) x and y of the item lie in the query."""
+        """Map (2, N) x and y coordinates from the item's frame to the query's."""
         mapped = self.matrix[:, :2] @ points + self.matrix[:, 2:]
         return np.asarray(mapped[:2] / np.maximum(mapped[2], 1e-6))
 
     def regions(self) -> tuple[Region, Region]:
-        """The box around what the two frames share, in the query and in the item."""
+        """Return the box around what the two frames share, in the query and in the item."""
         grid = np.reshape(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), (2, -1))
         placed = self.place(grid)
         shared = (np.abs(placed - 0.5) <= 0.515).all(axis=0)
@@ -43,11 +44,13 @@ class Pose:
 @dataclass(frozen=True)
 class Registration:
     pose: Pose
-    spread: int  # cells of a grid with an inlier: a shared logo gives many inliers, in few cells
+    # The number of grid cells that hold an inlier. Cells are counted because a shared logo gives
+    # many inliers, but all in a few cells.
+    spread: int
 
 
 def register(frames: Sequence[tuple[Keypoints, Keypoints]]) -> Registration | None:
-    """The one pose that most keypoints agree on, over pairs of a query's and an item's frames."""
+    """Find the pose that most keypoints agree on, over pairs of query and item frames."""
     ways = [(mirrored, negative) for negative in (False, True) for mirrored in (False, True)]
     paired = {way: np.concatenate([_pairs(*pair, *way) for pair in frames]) for way in ways}
     likely = sorted(ways, key=lambda way: -len(paired[way]))[:2]
@@ -56,7 +59,7 @@ def register(frames: Sequence[tuple[Keypoints, Keypoints]]) -> Registration | No
 
 
 def plain_poses(query: Region, item: Region, aspects: tuple[float, float]) -> Iterator[Pose]:
-    """Guesses for pictures without keypoints: one region on the other, in each orientation."""
+    """Guess poses without keypoints, by laying one region on the other in each orientation."""
     query_shape, item_shape = (
         aspect * (box.right - box.left) / (box.bottom - box.top)
         for box, aspect in zip((query, item), aspects, strict=True)
@@ -70,14 +73,15 @@ def plain_poses(query: Region, item: Region, aspects: tuple[float, float]) -> It
         turned = orientation @ np.linalg.inv(_onto(item))
         if 0.85 < shape / query_shape < 1 / 0.85 or shape == item_shape:
             yield Pose(_onto(query) @ turned)
-        if not 0.93 < shape / query_shape < 1 / 0.93:  # cut to fill another shape
+        # The item may have been cropped to fill a frame of another shape.
+        if not 0.93 < shape / query_shape < 1 / 0.93:
             wide, tall = max(1, shape / query_shape) / 2, max(1, query_shape / shape) / 2
             filling = _onto(Region(0.5 - wide, 0.5 - tall, 0.5 + wide, 0.5 + tall))
             yield Pose(_onto(query) @ filling @ turned)
 
 
 def cropped_poses(query: Region, item: Region) -> Iterator[Pose]:
-    """More guesses: the query shows only a part of the item."""
+    """Guess further poses, in which the query shows only a part of the item."""
     for side, left, top in product((0.6, 0.8), (0.15, 0.5, 0.85), (0.15, 0.5, 0.85)):
         x, y = left * (1 - side), top * (1 - side)
         part = _onto(item) @ _onto(Region(x, y, x + side, y + side))
@@ -91,7 +95,7 @@ def _onto(box: Region) -> Array:
 
 
 def _pairs(query: Keypoints, item: Keypoints, mirrored: bool, negative: bool) -> Array:
-    """(N, 4): a place in the query, and the place in the item that looks like it."""
+    """Pair up keypoints that look alike. Each of the (N, 4) rows is a query and an item place."""
     if len(query.places) < 2 or not len(item.places):
         return np.zeros((0, 4))
     cosines = item.seen(mirrored=mirrored, negative=negative) @ query.looks.T

@@ -1,4 +1,4 @@
-"""The two sides of a comparison, with the work that several examinations can share."""
+"""The query and the item of a comparison. They cache the work that several examinations share."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -22,17 +22,17 @@ class Upload(Protocol):
 
     @property
     def frames(self) -> Rows:
-        """The moments at which its brightness is known."""
+        """Rows for the moments at which the query's brightness is known."""
 
     @property
     def footage(self) -> Footage: ...
 
     def keypoints(self, seconds: float, region: Region, pixels: int) -> Keypoints:
-        """Of a region, found at no more than this size if they have yet to be found."""
+        """Return a region's keypoints. If they must be found first, it is scaled to `pixels`."""
 
 
 class DecodedUpload:
-    """A query of vectors and grey frames."""
+    """A query that was just decoded, and so consists of vectors and grey frames."""
 
     def __init__(self, query: Inputs) -> None:
         self.rows: Embeddings = query[0]
@@ -51,7 +51,10 @@ class DecodedUpload:
 
 
 class Stored:
-    """A video as a store keeps it. Its keypoints and motion may be read only when indexed."""
+    """A video as a store keeps it: vectors, keypoints and motion.
+
+    The keypoints and the motion are accessed only when needed, because that may read the catalog.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
         self.rows: Embeddings = inputs[0]
@@ -81,14 +84,14 @@ class Stored:
         return self._keypoints[number].within(region)
 
     def backwards(self) -> "Stored":
-        """Played in reverse, so that its time t becomes -t."""
+        """Return the video played in reverse, so that its time t becomes -t."""
         rows, points, changes = map(_backwards, (self.rows, self.points, self.frames))
         undone = replace(changes, vectors=-np.roll(changes.vectors, 1, axis=0))
         return Stored([rows, points, undone])
 
 
 class Candidate:
-    """A stretch of an item, beside an upload."""
+    """A stretch of an item, paired with the upload that may copy it."""
 
     def __init__(self, upload: Upload, item: Stored) -> None:
         self.upload, self.item = upload, item
@@ -98,7 +101,7 @@ class Candidate:
         return np.asarray(self.map.cells[self._cells(query_seconds, item_seconds)])
 
     def best_nearby(self, query_seconds: Array, item_seconds: Array) -> Array:
-        """`similarity`, allowing for the item's samples falling between the query's."""
+        """Like `similarity`, but allow for the item's samples falling between the query's."""
         return np.asarray(self._widened[self._cells(query_seconds, item_seconds)])
 
     def compared(self, pose: Pose, span: Span) -> Comparison:
@@ -106,7 +109,7 @@ class Candidate:
         return Comparison(trace, self._trace, is_seen)
 
     def moments(self, line: Line, span: Span) -> Array:
-        """The query's moments in `span` at which the line lies inside the item; at least one."""
+        """List the query times in `span` that the line maps into the item, and at least one."""
         first, last = line.to_query(self.item.frames.starts[[0, -1]]).clip(*span)
         return np.arange(first, last + STEP / 2, STEP)
 
@@ -129,7 +132,7 @@ def upload_of(query: Inputs) -> Upload:
 
 
 def nearest(moments: Array, seconds: Array | float) -> Array:
-    """Which of the ascending `moments` is nearest."""
+    """Find the index of the nearest of the ascending `moments`."""
     return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
 
 

@@ -1,4 +1,4 @@
-"""SIFT keypoints (Lowe 2004), as RootSIFT at two bits a number."""
+"""SIFT keypoints (Lowe 2004). Their descriptors are RootSIFT, stored at two bits a number."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -11,16 +11,18 @@ from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region
 from vidmod_plugins.verify import KeypointOptions
 
 _ITEM_PIXELS = 40_000
-GLANCE_PIXELS, CLOSE_PIXELS = 16_000, 48_000  # of a query: SIFT's cost follows the area
+# A query's frame is scaled to one of these areas, since SIFT's cost grows with the area.
+GLANCE_PIXELS, CLOSE_PIXELS = 16_000, 48_000
 _QUERY_COUNT = 500
-_STEPS = np.array([0.035, 0.08, 0.135])  # between the four levels of a RootSIFT number
+# These are the boundaries between the four levels of a RootSIFT number.
+_STEPS = np.array([0.035, 0.08, 0.135])
 _LEVELS = np.array([0.014, 0.056, 0.105, 0.175], np.float32)
 
 
 @dataclass(frozen=True)
 class Keypoints:
     places: Array  # (N, 2) x and y, in fractions of the frame
-    looks: Array  # (N, 128) of unit length
+    looks: Array  # (N, 128) descriptors of unit length
     aspect: float  # the frame's width over its height
 
     @classmethod
@@ -43,7 +45,7 @@ class Keypoints:
         if not points:
             return cls.none(width / height)
         within = (np.array([point.pt for point in points]) + 0.25) / size
-        # Large, strong keypoints are the ones that outlast blur and shrinking.
+        # Large, strong keypoints are the ones that survive blurring and shrinking.
         best = _spread_out(within, np.array([p.response * p.size**0.5 for p in points]))[:count]
         places = (within[best] * part.shape[::-1] + (left, top)) / (width, height)
         roots = np.sqrt(looks[best] / looks[best].sum(axis=1, keepdims=True).clip(1))
@@ -60,7 +62,10 @@ class Keypoints:
         return replace(self, places=self.places[kept], looks=self.looks[kept])
 
     def pack(self, count: int) -> Array:
-        """(count + 1, 18) uint16: a line with the number and the aspect, then a line a keypoint."""
+        """Pack the keypoints into a (count + 1, 18) uint16 table.
+
+        The first line holds their number and the frame's aspect. Each further line is a keypoint.
+        """
         table = np.zeros((count + 1, 18), np.uint16)
         table[0, :2] = len(self.places), np.clip(self.aspect * 1000, 1, 65_535)
         levels = np.digitize(self.looks, _STEPS).reshape(-1, 16, 8)
@@ -76,7 +81,7 @@ class Keypoints:
         return cls((lines[:, :2] + 0.5) / 1023, looks, table[0, 1] / 1000)
 
     def seen(self, *, mirrored: bool, negative: bool) -> Array:
-        """`looks` as they would be in a mirror or in a negative: both only reorder the bins."""
+        """Return `looks` as they would be in a mirror or a negative. Both only reorder bins."""
         bins = self.looks.reshape(-1, 4, 4, 8)
         if mirrored:
             bins = bins[:, ::-1][..., -np.arange(8)]
@@ -95,7 +100,7 @@ class KeypointEncoder:
 
 
 def _spread_out(places: Array, strengths: Array) -> Array:
-    """Strongest first, but marked down where others crowd, so that any crop keeps some."""
+    """Order keypoints by strength, marking down those in a crowd, so that any crop keeps some."""
     order = np.argsort(-strengths)
     cells = (places[order].clip(0, 0.99) * 4).astype(int) @ (1, 4)
     ranks = np.eye(16)[cells].cumsum(axis=0)[np.arange(len(cells)), cells]

@@ -1,4 +1,4 @@
-"""The matcher component: findings, scored."""
+"""The matcher component, which finds segments and scores their evidence."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from vidmod_plugins.verify.evidence import Evidence
 from vidmod_plugins.verify.inputs import Stored, Upload, upload_of
 from vidmod_plugins.verify.proposals import findings
 
-_SURE = 0.99  # a score that needs no second opinion
+_SURE = 0.99  # From this score up, two stored videos are not compared the other way round.
 
 
 class Verifier:
@@ -34,9 +34,10 @@ class Verifier:
         ]
 
     def _either_way(self, query: Inputs, item: Inputs) -> list[Segment]:
-        """Either stored video may be the copy, and a copy is best judged on its original's grid.
+        """Compare two stored videos in both directions, and keep the better result.
 
-        Items do not compete here, since many may copy the same stretch of the query.
+        Either may be the copy, and a copy is best judged on the grid of its original. Items do not
+        compete here, because many of them may copy the same stretch of the query.
         """
         (found,) = self._scored(Stored(query), [item])
         if not found or _top(found) >= _SURE:
@@ -50,9 +51,9 @@ def _top(segments: list[Segment]) -> float:
 
 
 def terms(values: Mapping[str, float]) -> list[list[float]]:
-    """Two questions: is this the same scene, and is it the same moment of that scene?
+    """Turn evidence into terms for two questions: is it the same scene, and the same moment?
 
-    The livelier the item, the more the second is settled by motion and the less by looks.
+    The more the item moves, the more the second is decided by motion and the less by appearance.
     """
     e = Evidence(**values)
     lined_up = min(1, math.log(max(e.keypoint_cells, 4) / 4, 8))

@@ -1,6 +1,6 @@
 """Brightness over time on a coarse grid of the item's frame, for both sides of a match.
 
-A store keeps only an item's changes from frame to frame, never a picture.
+A store keeps only an item's changes from frame to frame, and never a picture.
 """
 
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from vidmod_plugins.verify.geometry import Pose
 
 GRID = 20
 _QUERY_SIDE = 96
-_PROBES = 4  # along each side of a cell
+_PROBES = 4  # A cell is sampled at this many points along each side.
 _ALONG = (np.arange(GRID * _PROBES) + 0.5) / (GRID * _PROBES)
 _PROBE_PLACES = (  # (2, probes, cells)
     np.reshape(np.meshgrid(_ALONG, _ALONG), (2, GRID, _PROBES, GRID, _PROBES))
@@ -27,6 +27,11 @@ CELL_PLACES = _PROBE_PLACES.mean(axis=1)
 
 
 class MotionEncoder:
+    """Gives each frame's change from the one before, and zeros for a video's first frame.
+
+    Its component declares `looks_back`, so a window's first frame also has a frame before it.
+    """
+
     def __init__(self, options: Options) -> None:
         pass
 
@@ -37,7 +42,7 @@ class MotionEncoder:
 
 @dataclass(frozen=True)
 class Trace:
-    """The brightness of each cell over time, up to a constant."""
+    """The brightness of each cell over time, apart from an unknown constant for each cell."""
 
     seconds: Array  # (T,)
     cells: Array  # (T, GRID * GRID) float32
@@ -58,15 +63,16 @@ class Trace:
         return cells
 
     def change(self, seconds: Array, span: float) -> Array:
-        """How each cell changes over `span` seconds around each of these moments."""
+        """Measure how each cell changes over `span` seconds around each of these moments."""
         return self.at(seconds + span / 2) - self.at(seconds - span / 2)
 
 
 class Footage:
-    """A query's brightness, small enough to be sampled under many poses."""
+    """A query's brightness over time, kept small enough to be sampled under many poses."""
 
     def __init__(self, seconds: Array, pixels: Array) -> None:
-        # A video with few frames a second repeats each, but its motion goes on in between.
+        # Sampling repeats the frames of a video that has few of them. The repeats are dropped, so
+        # that its motion is interpolated between real frames.
         kept = [0]
         for number in range(1, len(seconds)):
             is_new = cv2.norm(pixels[number], pixels[number - 1], cv2.NORM_INF) > 2
@@ -81,7 +87,10 @@ class Footage:
 
     @classmethod
     def of_changes(cls, changes: Embeddings) -> Self:
-        """Each place's brightness less its mean over time, which a store does not keep."""
+        """Rebuild footage from stored changes.
+
+        A store does not keep the brightness itself, so each place is measured from its own mean.
+        """
         cells = Trace.of(changes).cells
         grids = (cells - cells.mean(axis=0)).reshape(-1, GRID, GRID)
         size = _QUERY_SIDE, _QUERY_SIDE
@@ -89,7 +98,7 @@ class Footage:
         return cls(changes.starts, np.rint(pixels).astype(np.int16))
 
     def is_held(self, start: float, end: float) -> bool:
-        """Whether this stretch is a frozen frame or a slide show."""
+        """Say whether this stretch is a frozen frame or a slide show."""
         seconds, pixels = self._sparse(start, end)
         if len(seconds) < 2:
             return False
@@ -101,7 +110,7 @@ class Footage:
         return bool(np.quantile(steps, 0.25) > 0.6)
 
     def shots(self, start: float, end: float) -> list[tuple[float, float]]:
-        """The stretches between the seams of a loop, or else between sudden jumps."""
+        """Split a stretch where a loop starts again or, if it is no loop, at sudden jumps."""
         seconds, pixels = self._sparse(start, end)
         if len(seconds) < 3:
             return []
@@ -110,7 +119,7 @@ class Footage:
         usual = np.median(sliding_window_view(np.pad(jumps, 3, "reflect"), 7), axis=1)
         is_seam = jumps > 1.6 * usual + 0.3
         if period := _period(seconds, distances):
-            # Averaged over the rounds, a seam stands out even if it is slight in each.
+            # Averaged over all rounds, the restart stands out even if it is slight in each.
             phases = np.arange(0, period, 1 / 32)[:, None]
             crosses = np.diff((seconds - phases) // period) > 0
             is_seam = crosses[(crosses @ jumps / crosses.sum(axis=1).clip(1)).argmax()]
@@ -118,12 +127,12 @@ class Footage:
         return [(part[0], part[-1]) for part in parts] if len(parts) > 1 else []
 
     def _sparse(self, start: float, end: float) -> tuple[Array, Array]:
-        """The times of a stretch's frames, and (T, N) scattered pixels of them."""
+        """Return the times of a stretch's frames, and (T, N) pixels scattered over them."""
         inside = (self.seconds >= start) & (self.seconds <= end)
         return self.seconds[inside], self._pixels[::23, inside].T.astype(np.float32, order="C")
 
     def trace(self, pose: Pose, start: float, end: float) -> tuple[Trace, Array]:
-        """The query as the item's grid would see it, and which cells lie inside the query."""
+        """Sample the query on the item's grid, and say which cells lie inside the query."""
         first, last = np.searchsorted(self.seconds, (start, end))
         span = slice(max(0, first - 1), last + 1)
         places = pose.place(_PROBE_PLACES.reshape(2, -1)).reshape(_PROBE_PLACES.shape)
@@ -135,7 +144,10 @@ class Footage:
 
 
 def _shrunk(frames: Frames, side: int) -> Array:
-    """(T, side * side) uint8. Two steps, since averaging is fast only by a whole factor."""
+    """Shrink frames to (T, side * side) uint8.
+
+    This takes two steps, because OpenCV averages quickly only when it shrinks by a whole factor.
+    """
     middle = side * -(-192 // side)
     squares = (cv2.resize(image, (middle, middle)) for image in frames.images)
     return np.array(
@@ -144,11 +156,11 @@ def _shrunk(frames: Frames, side: int) -> Array:
 
 
 def _period(seconds: Array, distances: Array) -> float | None:
-    """The time after which the frames come again, if they do."""
+    """Find the time after which the frames repeat, if they do."""
     lags = seconds - seconds[:, None]
     later = np.where(lags > 0.6, distances, np.inf)[: len(seconds) // 2]
     rows = np.arange(len(later))
-    # The first return that is about as close as any, since later rounds come back too.
+    # Later rounds repeat a frame too, so take the first repeat that is about as close as any.
     first = (later <= 1.5 * later.min(axis=1, keepdims=True) + 0.1).argmax(axis=1)
     period = float(np.median(lags[rows, first]))
     is_exact = np.median(later[rows, first]) < 0.7 * np.median(distances.diagonal(1))

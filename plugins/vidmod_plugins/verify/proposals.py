@@ -15,30 +15,34 @@ from vidmod_plugins.verify.inputs import Candidate, Stored, Upload, nearest
 from vidmod_plugins.verify.timing import SPAN
 
 _MOST_RUNS = 16
-_MOST_FAILURES = 2  # runs or shots of one item that come to nothing before the rest are dropped
-_WEAK_SHARE = 0.5  # of the promise needed, for which a run still gets a test of its keypoints
+# After this many runs or shots of one item have come to nothing, its others are dropped.
+_MOST_FAILURES = 2
+_WEAK_SHARE = 0.5  # A run with this share of the needed promise still gets a test of its keypoints.
 _CONVINCING_MOTION = 0.5
-_SECOND_TRY_MOTION = 0.7  # more tries give a lookalike more chances, so they must do better
+# More tries give a lookalike more chances, so a second try must show better motion.
+_SECOND_TRY_MOTION = 0.7
 
 
 def findings(
     upload: Upload, items: Sequence[Inputs], options: VerifyOptions
 ) -> list[list[Segment]]:
-    """For each item, segments with evidence and no score."""
+    """Find each item's segments, with their evidence but no score yet."""
     candidates = [Candidate(upload, Stored(item)) for item in items]
     leaders = np.max([candidate.map.cells.max(axis=1) for candidate in candidates], axis=0)
     return [list(_examined(c, _promising(c, leaders, options), options)) for c in candidates]
 
 
 def _runs(candidate: Candidate, options: VerifyOptions) -> Iterator[Array]:
-    # A strong copy lifts the floor, so that its run does not spill into what merely resembles it.
+    # A strong copy raises the floor, so that its run does not spread into mere lookalikes.
     return straight_runs(candidate.map, max(options.floor, 0.35 * candidate.map.cells.max()))
 
 
 def _promising(candidate: Candidate, leaders: Array, options: VerifyOptions) -> list[Array]:
-    """The runs that clear the floor by enough in all, less half of any other item's lead.
+    """Choose the runs that are worth examining.
 
-    A run that falls short is kept if its keypoints line up, so no other item can hide it.
+    A run's similarity over the floor is summed, and half of any lead that other items have at those
+    moments is deducted. A run that then falls short is still kept if its keypoints line up, so that
+    no other item can hide it.
     """
     gains = candidate.map.cells - options.floor
     needed = options.promise * min(1, min(gains.shape) / 4)
@@ -77,7 +81,7 @@ def _examined(
         if motion < _CONVINCING_MOTION:
             failures += not is_same_scene
         elif is_inside[path[:, 0]].any():
-            waiting.insert(0, path)  # the rest of the run may come from elsewhere in the item
+            waiting.insert(0, path)  # The rest of the run may come from elsewhere in the item.
 
 
 def _rest(path: Array, is_explained: Array) -> list[Array]:
@@ -87,7 +91,7 @@ def _rest(path: Array, is_explained: Array) -> list[Array]:
 
 
 def _by_shot(proposal: Proposal) -> Iterator[Segment]:
-    """The same scene that fits no one line may be short copies in a row, as a loop is."""
+    """Examine each shot alone. A scene that fits no single line may be a loop of short copies."""
     candidate, failures = proposal.candidate, 0
     for span in candidate.upload.footage.shots(*proposal.query_span):
         if span[1] - span[0] >= 2 * SPAN and failures <= _MOST_FAILURES:

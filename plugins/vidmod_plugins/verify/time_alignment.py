@@ -8,23 +8,24 @@ from vidmod_core import Array, Span
 from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
 
 _SPEED_COST = 0.12
-_LOOKS_WEIGHT = 0.1  # of appearance beside motion: enough to place a scene that stands still
+# Appearance has this weight beside motion, which is enough to place a scene that stands still.
+_LOOKS_WEIGHT = 0.1
 
 Looks = Callable[[Array, Array], Array]
-"""Appearance, about -1 to 1, at query seconds and item seconds that broadcast together."""
+"""Gives how alike the videos look, about -1 to 1, at query and item times that broadcast."""
 
 
 class Ballot:
-    """A stretch of a query beside one of an item. It keeps the work that all poses share."""
+    """Counts votes for lines through a query's and an item's span, caching what poses share."""
 
     def __init__(self, query_span: Span, item_span: Span, looks: Looks) -> None:
         self._query_span, self._looks = query_span, looks
         self._item_seconds = np.arange(item_span[0], item_span[1] + STEP, STEP)
-        self._items: dict[bytes, Array] = {}  # by the cells that are seen
-        self._looks_votes: dict[float, Array] = {}  # by speed
+        self._items: dict[bytes, Array] = {}  # The key says which cells are seen.
+        self._looks_votes: dict[float, Array] = {}  # The key is the speed.
 
     def best_line(self, comparison: Comparison, speeds: Sequence[float]) -> tuple[Line, float]:
-        """The line with the most votes, and their number."""
+        """Return the line with the most votes, and their number."""
         item, (first, last) = self._item(comparison), self._query_span
         best = Line(1, 0), -np.inf
         for speed in speeds:
@@ -51,9 +52,9 @@ class Ballot:
 
 
 def _diagonal_sums(cells: Array) -> Array:
-    """From the bottom left corner to the top right."""
+    """Sum each diagonal, from the bottom left corner to the top right."""
     rows, columns = cells.shape
     padded = np.zeros((rows, rows + columns), cells.dtype)
     padded[:, :columns] = cells[::-1]
-    # Read with rows that are one shorter, each row starts one place later than the last.
+    # Reshaping to rows that are one shorter shifts each row one place further than the last.
     return np.asarray(padded.ravel()[:-rows].reshape(rows, -1).sum(axis=0))

@@ -8,16 +8,16 @@ from vidmod_core import Array
 from vidmod_plugins.verify.geometry import Pose
 from vidmod_plugins.verify.motion import CELL_PLACES, GRID, Trace
 
-STEP = 0.125  # seconds between the moments that are compared
-SPAN = 0.375  # seconds of the item over which a change is taken
+STEP = 0.125  # Moments this many seconds apart are compared.
+SPAN = 0.375  # A change is measured over this many seconds of the item.
 _APART_SECONDS = 0.9
-_NOISE = 0.7  # grey levels: changes below this are rounding and compression
-_STIRRING = 0.02  # the mean squared change, once softened, that counts as half moving
+_NOISE = 0.7  # A change of fewer grey levels than this comes from rounding and compression.
+_STIRRING = 0.02  # A softened change with this mean square counts as half moving.
 
 
 @dataclass(frozen=True)
 class Line:
-    """item seconds = offset + speed * query seconds"""
+    """A mapping of time, in which item seconds = offset + speed * query seconds."""
 
     speed: float
     offset: float
@@ -31,45 +31,48 @@ class Line:
 
 @dataclass(frozen=True)
 class Agreement:
-    """For each moment: the cosine of the two sides' changes, and how much each moves, 0 to 1."""
+    """For each moment, the cosine of the two sides' changes, and how much each moves (0 to 1)."""
 
     cosines: Array
     query_moves: Array
     item_moves: Array
 
     def mean(self, moments: slice | Array) -> float:
-        """Over the moments at which the item moves; an overlay may move the query at any time."""
+        """Average over the moments at which the item moves.
+
+        The query's own movement is not used as the weight, because an overlay may move at any time.
+        """
         weights = self.item_moves[moments]
         return float(self.cosines[moments] @ weights / (weights.sum() + 1e-6))
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A query under one pose, beside an item."""
+    """A query that is sampled under one pose, paired with an item."""
 
     query: Trace
     item: Trace
-    is_seen: Array  # (cells,) bool
+    is_seen: Array  # (cells,) bool, true for the item's cells that lie inside the query
 
     def changes(self, line: Line, seconds: Array) -> tuple[Array, Array]:
-        """The query's and the item's changes, (T, cells), at these query seconds."""
+        """Return the query's and the item's changes, (T, cells), at these query times."""
         return (
             self.query.change(seconds, SPAN / line.speed),
             self.item.change(line.to_item(seconds), SPAN),
         )
 
     def softened(self, changes: Array) -> Array:
-        """The seen cells, less any change in overall light, with noise and extremes held down."""
+        """Keep the seen cells, remove any change of overall light, and damp noise and extremes."""
         local = changes.compress(self.is_seen, axis=1)
         sample = np.sort(local[:, ::3], axis=1)
-        local -= sample[:, sample.shape[1] // 2, None]  # the median
+        local -= sample[:, sample.shape[1] // 2, None]  # This subtracts the median.
         sizes = np.abs(local)
         local *= sizes
         local /= (sizes + _NOISE) * np.sqrt(sizes + 4)
         return local
 
     def directions(self, changes: Array) -> tuple[Array, Array]:
-        """Softened changes as rows of unit length, and how much each moves."""
+        """Return the softened changes as rows of unit length, and how much each row moves."""
         rows = self.softened(changes)
         squares = np.einsum("tc,tc->t", rows, rows)
         rows *= (squares[:, None] + 1e-3) ** -0.5
@@ -80,7 +83,7 @@ class Comparison:
         return Agreement((query * item).sum(axis=1), query_moves, item_moves)
 
     def polished(self, line: Line, seconds: Array) -> Line:
-        """A nearby line that fits better: offsets between steps, and speeds off the list."""
+        """Look for a nearby line that fits better than the listed speeds and whole steps allow."""
         seconds = seconds[:: 1 + len(seconds) // 96]
         query, _ = self.directions(self.query.change(seconds, SPAN / line.speed))
         middle, reach = seconds.mean(), max(1.0, np.ptp(seconds) / 2)
@@ -99,7 +102,7 @@ class Comparison:
         return line
 
     def nudged(self, pose: Pose, line: Line, seconds: Array) -> Pose:
-        """One Gauss-Newton step towards the pose under which the changes match."""
+        """Take one Gauss-Newton step towards the pose under which the changes match."""
         query, item = self.changes(line, seconds[:: 1 + len(seconds) // 48])
         agreement = self.agreement(query, item)
         weights = (agreement.cosines.clip(0) * agreement.item_moves)[:, None] * self.is_seen
@@ -116,14 +119,16 @@ class Comparison:
         return replace(pose, matrix=pose.matrix @ np.linalg.inv(centring) @ update @ centring)
 
     def distinctive(self, line: Line, seconds: Array) -> tuple[Array, Array]:
-        """Changes from each moment to the one elsewhere at which the item looks most the same.
+        """Measure the change from each moment to the distant one where the item looks most alike.
 
-        Another round of a repeated movement shares its swing, but not what sets one round apart.
+        Another round of a repeated movement has the same swing, but it lacks the details that set
+        one round apart.
         """
         seconds = seconds[:: 1 + len(seconds) // 128]
         query, item = self.query.at(seconds), self.item.at(line.to_item(seconds))
         seen = item[:, self.is_seen].astype(np.float64)
-        distances = (seen**2).sum(axis=1) - 2 * seen @ seen.T  # squared, less a row's constant
+        # These are squared distances, apart from a constant in each row.
+        distances = (seen**2).sum(axis=1) - 2 * seen @ seen.T
         apart = min(_APART_SECONDS / line.speed, np.ptp(seconds) / 2)
         likest = np.where(np.abs(seconds[:, None] - seconds) < apart, np.inf, distances).argmin(
             axis=1
@@ -131,7 +136,7 @@ class Comparison:
         return query - query[likest], item - item[likest]
 
     def steadied(self, line: Line, seconds: Array) -> tuple[Array, Array]:
-        """`changes`, less what a moving camera explains.
+        """Like `changes`, but without what a moving camera explains.
 
         A shaking hand adds such motion to a copy, and two pans share it without being copies.
         """
@@ -143,7 +148,7 @@ class Comparison:
 
 
 def _warp_basis(cells: Array) -> Array:
-    """(T, cells, 8): how the cells change with each entry of a homography about the centre."""
+    """Compute how the cells change with each entry of a centred homography, as (T, cells, 8)."""
     down, across = (
         slope.reshape(len(cells), -1) * GRID
         for slope in np.gradient(cells.reshape(-1, GRID, GRID), axis=(1, 2))

@@ -1,6 +1,6 @@
 """Score normalisation against a background set of unrelated frames.
 
-A frame that resembles much unrelated footage must resemble an item more before it counts.
+A frame that resembles a lot of unrelated footage must resemble an item more before it counts.
 """
 
 from dataclasses import replace

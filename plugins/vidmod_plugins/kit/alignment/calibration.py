@@ -1,8 +1,8 @@
 """Scores from 0 to 1, fitted to a matcher's evidence.
 
-A matcher asks one or more questions that a copy must all pass. Each is a logistic curve, and the
-score is their product. No weight is negative, so more evidence never lowers a score, whatever the
-footage that the curves were fitted on.
+A matcher asks one or more questions, and a copy must pass them all. Each answer is a logistic
+curve, and the score is the product of the answers. No slope is negative, so more evidence never
+lowers a score, whatever footage the curves were fitted on.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -14,39 +14,43 @@ import numpy as np
 from vidmod_core import Array, Segment, TrainingError
 
 Terms = Callable[[Mapping[str, float]], Sequence[Sequence[float]]]
-"""From a segment's evidence to, for each question, numbers near 0 to 1 that speak for a copy."""
+"""Turns evidence into numbers for each question. They are about 0 to 1, and higher for a copy."""
 
 _RIDGE = 0.02
-_LOOKALIKE_WEIGHT = 0.3  # self-made uploads hold far more lookalikes for each copy than real ones
+# Lookalikes count less, because synthetic uploads hold far more of them than real ones do.
+_LOOKALIKE_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
 class Example:
-    """One finding on a self-made upload."""
+    """One finding on a synthetic upload."""
 
-    pair: tuple[int, int]  # the upload and the item
+    pair: tuple[int, int]  # The numbers of the upload and of the item.
     evidence: Mapping[str, float]
     is_copy: bool
-    is_lookalike: bool  # if wrong, it may be the item's own scene at another time
+    is_lookalike: bool  # If it is no copy, it may be the item's own scene at another time.
 
 
 @dataclass(frozen=True)
 class Calibration:
     terms: Terms
-    weights: Array  # each question's intercept and slopes; last, a shift of the score's logit
+    # The intercept and slopes of each question, followed by a shift of the score's logit.
+    weights: Array
 
     @classmethod
     def fit(cls, terms: Terms, examples: Sequence[Example], allowed_false_flags: float) -> Self:
-        """0.5 is where a copy is as likely as not, or higher if too many false flags would pass.
+        """Fit the curves, so that a score of 0.5 means that a copy is as likely as not.
 
-        Lookalikes shape the curves but do not count as those: their share differs between banks.
+        If too many false flags would then pass, scores are shifted down. Lookalikes shape the
+        curves, but do not count as false flags, because their share differs from bank to bank.
         """
-        from scipy.optimize import minimize  # slow to import, and scoring does without it
+        # SciPy is slow to import, and scoring does not need it.
+        from scipy.optimize import minimize
 
         labels = np.array([example.is_copy for example in examples])
         if len(set(labels)) < 2:
             raise TrainingError(
-                "found no mix of copies and near misses. Use more footage or uploads."
+                "the examples must hold both copies and near misses. Use more footage or uploads."
             )
         tables = [
             np.array(rows) for rows in zip(*(terms(e.evidence) for e in examples), strict=True)
@@ -77,7 +81,7 @@ class Calibration:
         return replace(segment, score=self.score(segment.evidence))
 
     def figures(self, examples: Sequence[Example], copies: int, uploads: int) -> dict[str, float]:
-        """At a score of 0.5, given how many pairs were true."""
+        """Measure recall and false flags at a score of 0.5. `copies` counts the true pairs."""
         flagged = [example for example in examples if self.score(example.evidence) >= 0.5]
         right = {example.pair for example in flagged if example.is_copy}
         alike = {example.pair for example in flagged if example.is_lookalike} - right

@@ -1,4 +1,4 @@
-"""Temporal Hough voting: the straight runs through a similarity map."""
+"""Temporal Hough voting, which finds the straight runs through a similarity map."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,17 +8,20 @@ from vidmod_core import Array
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 
 SPEEDS = (1.0, 1.25, 0.75, 1.5, 0.5, 2.0)
-_SPEED_COST = 0.1  # in a still scene every slope fits alike, and most copies keep their speed
-_PEAKS = 3  # offsets to follow at each speed
+# Speeds other than 1 lose this share, because most copies keep their speed, and in a still scene
+# every slope fits equally well.
+_SPEED_COST = 0.1
+_PEAKS = 3  # This many offsets are followed at each speed.
 
 
 def straight_runs(
     similarity: SimilarityMap, floor: float, speeds: Sequence[float] = SPEEDS
 ) -> Iterator[Array]:
-    """Paths of (N, 2) cells that rise above `floor`, best first, none sharing a query moment.
+    """Yield paths of (N, 2) cells that rise above `floor`, best first.
 
-    For each speed, cells vote for the offset `item time - speed * query time`. VCSL knows only
-    speed 1 and returns whole diagonals; here a peak's line is trimmed to its best run.
+    No two paths share a query moment. For each speed, cells vote for the offset `item time - speed
+    * query time`. VCSL tries only speed 1 and returns whole diagonals. Here the line of each peak
+    is trimmed to its best run.
     """
     gains = similarity.cells - floor
     query_times, item_times = similarity.query.starts, similarity.item.starts
@@ -44,7 +47,7 @@ def straight_runs(
 
 
 def best_run(gains: Array) -> tuple[slice, float]:
-    """The stretch with the largest sum, and that sum."""
+    """Return the stretch with the largest sum, and that sum."""
     sums = np.concatenate([[0], np.cumsum(np.maximum(gains, -1e6), dtype=np.float64)])
     rises = sums[1:] - np.minimum.accumulate(sums[:-1])
     last = int(rises.argmax())

@@ -14,7 +14,7 @@ class Timeline:
     """A video's moments. Each has a row for the whole frame and one for each region."""
 
     rows: Embeddings
-    firsts: Array  # (T,) each moment's first row
+    firsts: Array  # (T,) the index of each moment's first row
 
     @classmethod
     def of(cls, rows: Embeddings) -> Self:
@@ -25,7 +25,10 @@ class Timeline:
         return np.asarray(self.rows.starts[self.firsts])
 
     def span(self, first: int, last: int) -> tuple[float, float]:
-        """The seconds that these moments stand for. A cut is, on average, midway between two."""
+        """Return the seconds that these moments cover.
+
+        A cut lies on average midway between two samples, so the span starts and ends there.
+        """
         starts, ends = self.starts, self.rows.ends[self.firsts]
         halves = (ends - starts) / 2
         start = starts[first] - (halves[first - 1] if first else 0)
@@ -37,10 +40,16 @@ class Timeline:
 
 
 class SimilarityMap:
-    """`cells[i, j]` is the best similarity of any region at moment i with any at moment j."""
+    """`cells[i, j]` is the best similarity between the regions of moments i and j.
+
+    Moment i is the query's, and moment j is the item's.
+    """
 
     def __init__(self, query: Embeddings, item: Embeddings, pairs: Array | None = None) -> None:
-        """`pairs` compares all their rows; by default by inner product, plus the biases."""
+        """`pairs` scores every query row against every item row.
+
+        By default, that is their inner product plus the mean of their biases.
+        """
         self.query, self.item = Timeline.of(query), Timeline.of(item)
         if pairs is None:
             pairs = query.vectors @ item.vectors.T + (query.biases[:, None] + item.biases) / 2
@@ -49,7 +58,7 @@ class SimilarityMap:
         self.cells: Array = np.maximum.reduceat(by_query, self.item.firsts, axis=1)
 
     def regions_at(self, row: int, column: int) -> tuple[Region, Region]:
-        """The regions of the query and of the item that gave a cell its value."""
+        """Return the query's and the item's region that gave a cell its value."""
         of_query, of_item = self.query.rows_at(row), self.item.rows_at(column)
         block = self._pairs[of_query, of_item]
         best_row, best_column = np.unravel_index(block.argmax(), block.shape)
@@ -59,7 +68,7 @@ class SimilarityMap:
         )
 
     def segment(self, path: Array, score: float, **evidence: float) -> Segment:
-        """The segment that a path of (N, 2) cells covers."""
+        """Make the segment that a path of (N, 2) cells covers."""
         rows, columns = path.T
         query_region, item_region = self.regions_at(*path[self.cells[rows, columns].argmax()])
         query_start, query_end = self.query.span(rows.min(), rows.max())

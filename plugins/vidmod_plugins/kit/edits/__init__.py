@@ -1,4 +1,4 @@
-"""Self-made edits, of the kinds that editing apps and evasive uploaders make, to train on."""
+"""Synthetic edits to train on, of the kinds that editing apps and evasive uploaders make."""
 
 from collections.abc import Collection
 from random import Random
@@ -11,7 +11,7 @@ from vidmod_plugins.kit.edits.tone import COLOUR, QUALITY, jpeg
 
 __all__ = ["EDITS", "Clip", "Edit", "Filler", "edit_at_random", "filled", "resized", "size_of"]
 
-# In the order of application. An edit that is listed twice is drawn twice as often.
+# Families are applied in this order. An edit that is listed twice is drawn twice as often.
 _FAMILIES = [FRAMING, ORIENTATION, COLOUR, LAYOUTS, OVERLAYS, QUALITY]
 EDITS = {edit.__name__: edit for family in _FAMILIES for edit in family}
 
@@ -19,7 +19,10 @@ EDITS = {edit.__name__: edit for family in _FAMILIES for edit in family}
 def edit_at_random(
     clip: Clip, rng: Random, filler: Filler, depth: int, without: Collection[str] = ()
 ) -> Clip:
-    """One edit from each of `depth` families, none named in `without`. A still becomes a JPEG."""
+    """Apply one edit from each of `depth` families, leaving out the edits named in `without`.
+
+    A still image is also compressed as a JPEG.
+    """
     families = [[edit for edit in family if edit.__name__ not in without] for family in _FAMILIES]
     families = [family for family in families if family]
     for number in sorted(rng.sample(range(len(families)), min(depth, len(families)))):

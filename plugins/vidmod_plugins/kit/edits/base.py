@@ -11,10 +11,10 @@ Clip = list[Array]
 """RGB frames of one size. A still image is a clip of one frame."""
 
 Filler = Callable[[int], Clip]
-"""Gives that many frames of unrelated footage."""
+"""A function that gives the requested number of frames of unrelated footage."""
 
 Edit = Callable[[Clip, Random, Filler], Clip]
-"""Draws its settings once, and applies them to every frame."""
+"""An edit picks its random settings once, and applies them to every frame of the clip."""
 
 
 def size_of(clip: Clip) -> tuple[int, int]:
@@ -28,7 +28,7 @@ def resized(clip: Clip, width: float, height: float) -> Clip:
 
 
 def filled(clip: Clip, width: int, height: int) -> Clip:
-    """The middle of the picture, cut and scaled to fill this size."""
+    """Crop the middle of the picture, and scale it to fill this size."""
     full_width, full_height = size_of(clip)
     scale = min(full_width / width, full_height / height)
     wide, tall = max(1, round(width * scale)), max(1, round(height * scale))

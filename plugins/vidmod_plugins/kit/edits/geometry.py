@@ -17,7 +17,7 @@ def crop(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 
 def reframe(clip: Clip, rng: Random, _: Filler) -> Clip:
-    """Landscape cut to portrait or square, or the reverse."""
+    """Crop a landscape picture to portrait or square, or a portrait one to landscape or square."""
     width, height = size_of(clip)
     side, shape = min(width, height), rng.uniform(0.56, 1)
     wide, tall = (side * shape, side) if width > height else (side, side * shape)
@@ -50,7 +50,7 @@ def stretch(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 
 def drift(clip: Clip, rng: Random, _: Filler) -> Clip:
-    """A slow zoom, with the shake of a hand."""
+    """Zoom slowly, perhaps with the shake of a hand."""
     width, height = size_of(clip)
     centre = width * rng.uniform(0.3, 0.7), height * rng.uniform(0.3, 0.7)
     zooms = np.linspace(rng.uniform(1.05, 1.4), rng.uniform(1.05, 1.4), len(clip))
@@ -73,7 +73,7 @@ def lens(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 
 def filmed_screen(clip: Clip, rng: Random, filler: Filler) -> Clip:
-    """A screen seen at an angle, in the dark or in a room, out of focus and with moire."""
+    """Show the clip on a screen filmed at an angle, in the dark or a room, with blur and moire."""
     size = width, height = size_of(clip)
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
     inward = np.array([[rng.uniform(0.02, 0.24) for _ in "xy"] for _ in corners], np.float32)

@@ -12,7 +12,7 @@ _CANVASES = [(448, 252), (448, 252), (252, 448), (360, 360)]
 
 
 def _placed(clip: Clip, canvas: Clip, share: float, across: float, down: float) -> Clip:
-    """`clip` on `canvas`, at `share` of the size that would just fit."""
+    """Put `clip` on `canvas`, at `share` of the largest size that would fit."""
     (width, height), (room_across, room_down) = size_of(clip), size_of(canvas)
     scale = share * min(room_across / width, room_down / height)
     small = resized(clip, width * scale, height * scale)
@@ -34,14 +34,14 @@ def border(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 
 def page(clip: Clip, rng: Random, filler: Filler) -> Clip:
-    """A meme or a post, with text around the picture."""
+    """Put text around the picture, as a meme or a post does."""
     width, height = size_of(clip)
     sheet = caption(_plain(width, height * rng.uniform(1.2, 1.8), rng), rng, filler)
     return _placed(clip, sheet * len(clip), rng.uniform(0.75, 1), 0.5, rng.random())
 
 
 def backdrop(clip: Clip, rng: Random, _: Filler) -> Clip:
-    """Over a blurred blow-up of itself."""
+    """Put the picture over a blurred enlargement of itself."""
     width, height = rng.choice(_CANVASES)
     soft = [cv2.GaussianBlur(f, (0, 0), 2) for f in filled(clip, width // 8, height // 8)]
     return _placed(clip, resized(soft, width, height), rng.choice([1, 1, 0.8]), 0.5, 0.5)
@@ -53,7 +53,7 @@ def inset(clip: Clip, rng: Random, filler: Filler) -> Clip:
 
 
 def tiles(clip: Clip, rng: Random, filler: Filler) -> Clip:
-    """A split screen or a grid."""
+    """Make the picture one part of a split screen or a grid."""
     columns, rows = rng.choice([(2, 1), (1, 2), (2, 1), (1, 2), (2, 2), (2, 2), (3, 1), (1, 3)])
     width, height = size_of(clip)
     scale = min(1, 448 / max(width * columns, height * rows))

@@ -16,7 +16,7 @@ Pen = ImageDraw.ImageDraw
 
 
 def drawn(draw: Callable[[Pen, int, int, Random], None]) -> Edit:
-    """Make an edit of a function that draws once on a clear layer."""
+    """Turn a function that draws once on a transparent layer into an edit."""
 
     @wraps(draw)
     def edit(clip: Clip, rng: Random, _: Filler) -> Clip:
@@ -30,7 +30,7 @@ def drawn(draw: Callable[[Pen, int, int, Random], None]) -> Edit:
 
 
 def write(pen: Pen, x: float, y: float, size: float, rng: Random, opacity: int = 255) -> None:
-    """A few random words, centred on a point, perhaps outlined or boxed."""
+    """Write a few random words, centred on a point, and perhaps outlined or boxed."""
     letters = rng.choice([string.ascii_uppercase, string.ascii_lowercase, string.ascii_letters])
     text = " ".join(
         "".join(rng.choices(letters, k=rng.randint(2, 7))) for _ in range(rng.randint(1, 4))
@@ -53,7 +53,7 @@ def caption(pen: Pen, width: int, height: int, rng: Random) -> None:
 
 @drawn
 def watermark(pen: Pen, width: int, height: int, rng: Random) -> None:
-    """One faint mark, tiled."""
+    """Repeat one faint mark across the picture."""
     count, opacity, words = rng.randint(2, 5), rng.randint(60, 170), rng.random()
     for row, column in np.ndindex(count + 1, count):
         place = width * (column + row % 2 / 2) / count, height * (row + 0.3) / (count + 1)
@@ -62,7 +62,7 @@ def watermark(pen: Pen, width: int, height: int, rng: Random) -> None:
 
 @drawn
 def stickers(pen: Pen, width: int, height: int, rng: Random) -> None:
-    """Stars, blobs and faces."""
+    """Draw stars, blobs and faces."""
     for _ in range(rng.randint(1, 4)):
         x, y = width * rng.uniform(0.1, 0.9), height * rng.uniform(0.1, 0.9)
         radius = min(width, height) * rng.uniform(0.08, 0.27)
@@ -80,7 +80,7 @@ def stickers(pen: Pen, width: int, height: int, rng: Random) -> None:
 
 @drawn
 def banner(pen: Pen, width: int, height: int, rng: Random) -> None:
-    """A news ticker, with a station's logo."""
+    """Draw a news ticker and a station's logo."""
     top, tall = height * rng.choice([0, rng.uniform(0.65, 0.85)]), height * rng.uniform(0.12, 0.25)
     pen.rectangle((0, top, width, top + tall), (*any_colour(rng), rng.randint(180, 255)))
     write(pen, width / 2, top + tall / 2, tall / 2, rng)
@@ -89,7 +89,7 @@ def banner(pen: Pen, width: int, height: int, rng: Random) -> None:
 
 @drawn
 def controls(pen: Pen, width: int, height: int, rng: Random) -> None:
-    """The buttons, comments and progress bar of a recorded app."""
+    """Draw the buttons, comments and progress bar of an app whose screen was recorded."""
     side = min(width, height)
     for number in range(rng.randint(2, 5)):
         pen.circle((width * 0.92, height * (0.85 - number * 0.13)), side * 0.045, any_colour(rng))
@@ -109,7 +109,7 @@ def stripes(pen: Pen, width: int, height: int, rng: Random) -> None:
 
 @drawn
 def confetti(pen: Pen, width: int, height: int, rng: Random) -> None:
-    """Specks and scribbles."""
+    """Draw specks and a scribble."""
     for _ in range(rng.randint(20, 150)):
         pen.circle(
             (width * rng.random(), height * rng.random()), rng.uniform(1, 5), any_colour(rng)
@@ -124,7 +124,7 @@ def blend(clip: Clip, rng: Random, filler: Filler) -> Clip:
 
 
 def reaction(clip: Clip, rng: Random, filler: Filler) -> Clip:
-    """Other footage over a part of the picture."""
+    """Cover a part of the picture with other footage."""
     width, height = size_of(clip)
     wide, tall = (max(8, round(side * rng.uniform(0.25, 0.5))) for side in (width, height))
     left, top = rng.randint(0, width - wide), rng.randint(0, height - tall)

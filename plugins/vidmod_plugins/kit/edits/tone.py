@@ -30,7 +30,7 @@ def hue(clip: Clip, rng: Random, filler: Filler) -> Clip:
 
 
 def grey(clip: Clip, rng: Random, _: Filler) -> Clip:
-    """Black and white, plain or toned."""
+    """Remove the colour, and perhaps add a tint."""
     tint = rng.choice([[1.0] * 3, [rng.uniform(0.6, 1.3) for _ in "rgb"]])
     return [cv2.transform(frame, _LUMA * np.array(tint)[:, None]) for frame in clip]
 
@@ -52,7 +52,7 @@ def vignette(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 
 def cartoon(clip: Clip, rng: Random, _: Filler) -> Clip:
-    """Smooth areas with drawn outlines."""
+    """Smooth the picture and draw its outlines."""
     floor = rng.uniform(60, 150)
     edited = [cv2.medianBlur(frame, 5) for frame in clip]
     for frame in edited:

@@ -1,4 +1,4 @@
-"""What trainers share, besides the loop: seeds, held-out parts, and the choice of what to keep."""
+"""Helpers for trainers: seeding, holding out examples, and choosing which weights to keep."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,14 +16,14 @@ T = TypeVar("T")
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch, and give the caller's random state back afterwards."""
+    """Seed torch, and restore the caller's random state afterwards."""
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         yield
 
 
 def hold_out(things: Sequence[T], share: float, rng: Random) -> tuple[list[T], list[T]]:
-    """A shuffled part to learn from, and a part of two or more to measure on."""
+    """Shuffle, and split into a part to learn from and a part of two or more to measure on."""
     shuffled = rng.sample(things, len(things))
     count = max(2, round(share * len(things)))
     return shuffled[count:], shuffled[:count]
@@ -32,7 +32,7 @@ def hold_out(things: Sequence[T], share: float, rng: Random) -> tuple[list[T], l
 def is_no_worse(
     workshop: Workshop, before: Mapping[str, float], after: Mapping[str, float]
 ) -> bool:
-    """Whether training kept up the held-out figures. If not, the user is told."""
+    """Say whether the held-out figures are as good after training. If not, tell the user."""
     if sum(after.values()) >= sum(before.values()):
         return True
     workshop.tell("training did worse on the held-out part, so the untrained weights are kept")
@@ -40,7 +40,7 @@ def is_no_worse(
 
 
 def half_tensors(model: nn.Module) -> dict[str, Array]:
-    """A copy of a model's state as a weights file holds it."""
+    """Copy a model's state for a weights file, with its floats in half precision."""
     return {
         name: (tensor.half() if tensor.is_floating_point() else tensor).numpy().copy()
         for name, tensor in model.state_dict().items()

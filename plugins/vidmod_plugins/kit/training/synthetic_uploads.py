@@ -1,4 +1,7 @@
-"""A made-up bank and uploads with known answers, from any footage, for matchers to learn on."""
+"""A made-up bank, and uploads with known answers, for matchers to learn from.
+
+Both can be made from any footage.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -30,44 +33,48 @@ class Piece:
     start: float
     end: float
     speed: float = 1.0
-    item: int | None = None  # the banked item that it copies
-    at: float = 0.0  # where in the upload it starts
+    item: int | None = None  # The banked item that it copies, if any.
+    at: float = 0.0  # The second of the upload at which it starts.
 
     @property
     def until(self) -> float:
         return self.at + (self.end - self.start) / self.speed
 
     def fits(self, segment: Segment) -> bool:
-        """Whether the middle of a segment lies on this piece, on both timelines."""
+        """Say whether the middle of a segment lies on this piece, in the upload and in the item."""
         middle = (segment.query_start + segment.query_end) / 2
         in_item = self.start + (middle - self.at) * self.speed
         is_timed = abs(in_item - (segment.item_start + segment.item_end) / 2) <= 1.5
-        is_still = self.until - self.at < 1  # one frame fits every moment of a quiet scene
+        is_still = self.until - self.at < 1  # One frame fits every moment of a quiet scene.
         return is_still or (self.at <= middle <= self.until + 1 and is_timed)
 
 
 @dataclass(frozen=True)
 class SyntheticUpload:
-    """An upload, as the matcher is given it."""
+    """A made-up upload: the matcher's inputs for it, and the truth about it."""
 
     number: int
     query: Inputs
     copies: list[Piece]
-    resembles: int | None  # it shows this item's scene at a later time, which is no copy
-    candidates: list[int]  # the items that an index would name
+    # The item whose scene it shows at a later time, which does not make it a copy.
+    resembles: int | None
+    candidates: list[int]  # The items that an index would propose.
 
     @property
     def true_pairs(self) -> int:
         return len({copy.item for copy in self.copies})
 
     def is_right(self, item: int, segment: Segment) -> bool | None:
-        """Whether a finding is right; None for the right item in the wrong place."""
+        """Say whether a finding is right. Return None for the right item in the wrong place."""
         own = [copy for copy in self.copies if copy.item == item]
         return (any(copy.fits(segment) for copy in own) or None) if own else False
 
 
 class SyntheticBank:
-    """Two thirds of the videos are banked, some without their end, which makes a lookalike."""
+    """Banks two thirds of the videos, and makes uploads from both the banked and the others.
+
+    Some videos are banked without their end. That end then serves as a lookalike.
+    """
 
     def __init__(self, workshop: Workshop, fps: float) -> None:
         self.workshop, self.fps, self.rng = workshop, fps, Random(workshop.seed)
@@ -84,13 +91,13 @@ class SyntheticBank:
                 self._take(Piece(file, frames.starts[0], frames.ends[-1]), frames)
         if len(self._banked) + len(self._others) < _FEWEST_VIDEOS:
             raise TrainingError(
-                f"too little footage. Name {_FEWEST_VIDEOS} or more videos over 2 s."
+                f"there is too little footage. Name {_FEWEST_VIDEOS} or more videos over 2 s long."
             )
 
     def examples(
         self, upload: SyntheticUpload, found: Iterable[Iterable[Segment]]
     ) -> Iterator[Example]:
-        """The segments found for each of a upload's candidates, marked right or wrong."""
+        """Label the segments that were found for each of an upload's candidates."""
         for item, segments in zip(upload.candidates, found, strict=True):
             is_lookalike = item == upload.resembles or item in self._with_second_take
             for segment in segments:
@@ -99,7 +106,7 @@ class SyntheticBank:
 
     @cached_property
     def _with_second_take(self) -> set[int]:
-        """The items whose scene is in another file too, such as a second take."""
+        """The items whose scene also appears in another file."""
         looks = [*map(_looks, self.items), *self._other_looks]
         return {
             item
@@ -143,7 +150,7 @@ class SyntheticBank:
         if kind < 0.12 and self._later:
             later = self._cut(self._later, rng.uniform(3, 10))
             return [replace(later, item=None)], later.item
-        if kind < 0.22:  # a still image
+        if kind < 0.22:  # The upload is a still image.
             return [self._cut(rng.choice([self._banked, self._others]), 0.5 / self.fps)], None
         if kind < 0.40:
             pieces = [self._cut(self._others, rng.uniform(3, 7)) for _ in range(rng.randint(1, 2))]
@@ -152,7 +159,7 @@ class SyntheticBank:
                 [1, rng.choice([0.5, 0.75, 1.5, 2]), 2 ** rng.uniform(-1, 1)], [7, 2, 1]
             )
             pieces = [self._cut(self._banked, rng.triangular(1.5, 14, 5), speed[0])]
-            if rng.random() < 0.15:  # a jump within the item
+            if rng.random() < 0.15:  # The copy jumps to another part of the item.
                 pieces.append(self._cut([self._banked[pieces[0].item or 0]], rng.uniform(2, 5)))
             for place in (len(pieces), 0):
                 if rng.random() < 0.5:

@@ -1,4 +1,4 @@
-"""A linear map under which edits move a vector least, found without gradients."""
+"""Fitting, in closed form, a linear map under which edits move a vector least."""
 
 import torch
 from torch import Tensor
@@ -7,10 +7,11 @@ _SHRINKAGE = 0.05
 
 
 def whitening(plain: Tensor, changes: Tensor, dimension: int) -> Tensor:
-    """Whiten by the covariance of (edited - plain), then keep the top principal axes, softened.
+    """Whiten by the covariance of (edited - plain), and keep the top principal axes.
 
-    plain: (N, width), centred. changes: (M, width). Returns (width, at most `dimension`), scaled so
-    that the entries of `plain @ result` have a spread of 1.
+    Each kept axis is scaled down by the fourth root of its variance plus 1. `plain` is (N, width)
+    and centred, and `changes` is (M, width). The result is (width, at most `dimension`), scaled so
+    that the entries of `plain @ result` have a standard deviation of 1.
     """
     plain, changes = plain.float(), changes.float()
     noise = changes.T @ changes / len(changes)
