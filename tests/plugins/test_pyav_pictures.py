@@ -92,6 +92,11 @@ def test_heic_in_tiles_is_one_upright_picture():
     assert_shows(data, A)
 
 
+def test_heic_that_lacks_its_last_tile_is_an_error():
+    with pytest.raises(MediaError, match="cut short"):
+        tracks(heic(A, tile_size=128)[:-50])
+
+
 def test_heic_with_ten_bits():
     deep = np.asarray(A).astype(np.uint16) * 257
     pillow_heif.encode("RGB;16", SIZE, deep.tobytes(), file := io.BytesIO(), **FAST)
@@ -312,6 +317,12 @@ def test_view_begins_with_the_frame_that_needs_it():
     assert is_like(on_black.images[0], lines)
 
 
+def test_apng_frames_are_not_drawn_over_the_default_image():
+    image, lines = white_lines()
+    data = animation([A.convert("RGBA"), image, image], "PNG", 500, default_image=True, blend=1)
+    assert is_like(tracks(data)[1].images[0], lines)
+
+
 def test_opaque_alpha_is_one_track():
     assert_shows(saved(A.convert("RGBA"), "PNG"), A)
 
@@ -326,12 +337,17 @@ def test_short_animation_has_its_own_length_and_one_sample_of_each_shot(format):
     assert all(map(is_like, track.images, [CLIP[0], A, B]))
 
 
-@pytest.mark.parametrize(
-    ("format", "expected"),
-    [("GIF", [1]), ("WEBP", [0.1, 1]), ("PNG", [0.1, 1]), ("AVIF", [0.1, 1])],
-)
-def test_animation_that_browsers_slow_down_is_read_at_both_speeds(format, expected):
-    assert lengths(animation(CLIP[:10], format, 10)) == pytest.approx(expected)
+@pytest.mark.parametrize("format", ["WEBP", "PNG", "AVIF"])
+def test_animation_that_browsers_slow_down_is_read_again_if_that_shows_more(format):
+    small = [image.reduce(3) for image in CLIP]
+    fade = [Image.blend(A, B, step / 19).reduce(3) for step in range(20)]
+    assert lengths(animation(small[:3], format, 10)) == pytest.approx([0.03])
+    assert lengths(animation(small, format, 10)) == pytest.approx([0.32, 3.2])
+    assert lengths(animation(fade, format, 10)) == pytest.approx([0.2, 2])
+
+
+def test_gif_is_read_at_the_speed_that_all_players_give_it():
+    assert lengths(animation(CLIP[:10], "GIF", 10)) == pytest.approx([1])
 
 
 def sampled(shown, end_seconds, fps):

@@ -48,6 +48,8 @@ def _frames(file: BinaryIO, format: str, first: int, options: PyAVOptions) -> It
         yield from still(image, options)
         return
     check_size(image.size, options)  # since seeking decodes the frames on the way
+    if first and image.mode in ("RGBA", "LA"):  # Pillow would draw the frames over the cover
+        image.paste(0, (0, 0, *image.size))
     elapsed = 0.0
     for number in count(first):
         try:

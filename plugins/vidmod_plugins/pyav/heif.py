@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from PIL import Image
 
+from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.animations import pillow_reels
 from vidmod_plugins.pyav.boxes import Box, boxes, track_kinds
@@ -53,6 +54,8 @@ def heif_contents(data: bytes, options: PyAVOptions) -> Iterator[Reel | Clip]:
             else:
                 yield partial(_heic_still, _branded(alone, top[0], b"heic"), options)
     own = [box.end for box in top if box.kind in (b"ftyp", b"meta", b"moov", b"mdat")]
+    if max(own) > len(data):  # libheif leaves the missing tiles blank, and says nothing
+        raise MediaError("the picture is cut short. Get a complete copy.")
     yield from motion_clips(data, max(own))
 
 

@@ -12,13 +12,15 @@ from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.reels import Clip, Frame, Reel, browser_seconds
 from vidmod_plugins.pyav.sampler import Picture
+from vidmod_plugins.pyav.shots import Shots
 from vidmod_plugins.pyav.transparency import View, flatten_image, new_views
 from vidmod_plugins.pyav.videos import read_video
 
-_SLOWER = 1.5  # an animation that browsers slow down by more than this is read at both speeds
+# An animation that browsers slow down this much is read at their speed too, unless it is then
+# still so brief and so steady that one sample of each shot has shown all of it.
+_SLOWER = 1.5
+_BRIEF_SECONDS = 3.0
 _VIEWS_EVERY_SECONDS = 0.25  # how often, within a shot, further views are sought
-_SKETCH_SIZE = 16
-_CUT_FROM = 0.5  # 0 for frames that are the same, and about 1 for those that are unrelated
 
 
 class Showing:
@@ -39,14 +41,14 @@ class Showing:
             raise MediaError(f"the video inside the picture: {error}") from error
 
     def reel(self, reel: Reel) -> Iterator[Picture]:
-        stated, in_browsers = yield from self._play(reel())
-        if stated and in_browsers > _SLOWER * stated:
+        shows_more_when_slowed = yield from self._play(reel())
+        if shows_more_when_slowed:
             yield from self._play(Frame(f.image, browser_seconds(f.seconds)) for f in reel())
 
-    def _play(self, frames: Iterable[Frame]) -> Generator[Picture, None, tuple[float, float]]:
-        """Returns how long the frames last by their own times, and how long in a browser."""
+    def _play(self, frames: Iterable[Frame]) -> Generator[Picture, None, bool]:
+        """Returns whether the frames would show more at a browser's speed."""
         tracks: dict[View, int] = {}
-        cuts = _Cuts()
+        shots = Shots()
         seconds = in_browsers = 0.0
         sought_at = -math.inf
         for frame in frames:
@@ -55,7 +57,7 @@ class Showing:
                 continue  # a cover that only repeats the first frame
             if self.first is None:
                 self.first = image
-            starts_shot = bool(frame.seconds) and cuts.is_cut(image)
+            starts_shot = bool(frame.seconds) and shots.begins_with(image)
             views = [] if tracks else [View.ON_WHITE]
             is_due = starts_shot or seconds + frame.seconds - sought_at > _VIEWS_EVERY_SECONDS
             if image.mode == "RGBA" and is_due:
@@ -70,27 +72,8 @@ class Showing:
             in_browsers += browser_seconds(frame.seconds)
         for track in tracks.values():
             yield Picture(seconds, track=track)
-        return seconds, in_browsers
-
-
-class _Cuts:
-    """Tells when a frame is unlike the one before it, in its colours or in its alpha."""
-
-    def __init__(self) -> None:
-        self.previous: Array = np.zeros((2, _SKETCH_SIZE, _SKETCH_SIZE))
-
-    def is_cut(self, image: Image.Image) -> bool:
-        sketch = np.zeros_like(self.previous)
-        planes = [image.convert("L"), *([image.getchannel("A")] if image.mode == "RGBA" else [])]
-        for number, plane in enumerate(planes):
-            sketch[number] = plane.resize((_SKETCH_SIZE, _SKETCH_SIZE), Image.Resampling.BOX)
-        # Unrelated pictures often share bars or a horizon, which this takes away.
-        sketch -= sketch.mean(axis=1, keepdims=True)
-        sketch -= sketch.mean(axis=2, keepdims=True)
-        previous, self.previous = self.previous, sketch
-        change = ((sketch - previous) ** 2).mean(axis=(1, 2))
-        detail = (sketch**2 + previous**2).mean(axis=(1, 2))
-        return bool((change > _CUT_FROM * (detail + 1)).any())
+        is_slowed = 0 < _SLOWER * seconds < in_browsers
+        return is_slowed and (shots.has_drifted or in_browsers > _BRIEF_SECONDS)
 
 
 def _render(image: Image.Image, view: View, sampling: Sampling) -> Array:
