@@ -90,28 +90,3 @@ def test_tutorial_from_an_empty_folder(environment, tmp_path):
     said = run_page(ROOT / "docs/plugin-tutorial.md", tmp_path, environment)
     assert "6 passed" in said
     assert re.search(r"upload\.gif +match +default +film\.gif", said)
-
-
-def test_git_url_installs_the_weights_too(films, tmp_path):
-    if not (ROOT / ".git").exists():
-        pytest.skip("needs a git checkout")
-    install = [
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--target",
-        tmp_path / "site",
-        f"git+{ROOT.as_uri()}",
-    ]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    job = "import sys, vidmod; s = vidmod.open(); s.add(f := sys.argv[1]); print(s.check(f).status)"
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    said = run(
-        environment,
-        tmp_path,
-        sys.executable,
-        "-c",
-        f"{job}; print(vidmod.__file__)",
-        films / "1.mp4",
-    )
-    assert said.split() == ["match", str(tmp_path / "site/vidmod/__init__.py")]

@@ -64,6 +64,8 @@ def test_text_past_the_limit_is_refused_and_not_cut(clip):
     assert len(clip.encode_text("dog " * 75, {"vectors"})["vectors"]) == 1
     with pytest.raises(QueryError, match="76 tokens"):
         clip.encode_text("dog " * 76, {"vectors"})
+    with pytest.raises(QueryError, match="more than the 75 tokens"):
+        clip.encode_text("ha" * 50_000, {"vectors"})
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,7 @@ def test_texts_match_torch():
         assert np.allclose(ours["words"].vectors, exact["words"].vectors, atol=1e-3)
 
 
-# Libraries differ on whether the newest characters of Unicode are letters, so those are left out.
-@given(st.text(st.characters(exclude_categories=["Cn", "Cs"]), max_size=30))
+@given(st.text(max_size=30))
 @example(
     "It's 2024:  &amp;lt;Zo\u00eb&gt; \u201cdidn\u2019t\u201d see \u732b \U0001f600 caf\u00c3\u00a9"
 )
