@@ -1,15 +1,21 @@
 """Ordinary but awkward uploads, on the default deployment. Debian's ffmpeg makes them."""
 
+import io
 import shutil
 import subprocess
 
+import imagecodecs
+import numpy as np
+import pillow_heif
 import pytest
 from clips import save, scene
+from PIL import Image
 
 import vidmod
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 BARS = "crop=122:216,pad=384:216:130:0"
+PHOTO, DECOY = scene(5, 1 / 16)[0], scene(6, 1 / 16)[0]
 
 
 def ffmpeg(source, arguments, target):
@@ -27,6 +33,8 @@ def bank(tmp_path_factory):
         store.add(folder / "a.mp4")
         store.add(ffmpeg(folder / "two.mp4", "-vf tpad=start_duration=4", folder / "b.mp4"))
         store.add(ffmpeg(folder / "three.mp4", f"-vf {BARS}", folder / "c.mp4"))
+        PHOTO.save(folder / "photo.png")
+        store.add(folder / "photo.png")
         yield store, folder
 
 
@@ -41,6 +49,7 @@ def bank(tmp_path_factory):
         ("TEN.MOV", "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le", 8),
         ("animated.gif", "-vf fps=10", 8),
         ("short.mp4", "-ss 3 -t 1.5", None),
+        ("blink.avif", "-ss 2 -t 0.2 -r 120 -cpu-used 8", None),
         ("two-frames.gif", "-r 10 -frames:v 2", None),
         *((f"{m}.png", f"-ss 2 -frames:v 1 -pix_fmt {m}", None) for m in ("gray", "pal8", "rgba")),
     ],
@@ -53,6 +62,46 @@ def test_copy_in_an_odd_wrapping_is_found(bank, name, arguments, seconds):
     if seconds:
         match = verdict.matches[0]
         assert (match.query_start, match.query_end) == pytest.approx((0, seconds), abs=1.5)
+
+
+def saved(image, format, **options):
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def heic_in_tiles():
+    pillow_heif.from_pillow(PHOTO).save(file := io.BytesIO(), tile_size=128)
+    return file.getvalue()
+
+
+def drawn_in_alpha():
+    image = Image.new("RGBA", PHOTO.size, "white")
+    image.putalpha(PHOTO.convert("L"))
+    return saved(image, "PNG")
+
+
+PICTURES = {
+    "heic in tiles": heic_in_tiles,
+    "jpeg xl": lambda: bytes(imagecodecs.jpegxl_encode(np.asarray(PHOTO), effort=1)),
+    "drawn in alpha": drawn_in_alpha,
+    "second frame": lambda: saved(DECOY, "GIF", save_all=True, append_images=[PHOTO], duration=100),
+}
+
+
+@pytest.mark.parametrize("kind", PICTURES)
+def test_photo_is_found_wherever_a_viewer_would_show_it(bank, kind):
+    store, _ = bank
+    verdict = store.check(PICTURES[kind]())
+    assert (verdict.status, {match.item for match in verdict.matches}) == ("match", {"photo.png"})
+
+
+def test_clip_inside_a_motion_photo_is_found_and_its_damage_is_an_error(bank):
+    store, folder = bank
+    still = saved(DECOY, "JPEG")
+    assert store.check(still).status == "clear"
+    verdict = store.check(still + (folder / "a.mp4").read_bytes())
+    assert (verdict.status, {match.item for match in verdict.matches}) == ("match", {"a.mp4"})
+    assert store.check(still + (folder / "unrelated.mp4").read_bytes()[:9000]).status == "error"
 
 
 @pytest.mark.parametrize("name", ["-i.mp4", "a:b é.mp4", "100%d.mp4", "no-suffix"])
