@@ -156,13 +156,6 @@ def test_cut_is_seen_where_no_length_is_stated(tmp_path, name, codec, options):
         frames(data[: len(data) * 3 // 4 | 1])
 
 
-def test_second_part_in_another_stream_is_an_error(tmp_path):
-    first = save(tmp_path / "a.ts", CLIP).read_bytes()
-    second = save(tmp_path / "b.ts", CLIP, options={"mpegts_start_pid": "300"}).read_bytes()
-    with pytest.raises(MediaError, match="another video stream"):
-        frames(first + second)
-
-
 def test_blank_frame_does_not_use_up_its_sample():
     blinking = [image if n % 16 else Image.new("RGB", SIZE) for n, image in enumerate(CLIP)]
     sampled = frames(written(lambda _: None, blinking))
@@ -211,14 +204,6 @@ def test_playlists_open_nothing_else(films, monkeypatch):
                 frames(playlist.encode())
         with pytest.raises(BlockingIOError):
             server.accept()
-
-
-def test_frames_that_an_edit_list_cuts_out_are_not_damage():
-    data = bytearray(written(lambda stream: None, scene(1, 12)))
-    for box, offset in ((b"elst", 12), (b"tkhd", 24), (b"mvhd", 20)):
-        at = data.index(box) + offset
-        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) // 6).to_bytes(4)
-    assert frames(bytes(data)).ends[-1] == pytest.approx(2, abs=0.2)
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "flv", "ts"])

@@ -1,17 +1,12 @@
-"""Whether reading ended where the video properly ends, in formats where FFmpeg stays silent."""
+"""Telling whether a video stops inside a packet, in the formats where FFmpeg does not say."""
 
 import io
-import re
 import struct
-from collections import deque
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
 _EDGE_BYTES = 1 << 17  # more than any Ogg page or MPEG pack
 _HEAD_BYTES = 12
-_STRAY_FRAMES = 15  # by which a second programme may outlast the first, or chance look like one
-# A video packet's header, if it has a time, as only a frame's first does: in MPEG-2, or in MPEG-1.
-_VIDEO_START = re.compile(rb"(?s)\0\0\x01[\xe0-\xef]..(?:[\x80-\xbf][\x80-\xff]|[\x21-\x3f])")
 _MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -51,12 +46,12 @@ def _element_step(head: bytes) -> tuple[int, bool] | None:
 
 
 class Passage(io.RawIOBase):
-    """A pipe, and enough of what has passed through it to judge its ending."""
+    """Reads from a pipe, and remembers enough of what has passed to judge how it ends."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.count, self.tail = file, 0, b""
-        self._element, self._is_walking = 0, True  # the next one, were this Matroska
-        self._frames: deque[int] = deque(maxlen=_STRAY_FRAMES + 1)  # were it a broadcast
+        # The bytes are walked as Matroska until they prove to be something else.
+        self._next_element, self._is_walking = 0, True
 
     def readable(self) -> bool:
         return True
@@ -64,28 +59,17 @@ class Passage(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = self.file.read(len(buffer))
         buffer[: len(data)] = data
-        self._frames.extend(self.count + found.start() for found in _VIDEO_START.finditer(data))
         self.tail, self.count = self.tail[-1024:] + data, self.count + len(data)
-        while self._is_walking and self.count - self._element >= (_HEAD_BYTES if data else 1):
-            step = _element_step(self.tail[self._element - self.count :][:_HEAD_BYTES])
-            self._element += step[0] if step else 0
+        while self._is_walking and self.count - self._next_element >= (_HEAD_BYTES if data else 1):
+            step = _element_step(self.tail[self._next_element - self.count :][:_HEAD_BYTES])
+            self._next_element += step[0] if step else 0
             self._is_walking = bool(step and not step[1])
         return len(data)
 
-    def has_more_video(self, after: int) -> bool:
-        return len(self._frames) > _STRAY_FRAMES and self._frames[0] > after
-
     def stops_midway(self, format_name: str) -> bool:
         if format_name.startswith("matroska"):
-            return self._element > self.count
+            return self._next_element > self.count
         return format_name == "mpegts" and _transport_stream(io.BytesIO(self.tail), len(self.tail))
-
-
-def has_more_video(file: BinaryIO, after: int) -> bool:
-    """Whether frames go on past this byte of a broadcast file."""
-    file.seek(after)
-    blocks = iter(lambda: file.read(1 << 20), b"")
-    return sum(len(_VIDEO_START.findall(block)) for block in blocks) > _STRAY_FRAMES
 
 
 def _asf(file: BinaryIO, size: int) -> bool:
@@ -108,7 +92,7 @@ def _program_stream(file: BinaryIO, size: int) -> bool:
 
 
 def _transport_stream(file: BinaryIO, size: int) -> bool:
-    """Its last three packets must start as packets do. It may well have been joined midway."""
+    """Its size says nothing, since it may start midway. Its last three packets must be whole."""
     tail = _read(file, size - 3 * 204)
     return not any(
         tail[-last::-n][:3] == b"GGG" for n, last in ((188, 188), (192, 188), (204, 204))

@@ -23,7 +23,7 @@ def too_long(options: PyAVOptions) -> MediaError:
 def too_fast(options: PyAVOptions) -> MediaError:
     return MediaError(
         f"more than {options.max_fps:g} frames a second. "
-        "Convert it, or raise the decoder's max_fps."
+        "Lower its frame rate, or raise the decoder's max_fps."
     )
 
 

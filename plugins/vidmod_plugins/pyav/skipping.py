@@ -1,9 +1,9 @@
-"""Choosing, packet by packet, which frames of H.264 need no decoding.
+"""Choosing, packet by packet, which frames need no decoding.
 
-Frames that no other refers to can always be left out. B-frames that others may refer to are a
-third of the remaining work. Where P-frames have a single reference, it is mostly the last P-frame,
-but no header promises that. So it is tried: a second decoder leaves the B-frames out for a second
-or so, and they are skipped only if the brightness of every frame that it gives is the same.
+Frames that no other refers to can be left out, unless one may stay up through a pause. In H.264,
+B-frames that others may refer to are a third of the remaining work. Where P-frames have a single
+reference, it is mostly the last P-frame, but no header promises that. So a probe decodes a second
+or so without the B-frames, and they are skipped only if that changes no other frame's brightness.
 """
 
 from collections.abc import Iterator
@@ -16,45 +16,69 @@ from av.video import VideoStream
 from vidmod_core import Array
 from vidmod_plugins.pyav.opening import FAILURES
 
-Skip = Literal["NONREF", "BIDIR"]
+Skip = Literal["DEFAULT", "NONREF", "BIDIR"]
 
+_PAUSE_SECONDS = 1.2  # longer than any run of B-frames at a steady rate
 _RETRY_SECONDS = 60  # a file may be joined from several encoders' work
-_MOST_TRIAL_PACKETS = 120
+_MOST_PROBE_PACKETS = 120
 _WITNESSES = 6  # moving frames that come out right although a B-frame before them was left out
 _MOVING_FROM = 1.0  # grey levels
 
 
 class Skipper:
-    def __init__(self, stream: VideoStream, fewest_fps: float, options: dict[str, str]) -> None:
-        self.stream, self.options = stream, options
-        self.widest_gap = 1 / fewest_fps / (stream.time_base or 1)
-        self.is_safe = False
-        self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
-        self._trial: SkipProbe | None = None
-        header = stream.codec_context.extradata or b""
-        self._trial_due = -np.inf if _has_one_reference(_first_parameter_set(header)) else np.inf
-        self._lean: Skip = "NONREF"
+    """Decodes a stream without the frames that can be left out."""
 
-    def before(self, packet: "av.Packet[Any]", seconds: float) -> Skip:
-        if packet.is_keyframe and not all(map(_has_one_reference, _parameter_sets(packet))):
-            self._trial, self.is_safe, self._trial_due = None, False, np.inf
-        elif packet.is_keyframe and seconds >= self._trial_due:
-            self._trial, self.is_safe = SkipProbe(self.stream, self.options), False
-            self._trial_due = seconds + _RETRY_SECONDS
+    def __init__(self, stream: VideoStream, fewest_fps: float | None) -> None:
+        self.stream, self.codec = stream, stream.codec_context
+        self.options = dict(self.codec.options)
+        self.tick_seconds = float(stream.time_base or 1)
+        self.widest_gap = 1 / fewest_fps / self.tick_seconds if fewest_fps else 0
+        self.may_skip_more = bool(fewest_fps) and self.codec.name == "h264"
+        self.has_begun = self.is_safe = False
+        self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
+        self._probe: SkipProbe | None = None
+        header = self.codec.extradata or b""
+        self._probe_due = -np.inf if _has_one_reference(_first_parameter_set(header)) else np.inf
+
+    def decode(self, packet: "av.Packet[Any]", seconds: float) -> list[av.VideoFrame]:
+        # B-frames that others refer to delay the output by two. Without them, no probe is needed.
+        is_probing = self.may_skip_more and (not self.has_begun or self.codec.reorder_depth > 1)
+        if is_probing and packet.is_keyframe:
+            self._renew_probe(packet, seconds)
+        lean = self._leanest(packet)
+        is_allowed = lean != "BIDIR" or (is_probing and self.is_safe)
+        self.codec.skip_frame = lean if is_allowed else "NONREF"
+        frames = self.codec.decode(packet)
+        self.has_begun |= bool(frames)
+        if is_probing and self._probe:
+            outcome = self._probe.take(packet, lean, frames)
+            if outcome is not None:
+                self._probe, self.is_safe = None, outcome
+        return frames
+
+    def _renew_probe(self, keyframe: "av.Packet[Any]", seconds: float) -> None:
+        if not all(map(_has_one_reference, _parameter_sets(keyframe))):
+            self._probe, self.is_safe, self._probe_due = None, False, np.inf
+        elif seconds >= self._probe_due:
+            self._probe, self.is_safe = SkipProbe(self.stream, self.options), False
+            self._probe_due = seconds + _RETRY_SECONDS
+
+    def _leanest(self, packet: "av.Packet[Any]") -> Skip:
+        """The most that may be left out here without leaving a gap."""
         earlier, later = self._anchors
         is_between = packet.pts is not None and earlier < packet.pts < later
         if packet.pts is not None and not is_between:
             self._anchors = later, packet.pts
-        self._lean = "BIDIR" if is_between and later - earlier <= self.widest_gap else "NONREF"
-        return self._lean if self.is_safe else "NONREF"
-
-    def after(self, packet: "av.Packet[Any]", frames: list[av.VideoFrame]) -> None:
-        if self._trial and (outcome := self._trial.take(packet, self._lean, frames)) is not None:
-            self._trial, self.is_safe = None, outcome
+        shown_at_most = later - earlier if is_between else packet.duration or 0
+        if _PAUSE_SECONDS < shown_at_most * self.tick_seconds < np.inf:
+            return "DEFAULT"
+        return "BIDIR" if is_between and later - earlier <= self.widest_gap else "NONREF"
 
 
 class SkipProbe:
-    def __init__(self, stream: VideoStream, options: dict[str, str]) -> None:
+    """A second decoder, which leaves B-frames out and compares its frames with the first's."""
+
+    def __init__(self, stream: VideoStream, options: dict[str, Any]) -> None:
         self.codec: Any = av.CodecContext.create(stream.codec_context.name, "r")
         self.codec.extradata = stream.codec_context.extradata
         self.codec.thread_count, self.codec.options = 1, dict(options)
@@ -85,7 +109,7 @@ class SkipProbe:
             self.last = wanted
         if self.witnesses >= _WITNESSES:
             return True
-        return False if self.packets >= _MOST_TRIAL_PACKETS or len(self.lean) > 8 else None
+        return False if self.packets >= _MOST_PROBE_PACKETS or len(self.lean) > 8 else None
 
 
 def _sample(frame: av.VideoFrame) -> Array:
@@ -103,7 +127,7 @@ def _has_moved(before: Array, after: Array) -> bool:
 
 
 def _has_one_reference(parameters: bytes) -> bool:
-    """For a picture parameter set: its two ids, slice groups and references are each the first."""
+    """Whether a picture parameter set has both ids 0, one slice group and one reference."""
     return len(parameters) > 1 and parameters[1] & 0b11001100 == 0b11001100
 
 

@@ -1,50 +1,138 @@
-"""Reading a video file or a live stream to its end, and saying if that end is not a proper one."""
+"""Reading all that a player could show of a video file or a live source."""
 
+import io
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from contextlib import suppress
+from typing import Any, BinaryIO
 
 import av
+from av.container import InputContainer
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
-from vidmod_plugins.pyav.endings import Passage, has_more_video, stops_midway
+from vidmod_plugins.pyav.edit_lists import read_cut_out
+from vidmod_plugins.pyav.endings import stops_midway
+from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.limits import too_long
-from vidmod_plugins.pyav.opening import open_file, open_pipe, open_url
+from vidmod_plugins.pyav.live import read_pipe, read_url
+from vidmod_plugins.pyav.opening import FAILURES, open_file
 from vidmod_plugins.pyav.reading import Reading
 from vidmod_plugins.pyav.sampler import Picture
+from vidmod_plugins.pyav.scaler import Decoded
+from vidmod_plugins.pyav.streams import count_late_streams, is_broadcast, is_mp4, video_streams
+from vidmod_plugins.pyav.tracks import TrackNumbers, has_alpha
+
+_SEEK_FROM_SECONDS = 10
+# FFmpeg then looks for streams up to the end of the file, and keeps none of the packets.
+_FULL_PROBE = {
+    "probesize": str(1 << 62),
+    "analyzeduration": str(1 << 62),
+    "scan_all_pmts": "1",
+    "fflags": "+nobuffer",
+}
 
 
 def read_video(file: BinaryIO, options: PyAVOptions, start_seconds: float) -> Iterator[Picture]:
+    """Raises MediaError, after all that could be read, if anything could not."""
+    numbers, faults = TrackNumbers(), Faults()
     with open_file(file, options) as container:
-        reading = Reading(container, options)
+        reading = _FileReading(container, options, numbers, start_seconds)
         clock_start = (container.start_time or 0) / av.time_base  # which some lengths include
         if reading.stated_seconds() - clock_start > options.max_seconds:
             raise too_long(options)
-        yield from reading.pictures(start_seconds)
-        reading.check_complete()
-        if reading.is_broadcast and has_more_video(file, reading.last_byte):
-            raise MediaError("it goes on in another video stream. Convert it to one MP4.")
-        if stops_midway(file, container.format.name):
-            raise MediaError("cut short: it ends in the middle of a packet. Get a complete copy.")
+        yield from reading.pictures()
+        with faults.deferred():
+            reading.check_complete()
+            _check_ending(file, container)
+        yield from faults.until_fault(read_cut_out(file, container, options, numbers))
+        yield from faults.until_fault(_read_late_streams(file, container, options, numbers))
+    faults.check()
+    numbers.check()
 
 
 def read_live(
-    stream: BinaryIO | str, options: PyAVOptions, idle_seconds: float
+    source: BinaryIO | str, options: PyAVOptions, idle_seconds: float
 ) -> Iterator[Picture]:
-    pipe = None if isinstance(stream, str) else Passage(stream)
-    with (
-        open_url(stream, options, idle_seconds)
-        if isinstance(stream, str)
-        else open_pipe(cast(BinaryIO, pipe), options)
-    ) as container:
-        reading, name = Reading(container, options, is_live=True), container.format.name
+    """As `read_video`, for a pipe or a URL. It is also an error if the source has no proper end."""
+    numbers = TrackNumbers()
+    if not isinstance(source, str):
+        yield from read_pipe(source, options, numbers)
+    elif source.startswith(("http:", "https:")):
+        from vidmod_plugins.pyav.http import read_http  # whose libraries are slow to import
+
+        yield from read_http(source, options, numbers, idle_seconds)
+    else:
+        yield from read_url(source, options, numbers, idle_seconds)
+    numbers.check()
+
+
+class _FileReading(Reading):
+    """Skips to the keyframe before `start_seconds`, where that cannot change the track numbers."""
+
+    def __init__(
+        self,
+        container: InputContainer,
+        options: PyAVOptions,
+        numbers: TrackNumbers,
+        start_seconds: float,
+    ) -> None:
+        super().__init__(container, options, numbers)
+        self.start_seconds = start_seconds
+        is_simple = len(self.streams) == 1 and not self.is_broadcast
+        self.will_seek = is_simple and start_seconds > _SEEK_FROM_SECONDS
+
+    def take(self, packet: "av.Packet[Any]") -> Iterator[Picture]:
+        pictures = super().take(packet)
+        return self._seek_after_first_frame(list(pictures)) if self.will_seek else pictures
+
+    def show(self, index: int, decoded: Decoded) -> Iterator[Picture]:
+        self.will_seek = self.will_seek and not has_alpha(decoded)
+        return super().show(index, decoded)
+
+    def _seek_after_first_frame(self, pictures: list[Picture]) -> Iterator[Picture]:
+        """The first frame has to be decoded, since it sets the clock."""
+        if pictures and self.will_seek:
+            self.will_seek = False
+            (decoder,) = self.decoders.values()
+            stamp = self.start_seconds - (decoder.clock.offset or 0)
+            with suppress(*FAILURES):
+                ticks = int(stamp / (decoder.clock.tick_seconds or 1))
+                self.container.seek(ticks, stream=decoder.stream)
+                return
+        yield from pictures
+
+
+def _check_ending(file: BinaryIO, container: InputContainer) -> None:
+    if stops_midway(file, container.format.name):
+        raise MediaError("cut short: it ends in the middle of a packet. Get a complete copy.")
+    size = file.seek(0, io.SEEK_END)
+    for stream in video_streams(container) if is_mp4(container) else []:
+        if len(entries := stream.index_entries) and entries[-1].pos + entries[-1].size > size:
+            raise MediaError("cut short: its index lists frames past its end. Get a complete copy.")
+
+
+def _read_late_streams(
+    file: BinaryIO, first_pass: InputContainer, options: PyAVOptions, numbers: TrackNumbers
+) -> Iterator[Picture]:
+    """A second pass, for video streams that begin too far into the file to be seen on opening."""
+    if not (count := count_late_streams(first_pass)):
+        return
+    failure = MediaError(
+        "it goes on in another video stream, which cannot be read. Split it into separate files."
+    )
+    if not is_broadcast(first_pass):
+        raise failure
+    known = {stream.id for stream in first_pass.streams.video}
+    with open_file(file, options, _FULL_PROBE) as container:
+        streams = [stream for stream in video_streams(container) if stream.id not in known]
+        try:
+            container.seek(0, unsupported_byte_offset=True)
+        except FAILURES as error:
+            raise failure from error
+        reading = Reading(container, options, numbers, "late", streams)
         yield from reading.pictures()
-        if pipe:
-            if reading.is_broadcast and pipe.has_more_video(reading.last_byte):
-                raise MediaError("it went on in another video stream, which was not checked.")
-            is_proper = not pipe.stops_midway(name)
-        else:  # a playlist's size says nothing of its video
-            is_proper = bool(container.duration) or (name != "hls" and (container.size or 0) > 0)
-        if reading.broke_off or not is_proper:
-            raise MediaError(f"dropped after {reading.seconds:.1f} s, without a proper end.")
-        reading.check_complete()
+        if len(streams) < count:
+            raise failure
+        reading.faults.check()
+        if reading.decoders:  # a programme may be listed and never sent
+            reading.check_complete()

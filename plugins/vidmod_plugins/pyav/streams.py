@@ -1,0 +1,84 @@
+"""Finding out which streams of a container hold pictures, and what it says about them."""
+
+import re
+import threading
+from typing import NamedTuple
+
+import av
+from av.container import Container, InputContainer
+from av.stream import Disposition
+from av.video import VideoStream
+
+_VIDEO_LINE = re.compile(r"^ +Stream #0:(\d+)\S*: Video:", re.MULTILINE)
+_CROP_LINE = re.compile(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", re.IGNORECASE)
+_LOG_LEVEL_LOCK = threading.Lock()
+
+
+class Crop(NamedTuple):
+    """How many pixels a container tells players to take off each side."""
+
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+    def kept_share(self, width: int, height: int) -> float:
+        kept = max(0, width - self.left - self.right) * max(0, height - self.top - self.bottom)
+        return kept / (width * height)
+
+
+def is_broadcast(container: InputContainer) -> bool:
+    """Such a container states no length, and its timestamps restart where files were joined."""
+    return container.format.name in ("mpegts", "mpeg")
+
+
+def is_mp4(container: Container) -> bool:
+    return container.format.name.startswith("mov")
+
+
+def is_cover(stream: VideoStream) -> bool:
+    """Whether it is a single picture. The thumbnails of chapters are a stream like any other."""
+    kinds = Disposition.attached_pic | Disposition.timed_thumbnails
+    return stream.disposition & kinds == Disposition.attached_pic
+
+
+def has_video(container: InputContainer) -> bool:
+    """Sound with cover art is not a video."""
+    return any(not s.disposition & Disposition.attached_pic for s in container.streams.video)
+
+
+def video_streams(container: InputContainer) -> list[VideoStream]:
+    """All but the cover art, beginning with the one that most players show."""
+
+    def demerits(stream: VideoStream) -> tuple[bool, ...]:
+        return (
+            bool(stream.disposition & Disposition.attached_pic),
+            stream.codec_context is None,
+            # A recording may list programmes of which it holds nothing.
+            is_broadcast(container) and not (stream.codec_context and stream.codec_context.width),
+            not stream.disposition & Disposition.default,
+        )
+
+    return sorted((s for s in container.streams.video if not is_cover(s)), key=demerits)
+
+
+def count_late_streams(container: InputContainer) -> int:
+    """How many video streams have begun since it was opened. PyAV drops their packets."""
+    listed = {int(index) for index in _VIDEO_LINE.findall(_describe(container))}
+    return len(listed - {stream.index for stream in container.streams.video})
+
+
+def stated_crops(container: InputContainer) -> list[Crop]:
+    found = _CROP_LINE.findall(_describe(container))
+    return list(dict.fromkeys(Crop(*map(int, sides)) for sides in found))
+
+
+def _describe(container: InputContainer) -> str:
+    """FFmpeg's own listing, which holds facts that PyAV gives in no other way."""
+    with _LOG_LEVEL_LOCK:
+        level = av.logging.get_level()
+        av.logging.set_level(av.logging.INFO)  # since the listing is collected from the log
+        try:
+            return str(container.dumps_format())  # type: ignore[attr-defined, unused-ignore]
+        finally:
+            av.logging.set_level(level)
