@@ -14,10 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vidmod.banks import adding
+from vidmod.banks.committing import bank_item, prepare
 from vidmod.engine import Engine
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.chunks import Spool
+from vidmod.storage.coverage import PICTURES, complete
+from vidmod.storage.spool import Spool
 from vidmod_core import Array, Embeddings
 from vidmod_core.plan import Stream
 
@@ -26,10 +27,10 @@ Scene = tuple[float, dict[Stream, Embeddings]]
 
 
 def scenes_of(engine: Engine) -> list[Scene]:
-    features, streams = engine.catalog.features, engine.plan.stored
-    records = [r for r in engine.catalog.records() if r.item.bank != "synthetic"]
+    features, streams = engine.catalog.features, engine.pipeline().plan.stored
+    records = [r for r in engine.catalog.items() if r.item.bank != "synthetic"]
     scenes = [(r.item.seconds, {s: features.rows(r.key, s) for s in streams}) for r in records]
-    return [scene for scene in scenes if len(scene[1][engine.plan.streams["copy"]])]
+    return [scene for scene in scenes if len(scene[1][engine.pipeline().plan.streams["copy"]])]
 
 
 class Mover:
@@ -62,28 +63,30 @@ class Mover:
 
 
 def grow(engine: Engine, like: Engine, hours: float) -> None:
-    scenes, held = scenes_of(like), engine.catalog.records()
-    sources = engine.plan.named(["copy", "clip"])
+    scenes, held = scenes_of(like), engine.catalog.items()
+    sources = engine.pipeline().plan.named(["copy", "clip"])
     mover = Mover([*scenes, *scenes_of(engine)], sources, seed=len(held))
 
     def describe(spool: Spool, _: bool) -> float:
         seconds = 0.0
         while seconds < ITEM_SECONDS:
-            parts, until = [], min(ITEM_SECONDS, seconds + engine.plan.deployment.window_seconds)
+            parts, until = (
+                [],
+                min(ITEM_SECONDS, seconds + engine.pipeline().plan.deployment.window_seconds),
+            )
             while seconds < until:
                 length, streams = scenes[mover.rng.integers(len(scenes))]
                 parts.append(mover.moved(streams, seconds))
                 seconds += length
             for stream in parts[0]:
-                spool.append(stream.recipe, Embeddings.join([part[stream] for part in parts]))
+                spool.append(stream, Embeddings.join([part[stream] for part in parts]))
         return seconds
 
     total, number = sum(record.item.seconds for record in held), len(held)
     while total < hours * 3600:
-        request = adding.prepare("synthetic", str(number), None, None, False)
-        total += adding.bank_item(
-            engine, StoredItem(request.item, str(number)), request, describe
-        ).seconds
+        request, plan = prepare("synthetic", str(number), None, None, False), engine.pipeline().plan
+        new = StoredItem(request.item, str(number), None, complete(PICTURES, plan))
+        total += bank_item(engine, plan, new, request, describe).seconds
         number += 1
 
 

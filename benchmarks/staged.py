@@ -14,12 +14,12 @@ from typing import Any
 import psutil
 from measuring import Cost
 
-from vidmod import pipeline
 from vidmod.cli import main
 from vidmod.media.decoding.session import Session
-from vidmod.pipeline.output_checks import blaming
+from vidmod.pipeline import stages
+from vidmod.pipeline.output_checks import calling
 from vidmod.storage.features import Features
-from vidmod.storage.indexes import Indexes
+from vidmod.storage.indexes.access import Indexes
 from vidmod_core.plan import Part
 
 DECODING = "decoding"
@@ -72,11 +72,11 @@ def run(costs: Path) -> None:
     watch = Stopwatch()
 
     @contextmanager
-    def timing(part: Part) -> Iterator[None]:
-        with watch.stage(f'{part.kind} "{part.component.name}"'), blaming(part):
+    def timing(part: Part, lock: Any) -> Iterator[None]:
+        with watch.stage(f'{part.kind} "{part.component.name}"'), calling(part, lock):
             yield
 
-    vars(pipeline)["blaming"] = timing
+    vars(stages)["calling"] = timing
     watch.wrap(Session, "_next", DECODING)
     for method in ("open", "search", "settle"):
         watch.wrap(Indexes, method, "index")

@@ -4,19 +4,16 @@ python nightly_rescan.py STORE BANK REPORTS
 """
 
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import vidmod
-
-# An item's time is that at which adding began, so one may still have been on its way last night.
-MARGIN = timedelta(hours=6)
 
 
 def main(store_path: str, bank: str, reports: Path) -> None:
     reports.mkdir(exist_ok=True)
     began, stamp = datetime.now(UTC), reports / "last-run"
-    since = datetime.fromisoformat(stamp.read_text()) - MARGIN if stamp.exists() else None
+    since = datetime.fromisoformat(stamp.read_text()) if stamp.exists() else None
     with vidmod.open(store_path) as store:
         verdicts = [v for v in store.rescan(bank=bank, since=since) if v.status == "match"]
         if verdicts:

@@ -1,9 +1,10 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 from clips import save, scene
-from helpers import TOY
+from helpers import AS_ORDINARY_USER, TOY
 from hypothesis import settings
 
 import vidmod
@@ -60,6 +61,22 @@ def store(empty_store, films):
     empty_store.add(films / "2.mp4")
     empty_store.close()
     return empty_store
+
+
+@pytest.fixture
+def read_only():
+    """Gives a function that takes all write permission from a folder, until the test ends."""
+    if AS_ORDINARY_USER and subprocess.call([*AS_ORDINARY_USER, "true"]):
+        pytest.skip("needs leave to become another user in a namespace")
+    folders = []
+
+    def protect(folder):
+        folders.append(folder)
+        subprocess.run(["chmod", "-R", "a-w", folder], check=True)
+
+    yield protect
+    for folder in folders:
+        subprocess.run(["chmod", "-R", "u+w", folder], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from vidmod_plugins.kit.training.holdout import seeded
 
 TOY = Path(__file__).with_name("toy.toml")
 VIDMOD = [sys.executable, "-c", "from vidmod.cli import main; main()"]
+# Root may write anywhere, so a command is run as another user to meet a file's permissions.
+AS_ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
 
 
 def cli(store, *arguments):
@@ -30,6 +33,11 @@ def toy_with(folder, *changes):
         text = text.replace(old, new, 1)
     (folder / "changed.toml").write_text(text)
     return folder / "changed.toml"
+
+
+def timeless(results):
+    """The results without their times and deployments, which differ between runs and stores."""
+    return [result.model_dump(exclude={"added", "checked_at", "deployment"}) for result in results]
 
 
 def spans(match):

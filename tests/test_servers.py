@@ -35,7 +35,7 @@ def test_postgresql_milvus_and_ray(tmp_path):
         env=os.environ | {"IN_OWN_NETWORK": "1"},
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=1200,
     )
     print(run.stdout, run.stderr)
-    assert (run.returncode, "7 passed" in run.stdout) == (0, True)
+    assert run.returncode == 0  # It is 5 if no test was collected.

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -38,8 +39,40 @@ class Broken(Thumbnail):
         return {"vectors": Embeddings.like(inputs[0], np.full((len(inputs[0]), 4), np.nan))}
 
 
+class Sociable(Thumbnail):
+    """Takes batches, fails on square frames, and can wait for a second thread to join it."""
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.batches, self.meeting, self.have_met = [], None, False
+
+    def encode(self, inputs, outputs):
+        if self.meeting and not self.have_met:
+            with suppress(threading.BrokenBarrierError):
+                self.meeting.wait()
+                self.have_met = True
+        height, width, _ = inputs[0].images[0].shape
+        if height == width:
+            raise ValueError("a square frame")
+        return super().encode(inputs, outputs)
+
+    def encode_many(self, batch, outputs):
+        self.batches.append(len(batch))
+        return [self.encode(inputs, outputs) for inputs in batch]
+
+
+class Cautious(Sociable):
+    """The same, but it does not say that it is thread-safe."""
+
+
+class Unedited(Thumbnail):
+    def encode(self, inputs, outputs):
+        return {"scores": Embeddings.like(inputs[0], np.zeros((len(inputs[0]), 1)))}
+
+
 @hookimpl
 def vidmod_encoders():
+    looks = {"vectors": "float", "bits": "binary"}
     return [
         Component(
             name=name.lower(),
@@ -47,9 +80,10 @@ def vidmod_encoders():
             target=f"toy_plugin:{name}",
             options=ThumbnailOptions,
             takes=("frames",),
-            gives={"vectors": "float", "bits": "binary"},
+            gives={"scores": "score"} if name == "Unedited" else looks,
+            thread_safe=name == "Sociable",
         )
-        for name in ("Thumbnail", "Broken", "Mortal")
+        for name in ("Thumbnail", "Broken", "Mortal", "Sociable", "Cautious", "Unedited")
     ]
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 
+from vidmod.deployments.describe import Description, components, json_schema
 from vidmod.deployments.fetch_models import fetch_models
 from vidmod.deployments.load import validate
 from vidmod.media.sources import PathLike
@@ -11,6 +12,7 @@ from vidmod.report import Report
 from vidmod.results import (
     Added,
     Bank,
+    Cleared,
     Event,
     Exclusion,
     Failed,
@@ -25,6 +27,7 @@ from vidmod.sharing.hashes import pdq_hashes
 from vidmod.sharing.vpdq import FrameHash
 from vidmod.store import Store
 from vidmod.tables.manifest import read_manifest
+from vidmod.tables.vsc import MatchWriter
 from vidmod_core import (
     DeploymentError,
     ItemError,
@@ -41,8 +44,10 @@ from vidmod_core.deployment import Deployment
 __all__ = [
     "Added",
     "Bank",
+    "Cleared",
     "Deployment",
     "DeploymentError",
+    "Description",
     "Entry",
     "Event",
     "Exclusion",
@@ -54,6 +59,7 @@ __all__ = [
     "ItemError",
     "Listing",
     "Match",
+    "MatchWriter",
     "MediaError",
     "ModelError",
     "PluginError",
@@ -65,7 +71,9 @@ __all__ = [
     "TrainingError",
     "Verdict",
     "VidmodError",
+    "components",
     "fetch_models",
+    "json_schema",
     "open",
     "pdq_hashes",
     "read_manifest",

@@ -1,95 +1,105 @@
 """The working parts of an open store, each made on first use."""
 
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from vidmod.pipeline.stages import Pipeline
 from vidmod.storage.catalog import Catalog
+from vidmod.storage.current_plan import CurrentPlan
+from vidmod.storage.database import Database
 from vidmod.storage.folder import StoreFolder
-from vidmod.storage.indexes import Indexes, Indexing
+from vidmod.storage.indexes.access import Indexes
+from vidmod.storage.indexes.local import LocalIndexes
 from vidmod_core.plan import Plan
 
 
 class Engine:
-    """Threads take turns, by `lock`, at the catalog, the indexes and the models.
+    """Safe to use from many threads, with no lock that a caller must take.
 
-    A turn is one window or one commit, so a long video holds up no other, and decoding needs none.
+    A piece of work asks for `pipeline()` once, and keeps it to its end. It reads the catalog in
+    `snapshot` and changes it in `editing` or `changing`.
     """
 
-    def __init__(self, path: Path, indexes: Indexing | None = None) -> None:
-        """A worker is given `indexes` that lead to the process that holds the store."""
-        self.folder, self.lock = StoreFolder(path), threading.RLock()
-        self._catalog: Catalog | None = None
+    def __init__(self, path: Path) -> None:
+        self.folder = StoreFolder(path)
+        self.component_lock = threading.RLock()  # for the components that are not thread-safe
+        self.comparisons: dict[Hashable, Any] = {}  # what pairs of items share, once it is known
+        self._making = threading.Lock()
+        self._storage: tuple[Catalog, CurrentPlan, Indexes] | None = None
         self._pipeline: Pipeline | None = None
-        self._own_indexes: Indexes | None = None
-        self._given_indexes = indexes
 
     @property
     def catalog(self) -> Catalog:
-        with self.lock:
-            if self._catalog is None:
-                database = self.folder.database()
-                database.settings()
-                self._catalog = Catalog(database)
-            return self._catalog
+        return self._opened()[0]
 
     @property
+    def indexes(self) -> Indexes:
+        return self._opened()[2]
+
     def pipeline(self) -> Pipeline:
-        with self.lock:
-            if self._pipeline is None:
-                self._pipeline = Pipeline(self.folder.load(self.catalog.database), self.lock)
+        """The pipeline of the store's deployment as it is now, after any process's `reindex`."""
+        catalog, plans, _ = self._opened()
+        plan = plans.get(catalog.database.settings())
+        with self._making:
+            if not (self._pipeline and self._pipeline.plan is plan):
+                self._pipeline = Pipeline(plan, self.component_lock)
+                self.comparisons = {}
             return self._pipeline
 
-    @property
-    def plan(self) -> Plan:
-        return self.pipeline.plan
-
-    @property
-    def own_indexes(self) -> Indexes:
-        with self.lock:
-            if self._own_indexes is None:
-                self._own_indexes = Indexes(self.plan, self.catalog, self.folder)
-            return self._own_indexes
-
-    @property
-    def indexes(self) -> Indexing:
-        return self._given_indexes or self.own_indexes
-
-    def open_indexes(self) -> None:
-        with self.lock:
-            self.indexes.open(list(self.plan.deployment.lanes.values()))
+    @contextmanager
+    def snapshot(self, plan: Plan) -> Iterator[Catalog]:
+        """The catalog at one moment, at which it must still hold the features of this plan."""
+        catalog = self.catalog
+        with catalog.database.snapshot():
+            self.folder.check_recipes(plan, catalog.database.settings())
+            yield catalog
 
     @contextmanager
     def editing(self) -> Iterator[Catalog]:
         """One commit that the indexes need not know of."""
-        with self.lock, self.catalog.database.writing():
+        with self.catalog.database.writing():
             yield self.catalog
 
     @contextmanager
     def changing(self, plan: Plan) -> Iterator[Catalog]:
         """One commit that adds or removes items, made for this plan. The indexes then follow."""
-        with self.lock:
-            if not (self._given_indexes or self.catalog.database.is_shared):
-                self.folder.claim()
-            with self.editing() as catalog:
-                self.folder.check(plan, catalog.database)
-                yield catalog
-            self.indexes.settle()
+        with self.editing() as catalog:
+            self.folder.check_recipes(plan, catalog.database.settings())
+            yield catalog
+        self.indexes.settle()
 
     def close(self) -> None:
         """Let go of files, servers and processes. Models stay loaded, and all reopens on use."""
-        with self.lock, ExitStack() as stack:
-            stack.callback(self.folder.release)
-            if self._catalog:
-                stack.callback(self._catalog.database.close)
-            for part in (self._own_indexes, self._pipeline and self._pipeline.decoder):
-                if part:
-                    stack.callback(part.close)
+        with ExitStack() as stack:
+            if self._pipeline:
+                stack.callback(self._pipeline.decoder.close)
+            if self._storage:
+                stack.callback(_close, self.indexes, self.catalog.database)
 
-    def forget_plan(self) -> None:
-        """Read the deployment again on next use."""
-        with self.lock:
-            self.close()
-            self._pipeline = self._own_indexes = None
+    def _opened(self) -> tuple[Catalog, CurrentPlan, Indexes]:
+        with self._making:
+            if self._storage is None:
+                database = self.folder.database()
+                try:
+                    database.open()
+                except BaseException:
+                    database.close()
+                    raise
+                catalog, plans = Catalog(database), CurrentPlan(self.folder, database)
+                local = LocalIndexes(self.folder, catalog, plans, self.component_lock)
+                indexes = Indexes(self.folder, database, local)
+                # A store that is never closed must still hand its indexes over.
+                weakref.finalize(self, indexes.close)
+                self._storage = catalog, plans, indexes
+            return self._storage
+
+
+def _close(indexes: Indexes, database: Database) -> None:
+    try:
+        indexes.close()
+    finally:
+        database.close()

@@ -33,6 +33,8 @@ class Bank(Result):
     """The score from which its items match; None leaves that to the deployment."""
     thumbnails: bool = False
     """Whether items are added with a small picture a second, for reports."""
+    excuses: list[str] | None = None
+    """For an allow-list, the banks whose matches it may clear. None means every bank."""
     items: int = 0
     seconds: Seconds = 0.0
 
@@ -56,6 +58,9 @@ class Item(Result):
     excluded: list[Exclusion] = []
     is_hash_list: bool = False
     added: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    """When it was committed to the store."""
+    tracks: int = 1
+    """How many things a player could show of its file, such as a photo and its motion clip."""
 
 
 class Shared(Result):
@@ -68,6 +73,17 @@ class Shared(Result):
     others: list[str]
 
 
+class Cleared(Result):
+    """A stretch of a banked item that a new allowed item holds, and so would clear."""
+
+    bank: str
+    item: str
+    start: Seconds
+    end: Seconds
+    only_in_context: bool
+    """The allowed item quotes it, so it is cleared only in copies of the allowed item itself."""
+
+
 class Added(Item):
     """An item, and what adding it did."""
 
@@ -75,6 +91,7 @@ class Added(Item):
     is_blank: bool = False
     """It shows nothing that could ever be matched."""
     shared: list[Shared] = []
+    clears: list[Cleared] = []
 
 
 class Failed(Result):
@@ -103,6 +120,15 @@ class Match(Result):
     """Why a score over the threshold is not flagged."""
     purpose: Purpose = "blocklist"
     metadata: Metadata = {}
+    query_track: int = 0
+    """The track of the query that shows the copy. Track 0 is what most players show."""
+    item_track: int = 0
+    lane: str | None = None
+    """The lane of the deployment that found it."""
+    threshold: float | None = None
+    """The score that it needed: its bank's threshold, or else the lane's."""
+    item_sha256: str | None = None
+    """The hash of the item's file, since an item may later be replaced under the same id."""
 
 
 class Verdict(Result):
@@ -113,14 +139,24 @@ class Verdict(Result):
     error: str | None = None
     matches: list[Match] = []
     seconds: Seconds = 0.0
-    """How much was read."""
+    """How much was read, of the longest track."""
     signals: dict[str, Score] = {}
     query_bank: str | None = None
     """From `rescan`: the library in which `query` is an id."""
+    id: str | None = None
+    """The caller's own id for the upload, if one was given."""
+    checked_at: datetime | None = None
+    """When the check ended."""
+    sha256: str | None = None
+    """The hash of the upload's file, unless that could not be read."""
+    version: str | None = None
+    """The version of vidmod that gave the verdict."""
+    deployment: str | None = None
+    """A digest of the deployment and its weights. `info` shows the store's present one."""
 
 
 class Event(Result):
-    """News of a live stream."""
+    """News of a live source."""
 
     event: Literal["match", "match_end", "end"]
     query: str
@@ -129,7 +165,7 @@ class Event(Result):
     match: Match | None = None
     """For "match", the match so far; for "match_end", the whole of it."""
     status: Status | None = None
-    """For "end", that of the whole stream."""
+    """For "end", the status of all that was watched."""
     error: str | None = None
 
 
@@ -171,3 +207,7 @@ class Info(Result):
     """Items that the indexes had wrong until now."""
     problems: list[str]
     """Empty if the store is healthy."""
+    deployment: str | None = None
+    """The digest of the deployment that verdicts carry."""
+    incomplete: int = 0
+    """Items that lack some of the deployment's features, because `reindex` had to skip them."""

@@ -1,19 +1,23 @@
 """The store: the SDK's one object."""
 
 import math
-import os
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 from vidmod._support.progress import Progress, Track, quiet, untracked
-from vidmod.banks import adding, health, reindexing, shared_stretches
-from vidmod.banks import settings as curating
+from vidmod.banks import adding, health, reindexing
+from vidmod.banks import settings as bank_settings
+from vidmod.banks.advice import with_advice
+from vidmod.banks.committing import prepare
+from vidmod.banks.completing import FetchSource
+from vidmod.banks.listing import ItemFilter, list_items
 from vidmod.deployments.load import DeploymentLike, choose_plan
 from vidmod.engine import Engine
 from vidmod.matching import checking, rescanning, searching, watching
+from vidmod.matching.checking import Checker, CheckOptions
 from vidmod.matching.scope import Banks, listed
 from vidmod.media.live import LiveSource
 from vidmod.media.sources import PathLike, Source, as_text, path_of
@@ -23,13 +27,18 @@ from vidmod.report import Report
 from vidmod.results import Added, Bank, Event, Failed, Hit, Info, Item, Purpose, Verdict
 from vidmod.sharing import exchange
 from vidmod.sharing.exchange import ExportFormat
+from vidmod.storage.backup import write_backup
 from vidmod.workers.batch import Batch
+from vidmod.workers.dispatch import Workers
 from vidmod_core import ItemError, QueryError, Question
 from vidmod_core.plan import Plan
 
 
 class Store:
-    """Banks of items, and the questions that they answer. Safe to use from many threads."""
+    """Banks of items, and the questions that they answer.
+
+    Many threads may share one `Store`, and many processes may have the same store open.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self._engine = Engine(Path(path).expanduser().absolute())
@@ -42,7 +51,7 @@ class Store:
     @property
     def plan(self) -> Plan:
         """The store's deployment, with its components found."""
-        return self._engine.plan
+        return self._engine.pipeline().plan
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +60,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        """Let go of the store, so that another process can use it. It reopens if used again."""
+        """Let go of the store's files, servers and processes. It reopens if it is used again."""
         self._engine.close()
 
     def init(self, *, preset: str | None = None, deployment: DeploymentLike | None = None) -> None:
@@ -79,9 +88,9 @@ class Store:
             if path is None:
                 raise ItemError("this source has no file name. Pass id=.")
             id = as_text(path.name)
-        request = adding.prepare(bank, id, metadata, purpose, replace)
+        request = prepare(bank, id, metadata, purpose, replace)
         added = adding.add(self._made(), source, request, progress)
-        return shared_stretches.with_shared(self._engine, added)
+        return with_advice(self._engine, added)
 
     def add_many(
         self,
@@ -95,20 +104,28 @@ class Store:
         ray: str | None = None,
         progress: Progress = quiet,
         track: Track = untracked,
+        advise: bool = True,
+        on_added: Callable[[Added | Failed], None] | None = None,
     ) -> list[Added | Failed]:
         """Bank files, folders or the rows of `read_manifest`. One bad file stops no other.
 
         `jobs` is a number of processes, and `ray` the address of a Ray cluster, or "local".
+        `on_added` is told of each file in turn. After that the new items are compared with the
+        others, to fill in `shared` and `clears`, unless `advise` is false.
         """
         entries = self.walk(files).entries
-        adding.prepare(bank, "any", metadata, purpose, replace)
-        batch = Batch(self._made(), entries, jobs, ray, progress)
-        adds = batch.add(bank, purpose, metadata or {}, replace)
-        outcomes = list(track(adds, "adding", len(entries)))
+        prepare(bank, "any", metadata, purpose, replace)  # Refuse bad arguments before any work.
+        workers, outcomes = Workers(jobs, ray), []
+        batch = Batch(self._made(), entries, workers, progress)
+        with closing(batch.add(bank, purpose, metadata or {}, replace)) as adds:
+            for outcome in track(adds, "adding", len(entries)):
+                outcomes.append(outcome)
+                if on_added:
+                    on_added(outcome)
+        if not advise:
+            return outcomes
         return [
-            shared_stretches.with_shared(self._engine, outcome)
-            if isinstance(outcome, Added)
-            else outcome
+            with_advice(self._engine, outcome) if isinstance(outcome, Added) else outcome
             for outcome in track(outcomes, "comparing", len(outcomes))
         ]
 
@@ -118,6 +135,8 @@ class Store:
         *,
         banks: Banks = None,
         include_weak: bool = False,
+        id: str | None = None,
+        deadline_seconds: float | None = None,
         progress: Progress = quiet,
     ) -> Verdict:
         """Find copies of the items in the blocklists and rights catalogues, or in the banks named.
@@ -125,8 +144,15 @@ class Store:
         A file that cannot be read to its end gets the status "error", with the matches found
         before it broke. A missing or empty store, an unknown bank or a failed index raises
         StoreError. `include_weak` adds the candidates below the threshold.
+
+        `id` is your own id for the upload, which the verdict carries. If reading and matching
+        take longer than `deadline_seconds`, the status is "error", with the matches so far.
         """
-        return checking.check(self._engine, source, listed(banks), include_weak, progress)
+        if id is not None:
+            bank_settings.check_name(id, "upload's id", QueryError)
+        options = CheckOptions(listed(banks), include_weak, deadline_seconds)
+        name = id if path_of(source) is None else None
+        return checking.check(self._engine, source, options, progress, name=name, id=id)
 
     def check_many(
         self,
@@ -137,28 +163,31 @@ class Store:
         jobs: int = 1,
         ray: str | None = None,
         resume: PathLike | None = None,
+        deadline_seconds: float | None = None,
         progress: Progress = quiet,
     ) -> Generator[Verdict, None, None]:
         """Check files and folders, and yield their verdicts in order.
 
         With `resume`, verdicts are kept in that file, and a rerun repeats them without the work.
+        `deadline_seconds` is for each file.
         """
-        self.ready("check", banks=(names := listed(banks)))
-        batch = Batch(self._engine, self.walk(files).entries, jobs, ray, progress)
-        return batch.check(names, include_weak, Path(resume) if resume else None)
+        options = CheckOptions(listed(banks), include_weak, deadline_seconds)
+        self.ready("check", banks=options.banks)
+        batch = Batch(self._engine, self.walk(files).entries, Workers(jobs, ray), progress)
+        return batch.check(options, Path(resume) if resume else None)
 
     def watch(
         self, stream: LiveSource, *, banks: Banks = None, idle_seconds: float = 30.0
     ) -> Generator[Event, None, None]:
         """Check a pipe, a growing file or a URL as it plays. The last event is always "end".
 
-        A stream that sends nothing for `idle_seconds` has dropped; a file has then ended.
+        A source that sends nothing for `idle_seconds` has dropped; a file has then ended.
         """
         if not 0 < idle_seconds <= 86_400:
             raise QueryError(
                 f"idle_seconds is {idle_seconds}; it must be over 0, and at most a day."
             )
-        checker = checking.Checker(self._engine, listed(banks), is_live=True)
+        checker = Checker(self._engine, CheckOptions(listed(banks)), is_live=True)
         return watching.watch(checker, stream, idle_seconds)
 
     def rescan(
@@ -175,8 +204,8 @@ class Store:
         `ids` and `since`, the time of adding, narrow the items. There is a verdict for each video
         that has a match.
         """
-        records = rescanning.chosen(self._engine, bank, listed(ids), since)
-        return rescanning.rescan(self._engine, records, listed(libraries), track)
+        items = rescanning.chosen(self._engine, bank, listed(ids), since)
+        return rescanning.rescan(self._engine, items, listed(libraries), track)
 
     def search(
         self,
@@ -206,9 +235,9 @@ class Store:
     def ready(
         self, question: Question = "check", *, banks: Banks = None, lane: str | None = None
     ) -> None:
-        """Open the catalog and indexes, and raise now whatever would fail every such question."""
+        """Open the catalog, indexes and models. Raises what would fail every such question."""
         if question == "check":
-            checking.Checker(self._engine, listed(banks))
+            Checker(self._engine, CheckOptions(listed(banks)))
         else:
             searching.Searcher(self._engine, question, listed(banks), lane)
 
@@ -218,41 +247,67 @@ class Store:
 
     def banks(self) -> list[Bank]:
         """Every bank, by name."""
-        with self._engine.lock:
-            return list(self._engine.catalog.banks(counted=True).values())
+        return list(self._engine.catalog.banks(counted=True).values())
 
     def set_bank(self, name: str, **settings: Any) -> Bank:
-        """Make a bank, or change its `purpose`, `threshold` or `thumbnails`.
+        """Make a bank, or change its `purpose`, `threshold`, `thumbnails` or `excuses`.
 
         `threshold=None` returns to the deployment's. Turning thumbnails off erases them.
+        `excuses` names the banks whose matches an allow-list may clear; None means every bank.
         """
-        curating.changed_bank(Bank.model_construct(name=name), settings)
-        with self._made().editing() as catalog:
-            return curating.set_bank(catalog, name, settings)
+        bank_settings.changed_bank(Bank.model_construct(name=name), settings)
+        return bank_settings.set_bank(self._made(), name, settings)
 
-    def items(self, *, banks: Banks = None) -> list[Item]:
-        """Every item, or those of the banks named, by bank and id."""
-        with self._engine.lock:
-            catalog, names = self._engine.catalog, listed(banks)
-            found = (
-                catalog.records() if names is None else catalog.records_in(catalog.bank_keys(names))
-            )
-            return [record.item for record in found]
+    def remove_bank(self, name: str, *, with_items: bool = False) -> None:
+        """Delete a bank. One that holds items is refused, unless they are to be erased too."""
+        bank_settings.remove_bank(self._engine, name, with_items)
+
+    def items(
+        self,
+        *,
+        banks: Banks = None,
+        prefix: str = "",
+        enabled: bool | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+        after: Item | tuple[str, str] | None = None,
+    ) -> list[Item]:
+        """The items, in order of bank and id.
+
+        `banks`, a `prefix` of the id, `enabled`, values that the `metadata` must have, and
+        `since`, the time of adding, narrow them. For pages, give a `limit`, and then the last
+        item of each page, or its bank and id, as `after`.
+        """
+        wanted = ItemFilter(listed(banks), prefix, enabled, metadata or {}, since)
+        last = (after.bank, after.item) if isinstance(after, Item) else after
+        return list_items(self._engine.catalog, wanted, last, limit)
 
     def item(self, id: str, *, bank: str = "default") -> Item:
         """One item. Raises ItemError if there is none."""
-        with self._engine.lock:
-            return self._engine.catalog.get(bank, as_text(id)).item
+        return self._engine.catalog.get(bank, as_text(id)).item
+
+    def edit(
+        self,
+        id: str,
+        *,
+        bank: str = "default",
+        metadata: Mapping[str, Any] | None = None,
+        unset: str | Iterable[str] = (),
+    ) -> Item:
+        """Set some keys of an item's metadata and `unset` others. The rest stay as they are."""
+        with self._engine.editing() as catalog:
+            keys = listed(unset) or []
+            return bank_settings.edit_metadata(catalog, bank, as_text(id), metadata or {}, keys)
 
     def disable(self, id: str, *, bank: str = "default") -> Item:
         """Keep an item, but leave it out of every question."""
         with self._engine.editing() as catalog:
-            return curating.set_item(catalog, bank, as_text(id), enabled=False)
+            return bank_settings.set_item(catalog, bank, as_text(id), enabled=False)
 
     def enable(self, id: str, *, bank: str = "default") -> Item:
         """Undo `disable`."""
-        with self._engine.editing() as catalog:
-            return curating.set_item(catalog, bank, as_text(id), enabled=True)
+        return bank_settings.enable(self._engine, bank, as_text(id))
 
     def exclude(
         self,
@@ -265,18 +320,17 @@ class Store:
     ) -> Item:
         """Let these seconds of an item flag nothing. Matches there are listed as suppressed."""
         with self._engine.editing() as catalog:
-            return curating.exclude(catalog, bank, as_text(id), start, end, reason)
+            return bank_settings.exclude(catalog, bank, as_text(id), start, end, reason)
 
     def clear_exclusions(self, id: str, *, bank: str = "default") -> Item:
         """Undo every `exclude` of an item."""
         with self._engine.editing() as catalog:
-            return curating.set_item(catalog, bank, as_text(id), excluded=[])
+            return bank_settings.set_item(catalog, bank, as_text(id), excluded=[])
 
     def remove(self, ids: str | Iterable[str], *, bank: str = "default") -> None:
         """Erase one item or several. If any is unknown, raises ItemError and erases none."""
-        with self._engine.changing(self.plan) as catalog:
-            for id in dict.fromkeys(listed(ids) or []):
-                catalog.remove(catalog.get(bank, as_text(id)))
+        distinct = dict.fromkeys(map(as_text, listed(ids) or []))
+        bank_settings.remove_items(self._engine, bank, distinct)
 
     def export_bank(
         self, path: PathLike, *, bank: str = "default", format: ExportFormat = "features"
@@ -299,23 +353,47 @@ class Store:
 
         Without `bank`, features keep the name of theirs, and lists go to "default".
         """
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return list(exchange.import_all(self._made(), given, bank, purpose, replace))
+        return list(exchange.import_all(self._made(), paths, bank, purpose, replace))
 
     def reindex(
         self,
         *,
         preset: str | None = None,
         deployment: DeploymentLike | None = None,
+        fetch: FetchSource | None = None,
+        skip_missing: bool = False,
         track: Track = untracked,
-    ) -> None:
+    ) -> list[Item]:
         """Rebuild the indexes from the catalog, or move to another deployment. All or nothing.
 
-        What the other deployment stores differently is made from the items' source files.
+        The features that items lack are made from their source files. `fetch` is asked for each
+        such file, as when they live in object storage. It may return None for the path that the
+        item was added from, and raise FileNotFoundError for a file that is gone.
+
+        With `skip_missing`, an item whose file is gone or changed keeps its old features, and is
+        disabled if `check` could no longer find it. Returns the items that were skipped.
         """
         is_move = preset is not None or deployment is not None
         plan = choose_plan(preset, deployment) if is_move else self.plan
-        reindexing.reindex(self._engine, plan, track)
+        return reindexing.reindex(self._engine, plan, fetch, skip_missing, track)
+
+    def backup(self, path: PathLike) -> None:
+        """Copy the store as it is at one moment into a new folder, while others go on using it.
+
+        The copy is a store: open it, or put it in the original's place.
+        """
+        plan = self.plan
+        with self._engine.snapshot(plan) as catalog:
+            write_backup(catalog.database, plan, Path(path).expanduser().absolute())
+
+    def migrate(self) -> list[str]:
+        """Upgrade the catalog to this version's format, and return the steps that were taken.
+
+        An embedded store does this by itself when it is opened. One on PostgreSQL waits to be
+        asked, since hosts with an older vidmod can no longer use it afterwards.
+        """
+        with closing(self._engine.folder.database()) as database:
+            return database.migrate()
 
     def info(self) -> Info:
         """The store's deployment, sizes and health."""
@@ -324,7 +402,7 @@ class Store:
     def walk(self, paths: Files) -> Listing:
         """The files named, and the videos and pictures in the folders named, each with an id."""
         if self._engine.folder.exists():
-            return walk(paths, self._engine.pipeline.decoder, without=self.path)
+            return walk(paths, self._engine.pipeline().decoder, without=self.path)
         with closing(Pipeline(choose_plan()).decoder) as decoder:
             return walk(paths, decoder, without=self.path)
 

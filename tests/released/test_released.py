@@ -1,15 +1,22 @@
 """What a release wrote still opens whole, and the names that it offered are still there."""
 
 import json
+import sqlite3
+import subprocess
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from clips import save, scene
-from helpers import flags
+from helpers import AS_ORDINARY_USER, VIDMOD, flags
 from surface import public_names, recipe_digests
 
 import vidmod
+from vidmod.storage import migrations, schema
 
 RELEASE = Path(__file__).with_name("format-2")
 CONTENTS = json.loads((RELEASE / "contents.json").read_text())
@@ -56,6 +63,42 @@ def test_store_opens_whole_and_answers(released_store, tmp_path):
     assert [verdict.query for verdict in store.rescan(bank="studio")] == ["past.mp4"]
     scene(3, 1)[0].save(tmp_path / "still.png")
     assert store.search(image=tmp_path / "still.png")[0].item == "poster.png"
+
+
+def test_migration_gives_the_tables_of_a_new_store_and_reuses_no_key(released_store, tmp_path):
+    assert [step[:9] for step in released_store.migrate()] == ["format 3:"]
+    assert released_store.migrate() == []
+    engine = sa.create_engine(f"sqlite:///{released_store.path / 'catalog.sqlite'}")
+    with engine.connect() as sql:
+        assert compare_metadata(MigrationContext.configure(sql), schema.tables) == []
+    engine.dispose()
+    scene(6, 1)[0].save(tmp_path / "new.png")
+    released_store.add(tmp_path / "new.png")
+    assert released_store._engine.catalog.get("default", "new.png").key == 8
+
+
+def test_migration_that_fails_changes_nothing(released_store, monkeypatch):
+    def dump():
+        with closing(sqlite3.connect(released_store.path / "catalog.sqlite")) as sql:
+            return list(sql.iterdump())
+
+    def upgrade_and_fail(*arguments, upgrade=migrations.upgrade):
+        upgrade(*arguments)
+        raise KeyboardInterrupt
+
+    before = dump()
+    monkeypatch.setattr(migrations, "upgrade", upgrade_and_fail)
+    with pytest.raises(KeyboardInterrupt):
+        released_store.items()
+    assert dump() == before
+
+
+def test_read_only_store_answers_without_being_migrated(released_store, read_only, tmp_path):
+    read_only(released_store.path)
+    upload = save(tmp_path / "up.mp4", scene(1, 4, start=2))
+    command = [*AS_ORDINARY_USER, *VIDMOD, "--store", released_store.path, "check", upload]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, "film.mp4" in run.stdout) == (1, True), run.stderr
 
 
 def test_export_imports_whole_and_matches(tmp_path):

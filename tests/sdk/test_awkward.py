@@ -84,7 +84,11 @@ PICTURES = {
     "heic in tiles": heic_in_tiles,
     "jpeg xl": lambda: bytes(imagecodecs.jpegxl_encode(np.asarray(PHOTO), effort=1)),
     "drawn in alpha": drawn_in_alpha,
+    "second view": lambda: saved(DECOY, "MPO", save_all=True, append_images=[PHOTO]),
     "second frame": lambda: saved(DECOY, "GIF", save_all=True, append_images=[PHOTO], duration=100),
+    "default image": lambda: saved(
+        PHOTO, "PNG", save_all=True, append_images=[DECOY, DECOY.rotate(2)], default_image=True
+    ),
 }
 
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 from clips import save, scene
-from helpers import cli, toy_with
+from helpers import cli, json_lines, timeless, toy_with
 
 import vidmod
-from vidmod.matching import checking
+from vidmod.workers import dispatch
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_workers_give_the_same_results_though_one_is_killed(uploads, tmp_path, m
             added = store.add_many(uploads, jobs=jobs)
             built = (tmp_path / "built").read_text().split()
             verdicts = list(store.check_many(uploads, jobs=jobs, include_weak=True))
-            results.append(([a.model_dump(exclude={"added"}) for a in added], verdicts))
+            results.append(timeless(added + verdicts))
     assert results[0] == results[1]
     assert [verdict.status for verdict in verdicts] == ["match"] * 4 + ["error"]
     assert not (tmp_path / "doom").exists()
@@ -37,15 +37,18 @@ def test_workers_give_the_same_results_though_one_is_killed(uploads, tmp_path, m
 
 
 def test_rerun_skips_what_is_done_until_something_changes(store, uploads, tmp_path, monkeypatch):
-    checked, check = [], checking.check
-    monkeypatch.setattr(
-        checking, "check", lambda e, p, *r: checked.append(p.name) or check(e, p, *r)
-    )
+    checked, run_tasks = [], dispatch.run
+
+    def noting(tasks, *others):
+        checked.extend(task.path.name for task in tasks)
+        return run_tasks(tasks, *others)
+
+    monkeypatch.setattr(dispatch, "run", noting)
 
     def run():
         checked.clear()
         result = cli(store.path, "check", uploads, "--json", "--resume", tmp_path / "done.jsonl")
-        return result.exit_code, result.stdout
+        return result.exit_code, [v for v in json_lines(result) if v["status"] != "error"]
 
     first = run()
     with (tmp_path / "done.jsonl").open("a") as file:

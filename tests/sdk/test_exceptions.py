@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vidmod
-from vidmod.matching.lanes import Finding
-from vidmod.matching.policy import judge
+from vidmod.matching.findings import Finding
+from vidmod.matching.judging import judge
 from vidmod.storage.catalog import StoredItem
 from vidmod_core import Segment
 
@@ -96,8 +96,8 @@ def test_pieces_tile_a_match_and_no_long_stretch_is_cleared_without_cause(ranges
     excluded = [vidmod.Exclusion(start=start, end=start + length) for start, length in ranges]
     record = StoredItem(vidmod.Item(bank="b", item="i", seconds=99, excluded=excluded), "")
     times = {"query_start": 100, "query_end": 140, "item_start": 10, "item_end": 50}
-    found = [(Finding(record, Segment(score=0.9, evidence={"speed": speed}, **times)), True)]
-    pieces = sorted(judge(found, [], {0: vidmod.Bank(name="b")}, []), key=lambda m: m.query_start)
+    found = Finding(record, Segment(score=0.9, evidence={"speed": speed}, **times), "copies", 0.5)
+    pieces = sorted(judge([found], {0: vidmod.Bank(name="b")}), key=lambda m: m.query_start)
     assert [m.query_start for m in pieces] + [140] == [100] + [m.query_end for m in pieces]
 
     def is_excluded(second):

@@ -1,4 +1,4 @@
-"""Kills at random moments, and a full disk. `--thorough` makes 50 kills."""
+"""Kills at random moments while others check, and a full disk. `--thorough` makes 50 kills."""
 
 import os
 import shutil
@@ -29,10 +29,44 @@ while True:
         print("done", id, film, flush=True)
 """
 
+# It reopens the store now and then, so that it and the writers take turns at owning the indexes.
+READER = """
+import itertools, os, sys, vidmod
+path, folder = sys.argv[1:]
+store = vidmod.open(path)
+for number in itertools.count():
+    if os.path.exists(f"{folder}/stop"):
+        break
+    verdict = store.check(f"{folder}/{number % 4}.mp4")
+    assert verdict.error is None, verdict.error
+    assert number % 4 or [m.item for m in verdict.matches] == ["always"], verdict
+    for match in verdict.matches:
+        assert match.metadata.get("film", 0) == number % 4, verdict
+    assert all(item.seconds == 10 for item in store.items())
+    if number % 5 == 4:
+        store.close()
+print(number)
+"""
 
-def test_acknowledged_changes_outlive_a_kill_and_no_item_is_half(empty_store, tmp_path, request):
+
+@pytest.fixture
+def checked_meanwhile(empty_store, tmp_path):
+    """Another process checks the four films, over and over, while the test runs."""
     for film in range(4):
         save(tmp_path / f"{film}.mp4", [f.resize((128, 72)) for f in scene(film + 10, 10)])
+    with empty_store:
+        empty_store.add(tmp_path / "0.mp4", id="always")
+    command = [sys.executable, "-c", READER, empty_store.path, tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as reader:
+        yield
+        (tmp_path / "stop").touch()
+        checks = reader.stdout.read()
+    assert reader.returncode == 0
+    assert int(checks) >= 4
+
+
+@pytest.mark.usefixtures("checked_meanwhile")
+def test_acknowledged_changes_outlive_a_kill_and_no_item_is_half(empty_store, tmp_path, request):
     rng, held = Random(0), {}
     for round_ in range(50 if request.config.getoption("--thorough") else 4):
         command = [sys.executable, "-c", WRITER, empty_store.path, tmp_path, str(round_)]
@@ -84,6 +118,7 @@ def test_full_disk_loses_nothing(store, films, tmp_path):
         pytest.skip("needs leave to mount a small disk in a namespace")
     codes = dict(line.split() for line in run.stdout.splitlines())
     assert (set(codes.values()), "unexpected" in run.stderr) == ({"0", "2"}, False), run.stderr
+    assert run.stderr.count("the disk is full") == list(codes.values()).count("2"), run.stderr
     banked = {item.bank for item in store.items()} - {"default"}
     assert banked >= {bank for bank, code in codes.items() if code == "0"}
     assert {match.bank for match in store.check(films / "3.mp4").matches} == banked

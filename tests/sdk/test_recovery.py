@@ -24,8 +24,8 @@ def flagged_seconds(store, film):
 @pytest.mark.parametrize(
     ("owner", "method", "when", "survivor", "loser"),
     [
-        ("vidmod.storage.chunks:Spool", "append", "after", "1.mp4", "3.mp4"),
-        ("vidmod.storage.chunks:Spool", "__iter__", "after", "1.mp4", "3.mp4"),
+        ("vidmod.storage.spool:Spool", "append", "after", "1.mp4", "3.mp4"),
+        ("vidmod.storage.spool:Spool", "chunks", "after", "1.mp4", "3.mp4"),
         ("vidmod.storage.catalog:Catalog", "put", "after", "1.mp4", "3.mp4"),
         (INDEX, "add", "before", "3.mp4", "1.mp4"),
         (INDEX, "add", "after", "3.mp4", "1.mp4"),

@@ -2,13 +2,15 @@
 
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pyarrow.parquet
 import pytest
-from helpers import cli, flags, json_lines, toy_with
+from helpers import TOY, cli, flags, json_lines, toy_with
 
 import vidmod
 
@@ -19,6 +21,11 @@ store, deployment, owner, method = sys.argv[1:]
 toy_plugin.die_at(pkgutil.resolve_name(owner), method, after=False)
 vidmod.open(store).reindex(deployment=deployment)
 """
+
+
+def stored_recipes(store):
+    with closing(sqlite3.connect(store.path / "catalog.sqlite")) as sql:
+        return {recipe for (recipe,) in sql.execute("select recipe from chunks")}
 
 
 def side(store):
@@ -50,7 +57,7 @@ def test_move_that_cannot_finish_changes_nothing(store, films, tmp_path, mishap)
     with pytest.raises(vidmod.StoreError, match=f'(?s)nothing was changed.*"3.mp4".*{mishap}'):
         store.reindex(deployment=toy_with(tmp_path, SMALLER))
     assert (side(store), store.check(films / "3.mp4").status) == (12, "match")
-    assert store._engine.catalog.features.recipes(1) == store.plan.recipes
+    assert stored_recipes(store) == store.plan.recipes
 
 
 @pytest.mark.parametrize(
@@ -59,7 +66,7 @@ def test_move_that_cannot_finish_changes_nothing(store, films, tmp_path, mishap)
         ("vidmod_plugins.milvus.index:MilvusIndex", "add", 12),
         ("vidmod.storage.features:Features", "keep_only", 12),
         ("vidmod.storage.database:Database", "set", 12),
-        ("vidmod.storage.indexes:Indexes", "drop", 8),
+        ("vidmod.storage.indexes.abandoned", "_drop", 8),
     ],
 )
 def test_killed_move_leaves_one_deployment_or_the_other(
@@ -113,3 +120,53 @@ def test_removed_item_leaves_nothing_in_any_file(store, films):
     store.remove("secret-name")
     assert not any(found())
     assert store.check(films / "2.mp4").status == "match"
+
+
+def test_killed_reindex_leaves_no_vectors_for_a_removal_to_miss(store, films, tmp_path):
+    store.ready()
+    arguments = [
+        store.path,
+        toy_with(tmp_path, SMALLER),
+        "vidmod.storage.folder:StoreFolder",
+        "stage",
+    ]
+    assert subprocess.call([sys.executable, "-c", KILLED_MOVE, *arguments]) == -signal.SIGKILL
+    assert len(list((store.path / "indexes").iterdir())) == 2
+    store.remove("1.mp4")
+    store.close()
+    tables = map(pyarrow.parquet.read_table, store.path.rglob("*.parquet"))
+    assert {key for table in tables for key in table["item"].to_pylist()} == {2}
+    assert len(list((store.path / "indexes").iterdir())) == 1
+
+
+def test_sources_can_be_fetched_and_those_that_are_gone_skipped(empty_store, films, tmp_path):
+    store, smaller = empty_store, toy_with(tmp_path, SMALLER)
+    for name in ("1.mp4", "2.mp4"):
+        store.add((films / name).read_bytes(), id=name, metadata={"key": name})
+
+    def fetch(item):
+        return (films / item.metadata["key"].replace("2", "gone")).read_bytes()
+
+    with pytest.raises(vidmod.StoreError, match=r'(?s)"2\.mp4".*gone.*--skip-missing'):
+        store.reindex(deployment=smaller, fetch=fetch)
+    (skipped,) = store.reindex(deployment=smaller, fetch=fetch, skip_missing=True)
+    assert (skipped.item, skipped.enabled, store.info().incomplete) == ("2.mp4", False, 1)
+    assert store.check(films / "1.mp4").status == "match"
+    with pytest.raises(vidmod.ItemError, match="Add its file again"):
+        store.enable("2.mp4")
+
+    # It has kept its old features, so a move back needs no file for it.
+    assert store.reindex(deployment=TOY, fetch=fetch) == []
+    store.enable("2.mp4")
+    assert (store.check(films / "2.mp4").status, store.info().incomplete) == ("match", 0)
+
+
+def test_skipped_item_is_completed_by_adding_it_again(store, films, tmp_path):
+    store.add((films / "3.mp4").read_bytes(), id="3.mp4", metadata={"case": 7})
+    result = cli(
+        store.path, "reindex", "--deployment", toy_with(tmp_path, SMALLER), "--skip-missing"
+    )
+    assert (result.exit_code, "1 skipped and disabled" in result.stderr) == (0, True)
+    store.add(films / "3.mp4")
+    store.enable("3.mp4")
+    assert store.check(films / "3.mp4").matches[0].metadata == {"case": 7}

@@ -96,7 +96,7 @@ def test_item_pictures_need_an_unchanged_source_or_thumbnails(empty_store, films
         return report_on(empty_store, films / "1.mp4", tmp_path / "r.html").read_text()
 
     def has_jpeg():
-        return "thumbnails" in empty_store._engine.catalog.features.recipes(record().key)
+        return empty_store._engine.catalog.thumbnails.exist_for(record().key)
 
     def record():
         return empty_store._engine.catalog.get("default", "a.mp4")

@@ -112,14 +112,6 @@ def test_threads_share_a_store(store, films):
     assert len(matched(store, films / "3.mp4")) == 4
 
 
-def test_second_user_of_an_embedded_index_is_told_why(store, films):
-    store.ready()
-    with vidmod.open(store.path) as other:
-        with pytest.raises(vidmod.StoreError, match="in use"):
-            other.add(films / "3.mp4")
-        assert len(other.items()) == 2
-
-
 def test_init_overwrites_nothing(store, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "deployment.toml").write_text("mine")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import ray
 from clips import save, scene
-from helpers import toy_with
+from helpers import timeless, toy_with
 from snippets import run_page
 
 import vidmod
@@ -33,7 +33,7 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(shared, films, tmp
             again = [getattr(a, "outcome", None) for a in store.add_many(uploads, ray=address)]
             assert again == ["unchanged"] * 3 + [None]
             verdicts = list(store.check_many(uploads, ray=address, include_weak=True))
-            return [a.model_dump(exclude={"added"}) for a in added], verdicts
+            return timeless(added + verdicts)
 
     alone = run("alone", toy_with(tmp_path, MORTAL), None)
     start_ray("local", num_cpus=2, object_store_memory=100_000_000)

@@ -1,53 +1,124 @@
 """What users decide about banks and items, apart from adding them."""
 
+import json
+import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
-from vidmod.banks.thumbnails import THUMBNAILS
-from vidmod.results import Bank, Exclusion, Item
+from vidmod.engine import Engine
+from vidmod.results import Bank, Exclusion, Item, Metadata
 from vidmod.storage.catalog import Catalog, is_storable
-from vidmod_core import ItemError, StoreError
+from vidmod.storage.coverage import is_checkable
+from vidmod_core import ItemError, StoreError, VidmodError
 from vidmod_core.deployment import problems_in
 
-_MOST_NAME_BYTES = 2000  # what PostgreSQL can index
+log = logging.getLogger(__name__)
+_MOST_NAME_BYTES = 2000  # PostgreSQL cannot index much more.
+_MOST_METADATA_BYTES = 65_536
 _MOST_EXCLUSIONS = 1000
-_SETTINGS = ("purpose", "threshold", "thumbnails")
+_SETTINGS = ("purpose", "threshold", "thumbnails", "excuses")
 
 
-def check_name(name: str, noun: str, error: type[StoreError]) -> None:
+def check_name(name: str, noun: str, error: type[VidmodError]) -> None:
     is_text = isinstance(name, str) and is_storable(name)
     if not (is_text and name.strip() and len(name.encode()) <= _MOST_NAME_BYTES):
         raise error(f"the {noun} must be text of 1 to {_MOST_NAME_BYTES:,} bytes.")
+
+
+def checked_metadata(metadata: Mapping[str, Any] | None) -> Metadata:
+    """The metadata as plain JSON values. Raises ItemError if it cannot be stored."""
+    try:
+        text = json.dumps(dict(metadata or {}), allow_nan=False, ensure_ascii=False).encode()
+        if len(text) > _MOST_METADATA_BYTES:
+            raise ValueError(f"it is over {_MOST_METADATA_BYTES:,} bytes")
+        item = Item(bank="", item="", seconds=0, metadata=json.loads(text))
+        item.model_dump_json()  # This fails if it is nested too deeply to be printed.
+    except (TypeError, ValueError, RecursionError) as failure:
+        reason = str(failure).partition("\n")[0]
+        raise ItemError(f"metadata must be a small JSON object: {reason}.") from failure
+    return item.metadata
 
 
 def changed_bank(bank: Bank, changes: Mapping[str, Any]) -> Bank:
     check_name(changes.get("name", bank.name), "bank's name", StoreError)
     if unknown := changes.keys() - {"name", *_SETTINGS}:
         raise StoreError(f'a bank has no setting "{min(unknown)}" (known: {", ".join(_SETTINGS)}).')
+    values = dict(bank) | dict(changes)
+    if isinstance(values["excuses"], str):
+        values["excuses"] = [values["excuses"]]
     try:
-        return Bank.model_validate(dict(bank) | dict(changes))
+        return Bank.model_validate(values)
     except ValidationError as error:
         raise StoreError("; ".join(problems_in(error)) + ".") from error
 
 
-def set_bank(catalog: Catalog, name: str, changes: Mapping[str, Any]) -> Bank:
-    bank = changed_bank(catalog.bank(name) or Bank.model_construct(name=name), changes)
-    catalog.put_bank(bank)
-    (key,) = catalog.bank_keys([name])
-    if not bank.thumbnails:
-        catalog.features.erase(THUMBNAILS.recipe, key)
-    return catalog.banks(counted=True)[key]
+def set_bank(engine: Engine, name: str, changes: Mapping[str, Any]) -> Bank:
+    with engine.editing() as catalog:
+        bank = changed_bank(catalog.bank(name) or Bank.model_construct(name=name), changes)
+        if changes.get("excuses") is not None:
+            if bank.purpose != "allowlist":
+                raise StoreError(f'only an allow-list excuses banks, and "{name}" is not one.')
+            catalog.bank_keys(bank.excuses or [])
+        catalog.put_bank(bank)
+        (key,) = catalog.bank_keys([name])
+        has_erased = not bank.thumbnails and catalog.thumbnails.erase(key)
+        bank = catalog.banks(counted=True)[key]
+    if has_erased:
+        catalog.database.erase_deleted()
+    log.info("set bank %r: %s", name, dict(changes))
+    return bank
+
+
+def remove_bank(engine: Engine, name: str, with_items: bool) -> None:
+    with engine.changing(engine.pipeline().plan) as catalog:
+        (key,) = catalog.bank_keys([name])
+        if catalog.holds_at_least(key, 1) and not with_items:
+            raise StoreError(
+                f'bank "{name}" holds items. Pass --with-items (with_items=True) to erase them too.'
+            )
+        catalog.remove_bank(key)
+    catalog.database.erase_deleted()
+    log.info("removed bank %r", name)
+
+
+def remove_items(engine: Engine, bank: str, ids: Collection[str]) -> None:
+    with engine.changing(engine.pipeline().plan) as catalog:
+        for id in ids:
+            catalog.remove(catalog.get(bank, id))
+    catalog.database.erase_deleted()
+    for id in ids:
+        log.info("removed %r from bank %r", id, bank)
 
 
 def set_item(catalog: Catalog, bank: str, id: str, **changes: Any) -> Item:
-    record = catalog.get(bank, id)
-    record = replace(record, item=record.item.model_copy(update=changes))
-    catalog.update(record)
-    return record.item
+    stored = catalog.get(bank, id)
+    stored = replace(stored, item=stored.item.model_copy(update=changes))
+    catalog.update(stored)
+    log.info("set %s of %r in bank %r", " and ".join(changes), id, bank)
+    return stored.item
+
+
+def enable(engine: Engine, bank: str, id: str) -> Item:
+    plan = engine.pipeline().plan
+    with engine.editing() as catalog:
+        if not is_checkable(catalog.get(bank, id).coverage, plan):
+            raise ItemError(
+                f'"{id}" lacks this deployment\'s features, so it could not be found. '
+                "Add its file again first."
+            )
+        return set_item(catalog, bank, id, enabled=True)
+
+
+def edit_metadata(
+    catalog: Catalog, bank: str, id: str, changes: Mapping[str, Any], unset: Collection[str]
+) -> Item:
+    old = catalog.get(bank, id).item.metadata
+    kept = {key: value for key, value in old.items() if key not in unset}
+    return set_item(catalog, bank, id, metadata=checked_metadata(kept | checked_metadata(changes)))
 
 
 def exclude(catalog: Catalog, bank: str, id: str, start: float, end: float, reason: str) -> Item:

@@ -1,10 +1,10 @@
-"""add."""
+"""The command `add`."""
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -46,13 +46,6 @@ def add(
         raise vidmod.QueryError("name files or folders, or a --manifest.")
     listed = vidmod.read_manifest(manifest) if manifest else []
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
-
-        def track(outcomes: Iterable[Any], label: str, total: int) -> Iterator[Any]:
-            for outcome in bars.track(outcomes, label, total):
-                if label == "adding":
-                    complain_of(outcome)
-                yield outcome
-
         outcomes = store.add_many(
             listed + entries_of(store, paths or []),
             bank=bank,
@@ -62,11 +55,9 @@ def add(
             jobs=jobs,
             ray=ray,
             progress=bars.seconds_read,
-            track=track,
+            track=bars.track,
+            on_added=complain_of,
         )
-    _advise(
-        [s for outcome in outcomes if isinstance(outcome, vidmod.Added) for s in outcome.shared]
-    )
     sum_up(outcomes, bank, as_json)
 
 
@@ -79,7 +70,10 @@ def complain_of(outcome: vidmod.Added | vidmod.Failed) -> None:
 
 
 def sum_up(outcomes: Sequence[vidmod.Added | vidmod.Failed], bank: str, as_json: bool) -> None:
-    """Print a line for each bank, or JSON for each file, and exit."""
+    """Print the advice, then a line for each bank or JSON for each file, and exit."""
+    added = [outcome for outcome in outcomes if isinstance(outcome, vidmod.Added)]
+    _tell_shared([stretch for item in added for stretch in item.shared])
+    _tell_cleared(added)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for outcome in outcomes:
         if as_json:
@@ -94,10 +88,10 @@ def sum_up(outcomes: Sequence[vidmod.Added | vidmod.Failed], bank: str, as_json:
     raise typer.Exit(terminal.FAILED if failed else 0)
 
 
-def _advise(stretches: Sequence[vidmod.Shared]) -> None:
+def _tell_shared(stretches: Sequence[vidmod.Shared]) -> None:
     for shared in stretches[:_MOST_ADVICE]:
         times = f"{shared.start:.1f}", f"{shared.end:.1f}"
-        separator = ["--"] * shared.item.startswith("-")
+        separator = ["--"] if shared.item.startswith("-") else []
         command = ["vidmod", "exclude", "--bank", shared.bank, *separator, shared.item, *times]
         terminal.say(
             f"note: {terminal.span(shared.start, shared.end)} of {shared.item} is shared with "
@@ -105,3 +99,15 @@ def _advise(stretches: Sequence[vidmod.Shared]) -> None:
         )
     if more := stretches[_MOST_ADVICE:]:
         terminal.say(f"note: {len(more)} more stretches are shared")
+
+
+def _tell_cleared(added: Sequence[vidmod.Added]) -> None:
+    pairs = [(item, cleared) for item in added for cleared in item.clears]
+    for item, cleared in pairs[:_MOST_ADVICE]:
+        where = f"only in copies of {item.item}" if cleared.only_in_context else "in any upload"
+        terminal.say(
+            f"note: {item.item} clears {terminal.span(cleared.start, cleared.end)} of "
+            f'{cleared.item} in bank "{cleared.bank}", {where}'
+        )
+    if more := pairs[_MOST_ADVICE:]:
+        terminal.say(f"note: {len(more)} more stretches are cleared; --json lists them all")

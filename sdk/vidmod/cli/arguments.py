@@ -12,7 +12,7 @@ from vidmod.matching.searching import MOST_HITS
 from vidmod.media.walk import Entry
 from vidmod.results import Purpose
 from vidmod.store import Store
-from vidmod.workers.pools import MOST_JOBS
+from vidmod.workers.dispatch import MOST_JOBS
 from vidmod_core import QueryError
 
 Paths = Annotated[
@@ -41,6 +41,9 @@ Ray = Annotated[
 ]
 Csv = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write the matches in VSC22 columns.")
+]
+PlainIds = Annotated[
+    bool, typer.Option("--plain-ids", help="Write --csv as the VSC22 scorer reads it.")
 ]
 ReportFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also write the evidence as one HTML page.")

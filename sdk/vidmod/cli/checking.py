@@ -1,9 +1,10 @@
-"""check, watch and rescan."""
+"""The commands `check`, `watch` and `rescan`."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,12 +13,40 @@ import typer
 
 import vidmod
 from vidmod._support.escaping import printable
+from vidmod.banks.settings import check_name
 from vidmod.cli import terminal
-from vidmod.cli.arguments import Bank, Banks, Csv, Jobs, Json, Paths, Ray, ReportFile, entries_of
-from vidmod.tables.vsc import MatchWriter
+from vidmod.cli.arguments import (
+    Bank,
+    Banks,
+    Csv,
+    Jobs,
+    Json,
+    Paths,
+    PlainIds,
+    Ray,
+    ReportFile,
+    entries_of,
+)
 
 _HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item", ""]
 _EXIT_CODES = {"clear": 0, "match": 1, "error": terminal.FAILED}
+
+
+@dataclass(frozen=True)
+class _Outputs:
+    """Where verdicts are written, and in which form."""
+
+    as_json: bool
+    report: Path | None
+    csv: Path | None
+    plain_ids: bool
+    include_weak: bool = False
+
+    def __post_init__(self) -> None:
+        if self.plain_ids and not self.csv:
+            raise vidmod.QueryError(
+                "--plain-ids changes what --csv writes. Name a file with --csv."
+            )
 
 
 def check(
@@ -26,6 +55,7 @@ def check(
     banks: Banks = None,
     as_json: Json = False,
     csv: Csv = None,
+    plain_ids: PlainIds = False,
     report: ReportFile = None,
     include_weak: Annotated[
         bool, typer.Option("--all", help="Also list the candidates below the threshold.")
@@ -34,6 +64,14 @@ def check(
     ray: Ray = None,
     resume: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep verdicts here, and skip those it has.")
+    ] = None,
+    id: Annotated[
+        str | None,
+        typer.Option("--id", metavar="ID", help="Your own id for the one upload that is named."),
+    ] = None,
+    deadline: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="A file that takes longer is an error, with its matches."),
     ] = None,
 ) -> None:
     """Find the stretches of uploads that copy banked items.
@@ -45,6 +83,10 @@ def check(
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
         store.ready("check", banks=banks)
         entries = entries_of(store, paths)
+        if id is not None:
+            check_name(id, "upload's id", vidmod.QueryError)
+            if len(entries) != 1:
+                raise vidmod.QueryError(f"--id is for one upload, and {len(entries)} were named.")
         verdicts = store.check_many(
             entries,
             banks=banks,
@@ -52,12 +94,16 @@ def check(
             jobs=jobs,
             ray=ray,
             resume=resume,
+            deadline_seconds=deadline,
             progress=bars.seconds_read,
         )
         with closing(verdicts):
-            tracked = bars.track(verdicts, "checking", len(entries))
+            named = (verdict.model_copy(update={"id": id}) for verdict in verdicts)
+            tracked = bars.track(named, "checking", len(entries))
             checked = zip(tracked, (entry.path for entry in entries), strict=True)
-            statuses, rows = _deliver(store, checked, as_json, csv, report, include_weak)
+            statuses, rows = _deliver(
+                store, checked, _Outputs(as_json, report, csv, plain_ids, include_weak)
+            )
     _sum_up(statuses, rows)
 
 
@@ -77,6 +123,7 @@ def rescan(
     ] = None,
     as_json: Json = False,
     csv: Csv = None,
+    plain_ids: PlainIds = False,
     report: ReportFile = None,
 ) -> None:
     """Find banked items among the videos of the libraries, from stored features alone.
@@ -89,7 +136,9 @@ def rescan(
         verdicts = store.rescan(
             ids or None, bank=bank, since=since, libraries=libraries, track=bars.track
         )
-        statuses, rows = _deliver(store, ((v, None) for v in verdicts), as_json, csv, report, False)
+        statuses, rows = _deliver(
+            store, ((v, None) for v in verdicts), _Outputs(as_json, report, csv, plain_ids)
+        )
     if rows:
         terminal.print_table(["video", *_HEADERS[1:]], rows)
     terminal.say(f"{terminal.count(statuses['match'], 'video')} of the library matched")
@@ -105,13 +154,13 @@ def watch(
     ] = 30.0,
     as_json: Json = False,
 ) -> None:
-    """Check a live stream, and print each match while it is still playing.
+    """Check a live source, and print each match while it is still playing.
 
     Example: `ffmpeg -i rtmp://host/live -c copy -f mpegts - | vidmod watch - --json`
 
     Exits 0 if it ended clear, 1 if something matched, and 2 if it dropped or was damaged.
     """
-    # Unbuffered, since Python cannot exit while a thread waits on its own stdin.
+    # It is unbuffered, since Python cannot exit while a thread waits on its own stdin.
     source: Any = open(sys.stdin.fileno(), "rb", 0, closefd=False) if stream == "-" else stream  # noqa: SIM115
     with vidmod.open(context.obj) as store:
         for event in store.watch(source, banks=banks, idle_seconds=idle_seconds):
@@ -129,21 +178,21 @@ def watch(
 def _deliver(
     store: vidmod.Store,
     checked: Iterable[tuple[vidmod.Verdict, Path | None]],
-    as_json: bool,
-    csv: Path | None,
-    report: Path | None,
-    include_weak: bool,
+    outputs: _Outputs,
 ) -> tuple[Counter[str], list[list[str]]]:
     """Write each verdict out as it comes. Returns the statuses, and the rows of a table."""
     statuses, rows = Counter[str](), list[list[str]]()
     with ExitStack() as stack:
-        page = stack.enter_context(store.report(report)) if report else None
-        writer = stack.enter_context(MatchWriter(csv, include_weak)) if csv else None
+        page = stack.enter_context(store.report(outputs.report)) if outputs.report else None
+        writer = None
+        if outputs.csv:
+            form = {"include_weak": outputs.include_weak, "plain_ids": outputs.plain_ids}
+            writer = stack.enter_context(vidmod.MatchWriter(outputs.csv, **form))
         for verdict, source in checked:
             statuses[verdict.status] += 1
             if verdict.error:
                 terminal.complain(verdict.error, verdict.query)
-            if as_json:
+            if outputs.as_json:
                 terminal.print_json(verdict)
             else:
                 rows += _rows(verdict)

@@ -1,4 +1,4 @@
-"""plugins, validate, schema and models."""
+"""The commands `plugins`, `validate`, `schema` and `models`."""
 
 import json
 from pathlib import Path
@@ -34,7 +34,7 @@ def plugins(
     for component in found if as_json or name else ():
         terminal.print_json(component) if as_json else _show(component)
     if not (as_json or name):
-        rows = [(c.kind, c.name, c.plugin, "yes" * c.trainable, c.summary) for c in found]
+        rows = [(c.kind, c.name, c.plugin, "yes" if c.trainable else "", c.summary) for c in found]
         terminal.print_table(["kind", "name", "plugin", "trainable", "summary"], rows)
     for problem in problems:
         terminal.complain(problem)

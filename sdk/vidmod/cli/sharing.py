@@ -1,4 +1,4 @@
-"""export, import and hash."""
+"""The commands `export`, `import` and `hash`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,7 @@
-"""init, info and reindex."""
+"""The commands on a whole store: `init`, `info`, `reindex`, `backup` and `migrate`."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 from rich.filesize import decimal
@@ -30,15 +33,17 @@ def info(context: typer.Context, as_json: Json = False) -> None:
         terminal.print_json(found)
     else:
         health = "see the errors" if found.problems else "good"
+        if found.mended:
+            health += f"; mended {terminal.count(found.mended, 'item')}"
+        if found.incomplete:
+            health += f"; {terminal.count(found.incomplete, 'item')} without all features"
         rows = [
             ("catalog", f"{found.catalog}, format {found.format}, {decimal(found.catalog_bytes)}"),
+            ("deployment", found.deployment or "cannot be loaded"),
             ("indexes", f"{decimal(found.index_bytes)} in the folder"),
             *((f"lane {name}", text) for name, text in found.lanes.items()),
             ("sources", f"{terminal.count(found.without_source, 'item')} without a reachable file"),
-            (
-                "health",
-                health + f"; mended {terminal.count(found.mended, 'item')}" * bool(found.mended),
-            ),
+            ("health", health),
         ]
         terminal.print_table(["store", found.path], rows)
         print()
@@ -49,7 +54,13 @@ def info(context: typer.Context, as_json: Json = False) -> None:
 
 
 def reindex(
-    context: typer.Context, preset: Preset = None, deployment: DeploymentFile = None
+    context: typer.Context,
+    preset: Preset = None,
+    deployment: DeploymentFile = None,
+    skip_missing: Annotated[
+        bool,
+        typer.Option("--skip-missing", help="Keep, but disable, the items whose files are gone."),
+    ] = False,
 ) -> None:
     """Rebuild the indexes from the catalog, or move the store to another deployment.
 
@@ -58,6 +69,36 @@ def reindex(
     Example: `vidmod reindex --preset wechat`
     """
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
-        store.reindex(preset=preset, deployment=deployment, track=bars.track)
+        skipped = store.reindex(
+            preset=preset, deployment=deployment, skip_missing=skip_missing, track=bars.track
+        )
         items = sum(bank.items for bank in store.banks())
-    terminal.say(f"reindexed {terminal.count(items, 'item')}")
+    terminal.say(f"reindexed {terminal.count(items - len(skipped), 'item')}")
+    if disabled := sum(not item.enabled for item in skipped):
+        terminal.warn(
+            f"{disabled} skipped and disabled, so nothing matches them. "
+            "To bring one back, `vidmod add` its file again and `vidmod enable` it."
+        )
+
+
+def backup(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+) -> None:
+    """Copy the store as it is at one moment, while others go on using it. The copy is a store.
+
+    Example: `vidmod backup backups/monday`
+    """
+    with vidmod.open(context.obj) as store:
+        store.backup(folder)
+    terminal.say(f"copied the store to {folder}")
+
+
+def migrate(context: typer.Context) -> None:
+    """Upgrade a catalog on PostgreSQL to this version's format. An embedded one upgrades itself."""
+    with vidmod.open(context.obj) as store:
+        steps = store.migrate()
+    for step in steps:
+        terminal.say(f"upgraded to {step}")
+    if not steps:
+        terminal.say("the store has the current format")

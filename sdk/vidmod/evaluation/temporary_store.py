@@ -37,8 +37,6 @@ def entries_in(store: Store, folder: PathLike) -> list[Entry]:
 
 
 def add_all(store: Store, items: Sequence[Entry], track: Track) -> dict[str, str]:
-    """What went wrong, by file."""
-    # In a library, no time goes on looking for shared stretches.
-    outcomes = store.add_many(items, purpose="library", track=track)
-    store.set_bank("default", purpose="blocklist")
+    """Bank the items, and return what went wrong, by file."""
+    outcomes = store.add_many(items, advise=False, track=track)
     return {failed.source: failed.error for failed in outcomes if isinstance(failed, Failed)}

@@ -1,61 +1,104 @@
-"""Checking one upload."""
+"""Checking uploads against the banks."""
 
-from collections.abc import Iterable
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 
+from vidmod._support.deadline import deadline_after
+from vidmod._support.errors import failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
-from vidmod.matching.lanes import Finding, LaneRunner
-from vidmod.matching.policy import judge
-from vidmod.matching.scanning import Scanner, Tally
+from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
+from vidmod.matching.comparing import Comparer
+from vidmod.matching.findings import Finding
+from vidmod.matching.judging import Gate, judge, verdict_of
+from vidmod.matching.lanes import lanes_for
+from vidmod.matching.scanning import Scanner
 from vidmod.matching.scope import Scopes
-from vidmod.media.sources import Source, name_of, open_source
+from vidmod.matching.tally import Tally
+from vidmod.media.sources import Source, name_of, open_source, sha256_of
+from vidmod.pipeline.short_files import read_together
 from vidmod.pipeline.stages import Step
-from vidmod.results import Bank, Match, Status, Verdict
-from vidmod_core import DeploymentError, MediaError
+from vidmod.results import Bank, Match, Verdict
+from vidmod_core import DeploymentError, MediaError, QueryError
+
+log = logging.getLogger(__name__)
+# An index may search a small call more thoroughly, and a query of fewer rows needs every chance.
+_FEWEST_ROWS_TO_BATCH = 4
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    banks: list[str] | None = None
+    include_weak: bool = False
+    deadline_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.deadline_seconds is not None and not self.deadline_seconds > 0:
+            raise QueryError(f"the deadline is {self.deadline_seconds} s; it must be over 0.")
 
 
 class Checker:
-    """One upload or stream so far. Making one raises whatever would fail every check."""
+    """What the checks of a batch share. Making one raises whatever would fail them all."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        banks: list[str] | None,
-        *,
-        include_weak: bool = False,
-        is_live: bool = False,
-    ) -> None:
-        self.engine, self.names, self.include_weak = engine, banks, include_weak
-        self.pipeline = engine.pipeline
-        deployment, lanes = self.pipeline.plan.deployment, self.pipeline.plan.lanes_for("check")
-        with engine.lock:
-            scopes = Scopes(engine.catalog)
-            flagging, allowing = scopes.flagging(banks), scopes.with_purpose("allowlist")
-            if flagging.forms - {lane.hash_lists for lane in lanes}:
-                raise DeploymentError("no lane of this deployment can check some of these items.")
-            # A stream may outlast the banks as they are now.
-            lanes = [n for n in lanes if is_live or flagging.needs(n) or allowing.needs(n)]
-            self._lanes = [LaneRunner(lane, engine) for lane in lanes]
-            engine.indexes.open(lanes)
-            for lane in lanes:
-                self.pipeline.load(engine.plan.matchers[lane.matcher])
-        self._scanner = Scanner(self._lanes, deployment.overlap_seconds)
-        self._watched = {n: engine.plan.streams[s.input] for n, s in deployment.signals.items()}
+    def __init__(self, engine: Engine, options: CheckOptions, *, is_live: bool = False) -> None:
+        self.engine, self.options, self.is_live = engine, options, is_live
+        self.pipeline = pipeline = engine.pipeline()
+        lanes, scopes = lanes_for(engine, pipeline, "check"), Scopes(engine.catalog)
+        flagging, allowing = scopes.flagging(options.banks), scopes.with_purpose("allowlist")
+        if not all(any(lane.needs <= has for lane in lanes) for has in flagging.coverages):
+            raise DeploymentError("no lane of this deployment can check some of these items.")
+        # A live source may outlast the banks as they are now, so it runs every lane.
+        self.lanes = [
+            lane
+            for lane in lanes
+            if is_live or flagging.has_items_with(lane.needs) or allowing.has_items_with(lane.needs)
+        ]
+        signals = pipeline.plan.deployment.signals
+        self.signals = {name: pipeline.plan.streams[s.input] for name, s in signals.items()}
+        self.wanted = {*self.signals.values(), *(s for lane in self.lanes for s in lane.wanted)}
+        pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
+        engine.indexes.open([lane.lane for lane in self.lanes])
+
+    def look_up_together(self, steps: Sequence[Step]) -> None:
+        """Ask each lane's index about several files in one call."""
+        scope = Scopes(self.engine.catalog).flagging(self.options.banks)
+        for lane in (lane for lane in self.lanes if scope.has_items_with(lane.needs)):
+            batch = [step.rows[lane.lookup].vectors for step in steps]
+            if len(batch := [rows for rows in batch if len(rows) >= _FEWEST_ROWS_TO_BATCH]) > 1:
+                lane.look_up_together(batch, scope)
+
+
+class Check:
+    """One upload or live source, as far as it has been read."""
+
+    def __init__(self, checker: Checker) -> None:
+        self.checker = checker
+        self.seconds = 0.0
+        self.sha256: str | None = None
+        self._began = time.monotonic()
+        self._signals: dict[str, float] = {}
+        self._scanners: dict[int, Scanner] = {}  # by track
+        self._copying: set[int] = set()  # the tracks whose last window held a copy
         self._banks: dict[int, Bank] = {}
         self._found, self._allowed = Tally(), Tally()
-        self.wanted = {*self._watched.values(), *self._scanner.wanted}
-        self.signals: dict[str, float] = {}
-        self.seconds = 0.0
 
     def take(self, step: Step) -> None:
-        self._scanner.advance(step.rows)
-        with self.engine.lock:
-            self._lanes[0].indexes.open([lane.lane for lane in self._lanes])
-            self._scan(Scopes(self.engine.catalog))
-        for name, stream in self._watched.items():
+        if step.track not in self._scanners:
+            self._scanners[step.track] = Scanner(self.checker.lanes, step.track)
+        self._scanners[step.track].advance(step.rows)
+        self._scan(self._scanners[step.track], Scopes(self.checker.engine.catalog))
+        for name, stream in self.checker.signals.items():
             if len(scores := step.rows[stream].vectors):
-                self.signals[name] = max(self.signals.get(name, 0.0), float(scores.max()))
-        self.seconds = step.end_seconds
+                self._signals[name] = max(self._signals.get(name, 0.0), float(scores.max()))
+        self.seconds = max(self.seconds, step.end_seconds)
+
+    def take_all(self, steps: Iterable[Step], progress: Progress) -> None:
+        for step in steps:
+            self.take(step)
+            progress(self.seconds)
 
     def matches(self) -> list[Match]:
         return self._judged(self._found.stitched())
@@ -63,61 +106,97 @@ class Checker:
     def retire(self, seconds: float) -> list[Match]:
         """Take out the matches that ended before this moment, so that memory stays flat."""
         ended = self._judged(self._found.retire(seconds))
-        starts = [finding.segment.query_start for finding, _ in self._found.stitched()]
-        self._allowed.retire(min([seconds, *starts]))
+        starts = [finding.segment.query_start for finding in self._found.stitched()]
+        self._allowed.retire(min([seconds, *starts]) - CONTEXT_SECONDS)
         return ended
 
-    def _scan(self, scopes: Scopes) -> None:
-        scope, copies = scopes.flagging(self.names), list[Finding]()
-        self._banks |= scope.banks
-        for finding, is_strong in self._scanner.scan(scope):
-            copies += [finding] * is_strong
-            if is_strong or self.include_weak:
-                self._found.add(finding, is_strong)
-        if not copies:
-            return
-        allowing = self._scanner.scan(scopes.with_purpose("allowlist"), with_overlap=True)
-        allowed = [finding for finding, is_strong in allowing if is_strong]
-        for finding in allowed:
-            self._allowed.add(finding, True)
-        cleared = [copy for copy in copies if allowed or copy.record.item.excluded]
-        for finding in self._scanner.beside(scope, cleared):
-            self._found.add(finding, True)
+    def verdict(self, query: str, error: str | None, id: str | None = None) -> Verdict:
+        facts = {"id": id, "sha256": self.sha256, "seconds": self.seconds, "signals": self._signals}
+        verdict = verdict_of(query, self.matches(), self.checker.pipeline.identity, error, **facts)
+        flagged = sum(match.flagged for match in verdict.matches)
+        took = time.monotonic() - self._began
+        log.info(
+            "checked %r: %s, %d flagged, %.1f s read in %.1f s",
+            *(id or query, verdict.status, flagged, self.seconds, took),
+            extra={"verdict": verdict},
+        )
+        return verdict
 
-    def _judged(self, found: Iterable[tuple[Finding, bool]]) -> list[Match]:
-        signals = self.pipeline.plan.deployment.signals
-        low = [name for name, value in self.signals.items() if value < signals[name].gate]
-        gate = f'the signal "{low[0]}" is below its gate' if low else None
-        allowed = [finding for finding, _ in self._allowed.stitched()]
-        with self.engine.lock:
-            return judge(found, allowed, self._banks, self._lanes, gate)
+    def _scan(self, scanner: Scanner, scopes: Scopes) -> None:
+        self._banks |= scopes.banks
+        found = scanner.scan(scopes.flagging(self.checker.options.banks))
+        copies = [finding for finding in found if finding.is_strong]
+        self._found.add(found if self.checker.options.include_weak else copies)
+        self._found.add(scanner.other_occurrences(copies))
+        # The material around a quotation may come in the window after it, or, in the short windows
+        # of a live source, well before it.
+        allowed = []
+        if copies or scanner.track in self._copying or self.checker.is_live:
+            self._allowed.add(allowed := scanner.scan_allowed(scopes.with_purpose("allowlist")))
+        self._copying = (
+            self._copying | {scanner.track} if copies else self._copying - {scanner.track}
+        )
+        self._found.add(scanner.beside([c for c in copies if allowed or c.stored.item.excluded]))
+
+    def _judged(self, found: list[Finding]) -> list[Match]:
+        engine, pipeline = self.checker.engine, self.checker.pipeline
+        signals = pipeline.plan.deployment.signals
+        low = [name for name, value in self._signals.items() if value < signals[name].gate]
+        allow_lists = None
+        if found and (allowed := self._allowed.stitched()):
+            copies = [finding for finding in found if finding.is_strong]
+            allow_lists = AllowLists(allowed, copies, self._banks, Comparer(engine, pipeline))
+        return judge(found, self._banks, allow_lists, Gate(low[0], self.sha256) if low else None)
 
 
 def check(
     engine: Engine,
     source: Source,
-    banks: list[str] | None,
-    include_weak: bool,
+    options: CheckOptions,
     progress: Progress = quiet,
+    *,
+    name: str | None = None,
+    id: str | None = None,
 ) -> Verdict:
-    checker, error = Checker(engine, banks, include_weak=include_weak), None
+    """Check one upload. `name` is what its verdict calls it, if not the name of its file."""
+    upload, error = Check(checker := Checker(engine, options)), None
     try:
-        with open_source(source, checker.pipeline.plan.deployment.limits) as file:
-            for step in checker.pipeline.read(file, checker.wanted):
-                checker.take(step)
-                progress(checker.seconds)
+        with (
+            deadline_after(options.deadline_seconds),
+            open_source(source, checker.pipeline.plan.deployment.limits) as file,
+            closing(checker.pipeline.read(file, checker.wanted)) as steps,
+        ):
+            upload.sha256 = sha256_of(file)
+            upload.take_all(steps, progress)
     except MediaError as failure:
         error = str(failure)
-    matches = checker.matches()
-    return Verdict(
-        query=name_of(source),
-        status=status_of(any(match.flagged for match in matches), error),
-        error=error,
-        matches=matches,
-        seconds=checker.seconds,
-        signals=checker.signals,
-    )
+    return upload.verdict(name or name_of(source), error, id)
 
 
-def status_of(has_flag: bool, error: str | None) -> Status:
-    return "error" if error else "match" if has_flag else "clear"
+def check_together(
+    engine: Engine, uploads: Sequence[tuple[str, Source]], options: CheckOptions, progress: Progress
+) -> list[Verdict]:
+    """Check some short, named uploads, with batches and lookups that span them."""
+    checker = Checker(engine, options)
+    checks, errors, files = [Check(checker) for _ in uploads], dict[int, str](), {}
+    with ExitStack() as stack:
+        for number, (_, source) in enumerate(uploads):
+            try:
+                limits = checker.pipeline.plan.deployment.limits
+                file = stack.enter_context(open_source(source, limits))
+                checks[number].sha256, files[number] = sha256_of(file), file
+            except MediaError as error:
+                errors[number] = str(error)
+        batches = read_together(checker.pipeline, files, checker.wanted)
+        for batch in stack.enter_context(closing(batches)):
+            made = [steps for steps in batch.values() if isinstance(steps, list)]
+            try:
+                checker.look_up_together([step for steps in made for step in steps])
+            except Exception as error:  # Each file is then looked up by itself.
+                failure_of_one(error)
+            for number, steps in batch.items():
+                try:
+                    checks[number].take_all(steps, progress)
+                except Exception as error:  # One bad file must not fail the others.
+                    errors[number] = failure_of_one(error)
+    return [checks[n].verdict(name, errors.get(n)) for n, (name, _) in enumerate(uploads)]

@@ -2,37 +2,45 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from vidmod.engine import Engine
+from vidmod.matching.findings import Finding
 from vidmod.matching.scope import Scope
-from vidmod.pipeline.stages import Streams
+from vidmod.pipeline.stages import Pipeline, Streams
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.features import Features
-from vidmod.storage.indexes import Indexing
-from vidmod_core import Array, DeploymentError, Embeddings, Segment, Span
-from vidmod_core.deployment import Lane
+from vidmod.storage.coverage import ORIGINS, needed_by
+from vidmod.storage.features import ALWAYS, Features
+from vidmod.storage.indexes.generation import Lookup
+from vidmod.storage.tracks import track_at
+from vidmod_core import Array, Embeddings, Neighbours, Question, Span, spans
+from vidmod_core.bits import signs
 from vidmod_core.plan import Stream
 
+PLACES_PER_ITEM = 3  # A scene may come back later in an item, or stand still.
+
 Candidates = dict[int, list[float]]
-"""For one query row: the nearest items, best first, and the seconds in each that are near."""
+"""For one query row: the nearest items, best first, each with the stored seconds that are near."""
 
 
 @dataclass(frozen=True)
-class Finding:
-    record: StoredItem
-    segment: Segment
+class Stretch:
+    """Some seconds of one track of a banked item."""
+
+    stored: StoredItem
+    span: Span = ALWAYS
+    track: int = 0
 
 
 class StoredInputs(Sequence[Embeddings]):
-    """A stretch of an item. Most candidates are dismissed before their finer rows are read."""
+    """A matcher's inputs for a stretch. Each is read only when used, since most never are."""
 
-    def __init__(self, features: Features, key: int, streams: Sequence[Stream], span: Span) -> None:
-        self._features, self._key, self._streams, self._span = features, key, streams, span
+    def __init__(self, features: Features, streams: Sequence[Stream], stretch: Stretch) -> None:
+        self._features, self._streams, self.stretch = features, streams, stretch
         self._read: dict[Stream, Embeddings] = {}
 
     def __len__(self) -> int:
@@ -42,34 +50,33 @@ class StoredInputs(Sequence[Embeddings]):
         if isinstance(place, slice):
             return [self[number] for number in range(len(self))[place]]
         if (stream := self._streams[place]) not in self._read:
-            self._read[stream] = self._features.rows(self._key, stream, *self._span)
+            key, span, track = self.stretch.stored.key, self.stretch.span, self.stretch.track
+            self._read[stream] = self._features.rows(key, stream, span, track)
         return self._read[stream]
 
 
 class LaneRunner:
-    """Its methods need the engine's lock."""
+    """It serves one question, or one batch of them, in one thread."""
 
-    def __init__(self, lane: Lane, engine: Engine, *, stored: bool = False) -> None:
+    def __init__(
+        self, name: str, engine: Engine, pipeline: Pipeline, *, stored: bool = False
+    ) -> None:
         """With `stored`, queries are banked items, and only their stored streams are read."""
-        self.lane, self.engine = lane, engine
-        self.catalog, self.pipeline = engine.catalog, engine.pipeline
-        plan, matcher = engine.plan, engine.plan.deployment.matchers[lane.matcher]
-        self.lookup = plan.streams[lane.query_input]
+        plan = pipeline.plan
+        self.name, self.lane = name, plan.deployment.lanes[name]
+        self.engine, self.pipeline = engine, pipeline
+        self.needs = needed_by(self.lane, plan)
+        matcher = plan.deployment.matchers[self.lane.matcher]
+        self.indexed = plan.streams[self.lane.input]
+        self.lookup = plan.streams[self.lane.query_input]
         self.item_streams = plan.named(matcher.input)
         self.query_streams = plan.named(matcher.query_input)
         is_kept = set(self.query_streams) <= set(plan.stored)
-        self.matches_stored = is_kept or plan.matchers[lane.matcher].component.matches_stored
-        self._stored_query = self.query_streams if is_kept else self.item_streams
+        self.matches_stored = is_kept or plan.matchers[self.lane.matcher].component.matches_stored
         if stored:
-            self.query_streams = self._stored_query
-            self.lookup = self.lookup if self.lookup in plan.stored else plan.streams[lane.input]
-
-    @property
-    def indexes(self) -> Indexing:
-        """Those in use now, since another thread may have reindexed."""
-        if self.engine.pipeline is not self.pipeline:
-            self.engine.folder.check_recipes(self.pipeline.plan, self.engine.plan.recipes)
-        return self.engine.indexes
+            self.query_streams = self.query_streams if is_kept else self.item_streams
+            self.lookup = self.lookup if self.lookup in plan.stored else self.indexed
+        self._looked_up: dict[Hashable, Neighbours] = {}
 
     @property
     def wanted(self) -> set[Stream]:
@@ -83,15 +90,11 @@ class LaneRunner:
         scope: Scope,
         *,
         count: int,
-        places_per_item: int,
+        places_per_item: int = PLACES_PER_ITEM,
         skip: Collection[int] = (),
         enough: int | None = None,
-        without: Mapping[int, Sequence[Span]] | None = None,
     ) -> tuple[list[Candidates], list[Finding]]:
-        """Look `vectors` up, and match the query with what is near them.
-
-        With `without`, only its items are matched, and not in those stretches.
-        """
+        """Look `vectors` up, and match the query with what is near them."""
         skipped = set(skip)
         while True:
             candidates = self.nearest(vectors, scope, count, skipped, enough)
@@ -99,21 +102,20 @@ class LaneRunner:
             for of_row in candidates:
                 for item, seconds in of_row.items():
                     places[item] += seconds[:places_per_item]
-            with self.catalog.database.snapshot():
-                records = self.catalog.records(places.keys())
-                if len(records) == len(places):
-                    reach = self.lane.context_seconds
-                    stretches = [
-                        (record, part)
-                        for record in records
-                        if without is None or record.key in without
-                        for span in _spans(places[record.key], reach)
-                        for part in _outside(span, without[record.key] if without else ())
-                    ]
-                    return candidates, self.match([query[s] for s in self.query_streams], stretches)
-            # Another host has just removed or replaced one, and its successor must be found.
-            skipped |= places.keys() - {record.key for record in records}
-            self.indexes.settle()
+            # The snapshot begins after the lookup, so it has every item that the index has named.
+            with self.engine.snapshot(self.pipeline.plan) as catalog:
+                near = catalog.items(places.keys())
+                if len(near) == len(places):
+                    stretches = [s for one in near for s in self._around(one, places[one.key])]
+                    found = self.match([query[stream] for stream in self.query_streams], stretches)
+                    return candidates, [self.in_scope(finding, scope) for finding in found]
+            # One has just been removed or replaced, and its successor must be looked up.
+            skipped |= places.keys() - {stored.key for stored in near}
+
+    def in_scope(self, finding: Finding, scope: Scope) -> Finding:
+        """The finding with its bank's own threshold, if that has one."""
+        threshold = scope.banks[finding.stored.bank_key].threshold
+        return replace(finding, threshold=threshold) if threshold else finding
 
     def nearest(
         self,
@@ -124,18 +126,19 @@ class LaneRunner:
         enough: int | None = None,
         floor: float | None = None,
     ) -> list[Candidates]:
-        """Up to `count` items for each vector.
+        """Up to `count` items for each vector, none of them scored below `floor`.
 
-        It takes one index call, unless a few items crowd out so many that fewer than `enough`
-        (by default all) are found.
+        It takes one index call, unless a few items crowd out so many others that fewer than
+        `enough` (by default all) are found.
         """
         found: list[Candidates] = [{} for _ in vectors]
-        crowded, skipped = np.arange(len(vectors)), {*skip, *scope.skip}
-        enough, floor = enough or count, floor or self.lane.min_similarity
-        top = enough * self.lane.neighbours
+        crowded, skipped, enough = np.arange(len(vectors)), set(skip), enough or count
+        floor = self.lane.min_similarity if floor is None else floor
         while len(crowded):
-            near = self.indexes.search(self.lane, vectors[crowded], top, list(scope.banks), skipped)
-            nearest = np.where(near.scores >= (floor or -math.inf), near.items, -1)
+            near = self._search(self._lookup(vectors[crowded], scope, enough, skipped))
+            nearest = np.where(
+                near.scores >= (-math.inf if floor is None else floor), near.items, -1
+            )
             for row, items, times in zip(crowded, nearest, near.seconds, strict=True):
                 for item, seconds in zip(items.tolist(), times.tolist(), strict=True):
                     if item >= 0 and (item in found[row] or len(found[row]) < count):
@@ -145,46 +148,99 @@ class LaneRunner:
             skipped.update(item for row in crowded for item in found[row])
         return found
 
-    def match(
-        self, query: Sequence[Any], stretches: Iterable[tuple[StoredItem, Span]]
+    def look_up_together(self, batch: Sequence[Array], scope: Scope) -> None:
+        """Make one index call for several queries, and keep each answer until it is asked for."""
+        whole = self._lookup(np.concatenate(batch), scope, self.lane.candidates, ())
+        near, first = self._search(whole), 0
+        for vectors in batch:
+            rows = slice(first, first := first + len(vectors))
+            own = Neighbours(near.items[rows], near.seconds[rows], near.scores[rows])
+            self._looked_up[_key(replace(whole, vectors=vectors))] = own
+
+    def match_item(
+        self, query: Streams, stored: StoredItem, track: int, without: Sequence[Span] = ()
     ) -> list[Finding]:
-        features = self.catalog.features
-        loaded = [(r, StoredInputs(features, r.key, self.item_streams, s)) for r, s in stretches]
-        loaded = [(record, inputs) for record, inputs in loaded if len(inputs[0])]
-        if not loaded or not len(query[0]):
+        """Match the query with the likest parts of one item, outside some spans and by no index."""
+        holes = [spans.widened(hole, 0.01) for hole in without]  # Touching rows are left out too.
+        with self.engine.snapshot(self.pipeline.plan) as catalog:
+            rows = catalog.features.rows(stored.key, self.indexed, track=track)
+            for start, end in holes:
+                rows = rows[(rows.starts < start) | (rows.ends > end)]
+            if not (len(rows) and len(query[self.lookup])):
+                return []
+            scores = similarities(query[self.lookup], rows, self.indexed)
+            likest = rows.starts[np.unique(np.argsort(-scores, axis=1)[:, :PLACES_PER_ITEM])]
+            stretches = [
+                Stretch(stored, part, track)
+                for span in self._contexts(likest.tolist())
+                for part in spans.without(span, holes)
+            ]
+            return self.match([query[stream] for stream in self.query_streams], stretches)
+
+    def match_stretches(self, query: Stretch, item: Stretch) -> list[Finding]:
+        """Match two stretches of banked items. The runner must have been made with `stored`."""
+        with self.engine.snapshot(self.pipeline.plan) as catalog:
+            return self.match(StoredInputs(catalog.features, self.query_streams, query), [item])
+
+    def match(self, query: Sequence[Any], stretches: Iterable[Stretch]) -> list[Finding]:
+        features, recipes = self.engine.catalog.features, self.needs - ORIGINS
+        able = (stretch for stretch in stretches if recipes <= stretch.stored.coverage)
+        items = [StoredInputs(features, self.item_streams, stretch) for stretch in able]
+        items = [inputs for inputs in items if len(inputs[0])]
+        if not items or not len(query[0]):
             return []
-        found = self.pipeline.match(self.lane.matcher, query, [inputs for _, inputs in loaded])
+        found = self.pipeline.match(self.lane.matcher, query, items)
         return [
-            Finding(record, segment)
-            for (record, _), segments in zip(loaded, found, strict=True)
+            Finding(
+                item.stretch.stored, segment, self.name, self.lane.threshold, item.stretch.track
+            )
+            for item, segments in zip(items, found, strict=True)
             for segment in segments
         ]
 
-    def match_stored(
-        self, query: tuple[StoredItem, Span], stretches: Iterable[tuple[StoredItem, Span]]
-    ) -> list[Finding]:
-        """With a stretch of a banked item as the query."""
-        if not self.matches_stored:
-            raise DeploymentError(
-                f'the matcher "{self.lane.matcher}" needs pixels, and cannot compare stored items.'
-            )
-        record, span = query
-        inputs = StoredInputs(self.catalog.features, record.key, self._stored_query, span)
-        return self.match(inputs, stretches)
+    def _lookup(self, vectors: Array, scope: Scope, items: int, skip: Collection[int]) -> Lookup:
+        top = items * self.lane.neighbours
+        return Lookup(vectors, top, sorted(scope.banks), sorted({*skip, *scope.skip}))
+
+    def _search(self, lookup: Lookup) -> Neighbours:
+        if self._looked_up and (near := self._looked_up.pop(_key(lookup), None)):
+            return near
+        return self.engine.indexes.search(self.lane, self.indexed.recipe, lookup)
+
+    def _around(self, stored: StoredItem, stored_seconds: Iterable[float]) -> Iterator[Stretch]:
+        by_track = defaultdict(list)
+        for track, seconds in map(track_at, stored_seconds):
+            by_track[track].append(seconds)
+        for track, moments in sorted(by_track.items()):
+            yield from (Stretch(stored, span, track) for span in self._contexts(moments))
+
+    def _contexts(self, moments: Iterable[float]) -> list[Span]:
+        """The spans that the matcher is shown around these moments of an item."""
+        return spans.merged(spans.widened((at, at), self.lane.context_seconds) for at in moments)
 
 
-def _spans(seconds: list[float], reach: float) -> Iterator[Span]:
-    """The stretches within `reach` of any of these moments."""
-    moments = np.sort(seconds)
-    for group in np.split(moments, np.flatnonzero(np.diff(moments) > 2 * reach) + 1):
-        yield float(group[0] - reach), float(group[-1] + reach)
+def lanes_for(
+    engine: Engine,
+    pipeline: Pipeline,
+    question: Question,
+    name: str | None = None,
+    *,
+    stored: bool = False,
+) -> list[LaneRunner]:
+    """Runners for the lanes that answer a question unasked, or for the one named."""
+    chosen = pipeline.plan.lanes_for(question, name)
+    lanes = pipeline.plan.deployment.lanes
+    names = [name for name, lane in lanes.items() if any(lane is one for one in chosen)]
+    return [LaneRunner(name, engine, pipeline, stored=stored) for name in names]
 
 
-def _outside(span: Span, holes: Iterable[Span]) -> Iterator[Span]:
-    start, end = span
-    for first, last in sorted(holes):
-        if start < min(first, end):
-            yield start, min(first, end)
-        start = max(start, last)
-    if start < end:
-        yield start, end
+def similarities(one: Embeddings, other: Embeddings, stream: Stream) -> Array:
+    """The similarity of each row of `one` to each of `other`, as an index would score it."""
+    if stream.kind != "binary":
+        return np.asarray(one.vectors @ other.vectors.T)
+    bits = signs(one.vectors)
+    return np.asarray(0.5 + bits @ signs(other.vectors).T / (2 * bits.shape[1]))
+
+
+def _key(lookup: Lookup) -> Hashable:
+    return lookup.vectors.tobytes(), lookup.top, tuple(lookup.banks), tuple(lookup.skip)

@@ -1,6 +1,5 @@
 """Finding banked items in the libraries, from stored features alone."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,131 +7,122 @@ from datetime import datetime
 
 from vidmod._support.progress import Track
 from vidmod.engine import Engine
-from vidmod.matching.checking import status_of
-from vidmod.matching.lanes import Finding, LaneRunner
-from vidmod.matching.policy import judge
-from vidmod.matching.scanning import Scanner, Tally, stored_windows
+from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
+from vidmod.matching.comparing import Comparer
+from vidmod.matching.findings import Finding
+from vidmod.matching.judging import judge, verdict_of
+from vidmod.matching.lanes import LaneRunner, Stretch
+from vidmod.matching.scanning import stored_windows
 from vidmod.matching.scope import Scope, Scopes
+from vidmod.matching.tally import Tally
 from vidmod.results import Verdict
 from vidmod.storage.catalog import StoredItem
-from vidmod_core import DeploymentError, ItemError, Span, StoreError
-
-_MARGIN_SECONDS = 4
+from vidmod.storage.coverage import PICTURES
+from vidmod_core import DeploymentError, ItemError, StoreError, spans
 
 
 def chosen(
     engine: Engine, bank: str, ids: list[str] | None, since: datetime | None
 ) -> list[StoredItem]:
     """A bank's enabled items. A time without a zone is local."""
-    with engine.lock:
-        catalog = engine.catalog
-        scope = Scopes(catalog).flagging([bank])
-        records = (
-            catalog.records_in(scope.banks) if ids is None else [catalog.get(bank, i) for i in ids]
-        )
-    if ids and (disabled := [r.item.item for r in records if not r.item.enabled]):
+    catalog = engine.catalog
+    # An item that is stamped before this call, but not committed yet, would be missed by this
+    # rescan and by the next one too.
+    catalog.database.wait_for_writers()
+    items = None if ids is None else [catalog.get(bank, id) for id in ids]
+    if disabled := [stored.item.item for stored in items or () if not stored.item.enabled]:
         raise ItemError(f'"{disabled[0]}" is disabled. `vidmod enable` it first.')
+    scope = Scopes(catalog).flagging([bank])
     return [
-        record
-        for record in records
-        if record.item.enabled and (since is None or record.item.added >= since.astimezone())
+        stored
+        for stored in (catalog.items_in(scope.banks) if items is None else items)
+        if stored.item.enabled and (since is None or stored.item.added >= since.astimezone())
     ]
 
 
 def rescan(
-    engine: Engine, records: Sequence[StoredItem], libraries: list[str] | None, track: Track
+    engine: Engine, items: Sequence[StoredItem], libraries: list[str] | None, track: Track
 ) -> list[Verdict]:
-    """A verdict for each library video that copies any of `records`, as `check` would give it.
+    """A verdict for each library video that copies any of `items`, as `check` would give it.
 
-    The items are the ones looked up, so the work grows with them and not with the library.
+    It is the items that are looked up, so the work grows with them and not with the library.
     """
-    with engine.lock:
-        scopes, banks = Scopes(engine.catalog), engine.catalog.banks()
-        library = (
-            scopes.named(libraries) if libraries is not None else scopes.with_purpose("library")
-        )
-        if not library.banks:
-            raise StoreError(
-                "there is no library to scan. `vidmod add --bank NAME --purpose library` makes one."
-            )
-        lanes = [LaneRunner(n, engine, stored=True) for n in engine.plan.lanes_for("check")]
-        if unable := [lane.lane.matcher for lane in lanes if not lane.matches_stored]:
-            raise DeploymentError(f'the matcher "{unable[0]}" cannot compare stored items.')
-        engine.indexes.open([lane.lane for lane in lanes])
+    pipeline, scopes = engine.pipeline(), Scopes(engine.catalog)
+    library, comparer = _library(scopes, libraries), Comparer(engine, pipeline)
+    if unable := [lane.lane.matcher for lane in comparer.lanes if not lane.matches_stored]:
+        raise DeploymentError(f'the matcher "{unable[0]}" cannot compare stored items.')
 
     tallies: dict[int, Tally] = defaultdict(Tally)
     videos: dict[int, StoredItem] = {}
-    for record in track(records, "rescanning", len(records)):
-        # The threshold that counts is that of the item's bank.
-        alike = dict.fromkeys(library.banks, banks[record.bank_key])
-        scope = replace(library, banks=alike, skip=library.skip | {record.key})
-        for found in _copies(engine, record, scope, lanes):
-            videos[found.record.key] = found.record
-            tallies[found.record.key].add(Finding(record, found.segment.swapped()), True)
+    for stored in track(items, "rescanning", len(items)):
+        # The threshold that counts is that of the item's bank, not the library's.
+        alike = dict.fromkeys(library.banks, scopes.banks[stored.bank_key])
+        scope = replace(library, banks=alike, skip=library.skip | {stored.key})
+        for found in _copies(stored, scope, comparer.lanes):
+            videos[found.stored.key] = found.stored
+            copy = replace(
+                found,
+                stored=stored,
+                segment=found.segment.swapped(),
+                item_track=found.query_track,
+                query_track=found.item_track,
+            )
+            tallies[found.stored.key].add([copy])
 
     verdicts = []
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
         copies = tallies[video.key].stitched()
-        allowed = _allowed(engine, video, [f for f, _ in copies], scopes, lanes)
-        with engine.lock:
-            matches = judge(copies, allowed, banks, lanes)
-        verdicts.append(
-            Verdict(
-                query=video.item.item,
-                query_bank=video.item.bank,
-                status=status_of(any(match.flagged for match in matches), None),
-                matches=matches,
-                seconds=video.item.seconds,
-            )
-        )
+        allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), comparer.lanes)
+        matches = judge(copies, scopes.banks, AllowLists(allowed, copies, scopes.banks, comparer))
+        facts = {"query_bank": video.item.bank, "seconds": video.item.seconds}
+        verdict = verdict_of(video.item.item, matches, pipeline.identity, None, **facts)
+        verdicts.append(verdict.model_copy(update={"sha256": video.sha256}))
     return verdicts
 
 
-def _scan_stored(
-    engine: Engine,
-    record: StoredItem,
-    scope: Scope,
-    lanes: Sequence[LaneRunner],
-    span: Span = (0, math.inf),
-) -> Iterator[Finding]:
-    """The strong findings for a stretch of a banked item."""
-    scanner = Scanner(lanes, engine.plan.deployment.overlap_seconds)
-    for rows in stored_windows(engine, record, scanner.wanted, span):
-        scanner.advance(rows)
-        with engine.lock:
-            found = [finding for finding, is_strong in scanner.scan(scope) if is_strong]
-        yield from found
+def copies_in(stored: StoredItem, scope: Scope, lanes: Sequence[LaneRunner]) -> Iterator[Finding]:
+    """The strong findings in these banks, with every track of a banked item as the query."""
+    for number in range(stored.item.tracks):
+        for scanner in stored_windows(lanes, Stretch(stored, track=number)):
+            yield from (finding for finding in scanner.scan(scope) if finding.is_strong)
 
 
-def _copies(
-    engine: Engine, record: StoredItem, library: Scope, lanes: Sequence[LaneRunner]
-) -> Iterator[Finding]:
-    if not record.item.is_hash_list:
-        yield from _scan_stored(engine, record, library, lanes)
+def _library(scopes: Scopes, names: list[str] | None) -> Scope:
+    library = scopes.with_purpose("library") if names is None else scopes.named(names)
+    if not library.banks:
+        keys = [key for key, bank in scopes.banks.items() if bank.purpose == "library"]
+        scopes.refuse_if_disabled(keys, "the libraries")
+        raise StoreError(
+            "there is no library to scan. `vidmod add --bank NAME --purpose library` makes one."
+        )
+    return library
+
+
+def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> Iterator[Finding]:
+    if PICTURES in stored.coverage:
+        yield from copies_in(stored, library, lanes)
         return
-    # Videos' hashes are stored but not indexed, so a list is compared with each video in turn.
-    whole = -math.inf, math.inf
-    with engine.lock:
-        videos = [v for v in engine.catalog.records_in(library.banks) if v.key not in library.skip]
-    for lane in (lane for lane in lanes if lane.lane.hash_lists):
-        for video in videos:
-            for rows in stored_windows(engine, record, lane.query_streams):
-                with engine.lock:
-                    found = lane.match(list(rows.values()), [(video, whole)])
-                needed = library.threshold(video.bank_key, lane.lane)
-                yield from (finding for finding in found if finding.segment.score >= needed)
+    # Videos' hashes are stored but not indexed, so a hash list is compared with each video.
+    videos = [
+        v for v in lanes[0].engine.catalog.items_in(library.banks) if v.key not in library.skip
+    ]
+    stretches = [Stretch(video, track=n) for video in videos for n in range(video.item.tracks)]
+    for lane in (lane for lane in lanes if lane.needs <= stored.coverage):
+        for scanner in stored_windows([lane], Stretch(stored)):
+            for stretch in stretches:
+                with lane.engine.snapshot(lane.pipeline.plan):
+                    found = lane.match([scanner.recent[s] for s in lane.query_streams], [stretch])
+                in_scope = (lane.in_scope(finding, library) for finding in found)
+                yield from (finding for finding in in_scope if finding.is_strong)
 
 
 def _allowed(
-    engine: Engine,
-    video: StoredItem,
-    copies: Sequence[Finding],
-    scopes: Scopes,
-    lanes: Sequence[LaneRunner],
+    video: StoredItem, copies: Sequence[Finding], allowing: Scope, lanes: Sequence[LaneRunner]
 ) -> list[Finding]:
-    allowing, tally = scopes.with_purpose("allowlist"), Tally()
+    """What the allow-lists share with a library video, in and around its copies."""
+    tally = Tally()
     for copy in copies if allowing.banks else ():
-        span = copy.segment.query_start - _MARGIN_SECONDS, copy.segment.query_end + _MARGIN_SECONDS
-        for finding in _scan_stored(engine, video, allowing, lanes, span):
-            tally.add(finding, True)
-    return [finding for finding, _ in tally.stitched()]
+        span = spans.widened(copy.segment.query_span, 2 * CONTEXT_SECONDS)
+        for scanner in stored_windows(lanes, Stretch(video, span, copy.query_track)):
+            tally.add(scanner.scan_allowed(allowing))
+    return tally.stitched()

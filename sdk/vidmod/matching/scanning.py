@@ -1,161 +1,140 @@
-"""Following one query, a window at a time, and keeping what it shares with banked items."""
+"""Following one track of a query, a window at a time, and finding what it shares with items."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from vidmod.engine import Engine
-from vidmod.matching.lanes import Finding, LaneRunner
+from vidmod.matching.exclusions import is_other_occurrence, touches_exclusion
+from vidmod.matching.findings import Finding
+from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
-from vidmod.matching.stitching import is_beside, stitch
+from vidmod.matching.stitching import is_beside
 from vidmod.pipeline.stages import Streams, join
-from vidmod.storage.catalog import StoredItem
-from vidmod_core import Array, Segment, Span
-from vidmod_core.plan import Stream
+from vidmod.storage.coverage import PICTURES
+from vidmod_core import Array, Embeddings, Span, spans
 
-_PLACES_PER_ITEM = 3  # a scene may come back, or stand still
 _MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 
 
-class Tally:
-    """Each item's segments, with whether they reached their threshold."""
-
-    def __init__(self) -> None:
-        self._records: dict[int, StoredItem] = {}
-        self._segments: dict[int, list[tuple[Segment, bool]]] = defaultdict(list)
-
-    def add(self, finding: Finding, is_strong: bool) -> None:
-        self._records[finding.record.key] = finding.record
-        self._segments[finding.record.key].append((finding.segment, is_strong))
-
-    def stitched(self) -> list[tuple[Finding, bool]]:
-        return [
-            (Finding(self._records[key], segment), is_strong)
-            for key, segments in self._segments.items()
-            for segment, is_strong in stitch(segments)
-        ]
-
-    def retire(self, seconds: float) -> list[tuple[Finding, bool]]:
-        """Take out what ended before this moment of the query."""
-        found = self.stitched()
-        self._records.clear()
-        self._segments.clear()
-        for finding, is_strong in found:
-            if finding.segment.query_end >= seconds:
-                self.add(finding, is_strong)
-        return [pair for pair in found if pair[0].segment.query_end < seconds]
-
-
 class Scanner:
-    """Matchers see each window together with the end of those before it."""
+    """Matchers see each window together with the end of the windows before it."""
 
-    def __init__(self, lanes: Sequence[LaneRunner], overlap_seconds: float) -> None:
-        self.lanes, self.overlap_seconds = lanes, overlap_seconds
+    def __init__(self, lanes: Sequence[LaneRunner], track: int = 0) -> None:
+        self.lanes, self.track = {lane.name: lane for lane in lanes}, track
         self.wanted = {stream for lane in lanes for stream in lane.wanted}
-        self._new: Streams = {}
-        self._recent: Streams = {}
+        self.recent: Streams = {}
+        self.new: Streams = {}
+        self._overlap_seconds = lanes[0].pipeline.plan.deployment.overlap_seconds
 
     def advance(self, rows: Streams) -> None:
-        self._new = rows
-        starts = [rows[lane.lookup].starts[0] for lane in self.lanes if len(rows[lane.lookup])]
+        self.new = rows
+        looked_up = [rows[lane.lookup] for lane in self.lanes.values()]
+        starts = [some.starts[0] for some in looked_up if len(some)]
         latest = [rows[stream].starts[-1] for stream in self.wanted if len(rows[stream])]
-        since = min(starts or latest or [-math.inf]) - self.overlap_seconds
-        self._recent = {
-            stream: join([self._recent[stream].between(since, math.inf), rows[stream]])
-            if self._recent
+        since = min(starts or latest or [-math.inf]) - self._overlap_seconds
+        self.recent = {
+            stream: join([self.recent[stream].between(since, math.inf), rows[stream]])
+            if self.recent
             else rows[stream]
             for stream in self.wanted
         }
 
-    def scan(self, scope: Scope, *, with_overlap: bool = False) -> Iterator[tuple[Finding, bool]]:
-        """What the latest window shares with these banks, and whether each is strong."""
-        for lane in self.lanes:
-            if scope.needs(lane.lane):
-                looked_up = self._recent if with_overlap else self._new
-                yield from self._scan(lane, scope, looked_up[lane.lookup].vectors)
+    def scan(self, scope: Scope, *, with_overlap: bool = False) -> list[Finding]:
+        """What the latest window shares with these banks, whether strongly or weakly."""
+        looked_up = self.recent if with_overlap else self.new
+        return [
+            replace(finding, query_track=self.track)
+            for lane in self.lanes.values()
+            if scope.has_items_with(lane.needs)
+            for finding in self._scan(lane, scope, looked_up[lane.lookup].vectors)
+        ]
 
-    def beside(self, scope: Scope, found: Sequence[Finding]) -> Iterator[Finding]:
+    def scan_allowed(self, scope: Scope) -> list[Finding]:
+        """The strong findings in allow-lists, each with the rows of the query's whole frames."""
+        return [
+            replace(finding, query_frames=self._whole_frames(finding))
+            for finding in self.scan(scope, with_overlap=True)
+            if finding.is_strong
+        ]
+
+    def other_occurrences(self, copies: Sequence[Finding]) -> Iterator[Finding]:
+        """Where the footage that matched an excluded stretch also occurs outside the exclusions.
+
+        A matcher gives one place in an item for each moment of the query, so it is asked again.
+        """
+        hidden = [c for c in copies if touches_exclusion(c.segment, c.stored.item.excluded)]
+        for first in {copy.pairing: copy for copy in hidden}.values():
+            exclusions = first.stored.item.excluded
+            others = [copy.segment for copy in hidden if copy.pairing == first.pairing]
+            for finding in self._again(first, [(e.start, e.end) for e in exclusions]):
+                if any(is_other_occurrence(exclusions, finding.segment, one) for one in others):
+                    yield finding
+
+    def beside(self, copies: Sequence[Finding]) -> Iterator[Finding]:
         """Other stretches of these items that play at the same time, elsewhere in the picture.
 
-        A matcher gives one copy of an item for each moment. That is enough unless it is cleared.
+        One copy of an item for each moment is enough to flag it, unless that copy is cleared.
         """
-        known, new = list(found), list(found)
-        for _ in range(_MOST_BESIDE):
-            without: dict[int, list[Span]] = {finding.record.key: [] for finding in new}
-            for finding in (finding for finding in known if finding.record.key in without):
-                without[finding.record.key].append(
-                    (finding.segment.item_start, finding.segment.item_end)
-                )
-            new = [
-                finding
-                for lane in self.lanes
-                if without and scope.needs(lane.lane) and not lane.lane.hash_lists
-                for finding in lane.findings(
-                    self._recent,
-                    self._recent[lane.lookup].vectors,
-                    scope,
-                    count=lane.lane.candidates,
-                    places_per_item=_PLACES_PER_ITEM,
-                    without=without,
-                )[1]
-                if finding.segment.score >= scope.threshold(finding.record.bank_key, lane.lane)
-                and _is_apart(finding, known)
-            ]
-            known += new
-            yield from new
+        with_regions = (copy for copy in copies if PICTURES in copy.stored.coverage)
+        for first in {copy.pairing: copy for copy in with_regions}.values():
+            known = [copy for copy in copies if copy.pairing == first.pairing]
+            for _ in range(_MOST_BESIDE):
+                again = self._again(first, [copy.segment.item_span for copy in known])
+                if not (new := [finding for finding in again if _plays_beside(finding, known)]):
+                    break
+                known += new
+                yield from new
 
-    def _scan(
-        self, lane: LaneRunner, scope: Scope, vectors: Array
-    ) -> Iterator[tuple[Finding, bool]]:
+    def _again(self, first: Finding, without: Sequence[Span]) -> list[Finding]:
+        """The strong findings in the same item outside these of its spans."""
+        lane = self.lanes[first.lane]
+        found = lane.match_item(self.recent, first.stored, first.item_track, without)
+        again = (replace(first, segment=finding.segment) for finding in found)
+        return [finding for finding in again if finding.is_strong]
+
+    def _scan(self, lane: LaneRunner, scope: Scope, vectors: Array) -> Iterator[Finding]:
         count, seen = lane.lane.candidates, set[int]()
         while len(vectors):
-            candidates, findings = lane.findings(
-                self._recent,
-                vectors,
-                scope,
-                count=count,
-                places_per_item=_PLACES_PER_ITEM,
-                skip=seen,
-            )
-            judged = [
-                (found, found.segment.score >= scope.threshold(found.record.bank_key, lane.lane))
-                for found in findings
-            ]
-            yield from judged
-            # Where most of a row's candidates are copies, the scene was banked many times over.
-            # Those under a strict bank's threshold count too, or they would hide a lenient one's.
+            candidates, found = lane.findings(self.recent, vectors, scope, count=count, skip=seen)
+            yield from found
+            # If most of a row's candidates are copies, the scene was banked many times over, so
+            # more are fetched. Those under a strict bank's threshold count as copies here too, or
+            # they would hide a lenient bank's.
             copies = {
-                found.record.key
-                for found, is_strong in judged
-                if is_strong or found.segment.score >= lane.lane.threshold
+                finding.stored.key
+                for finding in found
+                if finding.is_strong or finding.segment.score >= lane.lane.threshold
             }
             vectors = vectors[[len(copies & of_row.keys()) > count / 2 for of_row in candidates]]
             seen.update(*candidates)
             count *= 2
 
+    def _whole_frames(self, finding: Finding) -> Embeddings:
+        rows: Embeddings = self.recent[self.lanes[finding.lane].lookup]
+        return rows[rows.is_whole].between(*finding.segment.query_span)
 
-def _is_apart(finding: Finding, known: Iterable[Finding]) -> bool:
-    """Whether it plays beside a known copy of its item, and on top of none."""
+
+def stored_windows(lanes: Sequence[LaneRunner], stretch: Stretch) -> Iterator[Scanner]:
+    """Play a stretch of a banked item as a query: yield its scanner after each window."""
+    scanner, stored = Scanner(lanes, stretch.track), stretch.stored
+    engine, plan = lanes[0].engine, lanes[0].pipeline.plan
+    length, start = plan.deployment.window_seconds, max(0.0, stretch.span[0])
+    while start <= min(stretch.span[1], stored.item.seconds):
+        end = min(start + length, math.nextafter(stretch.span[1], math.inf))
+        with engine.snapshot(plan) as catalog:
+            rows = {
+                stream: catalog.features.rows(stored.key, stream, (start, end), stretch.track)
+                for stream in scanner.wanted
+            }
+        scanner.advance({s: r[(r.starts >= start) & (r.starts < end)] for s, r in rows.items()})
+        yield scanner
+        start += length
+
+
+def _plays_beside(finding: Finding, known: Sequence[Finding]) -> bool:
+    """Whether it plays at the same time as a known copy, and in the place of none."""
     new = finding.segment
     meanwhile = [
-        other.segment
-        for other in known
-        if other.record.key == finding.record.key
-        and min(new.query_end, other.segment.query_end)
-        - max(new.query_start, other.segment.query_start)
-        > 1
+        k.segment for k in known if spans.common_seconds(new.query_span, k.segment.query_span) > 1
     ]
     return bool(meanwhile) and all(is_beside(new, other) for other in meanwhile)
-
-
-def stored_windows(
-    engine: Engine, record: StoredItem, streams: Iterable[Stream], span: Span = (0, math.inf)
-) -> Iterator[Streams]:
-    """A stretch of a banked item, in the windows that decoding it would give."""
-    length, start = engine.plan.deployment.window_seconds, max(0.0, span[0])
-    while start <= min(span[1], record.item.seconds):
-        end = min(start + length, math.nextafter(span[1], math.inf))
-        with engine.lock:
-            rows = {s: engine.catalog.features.rows(record.key, s, start, end) for s in streams}
-        yield {s: r[(r.starts >= start) & (r.starts < end)] for s, r in rows.items()}
-        start += length

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from vidmod.results import Bank
 from vidmod.storage.catalog import Catalog
+from vidmod.storage.coverage import Coverage
 from vidmod_core import StoreError
-from vidmod_core.deployment import Lane
 
 Banks = str | Iterable[str] | None
 FLAGGING = ("blocklist", "rights")
@@ -15,44 +15,44 @@ FLAGGING = ("blocklist", "rights")
 @dataclass(frozen=True)
 class Scope:
     banks: Mapping[int, Bank]
-    skip: frozenset[int]  # items
-    forms: frozenset[bool]  # whether they hold hash lists, other items, or both
+    skip: frozenset[int]  # the keys of the items that are left out
+    coverages: frozenset[Coverage]  # the sets of features that its enabled items have
 
-    def needs(self, lane: Lane) -> bool:
-        return lane.hash_lists in self.forms
-
-    def threshold(self, bank_key: int, lane: Lane) -> float:
-        return self.banks[bank_key].threshold or lane.threshold
+    def has_items_with(self, needed: Coverage) -> bool:
+        return any(needed <= coverage for coverage in self.coverages)
 
 
 class Scopes:
-    """The banks that hold anything, as they stand now."""
+    """The banks that hold an enabled item, as they all stood at one moment."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._skip = catalog, frozenset(catalog.disabled())
-        self._holding = {form: catalog.holding(hash_lists=form) for form in (False, True)}
-        filled = self._holding[False] | self._holding[True]
-        self._banks = {key: bank for key, bank in catalog.banks().items() if key in filled}
+        self._catalog = catalog
+        with catalog.database.snapshot():
+            self._skip = frozenset(catalog.disabled())
+            self._coverages = catalog.coverages_by_bank(only_enabled=True)
+            self.banks = catalog.banks()
 
     def of(self, keys: Iterable[int]) -> Scope:
-        banks = {key: self._banks[key] for key in keys if key in self._banks}
-        forms = frozenset(form for form, held in self._holding.items() if held & banks.keys())
-        return Scope(banks, self._skip, forms)
+        banks = {key: self.banks[key] for key in keys if key in self._coverages}
+        coverages = frozenset(coverage for key in banks for coverage in self._coverages[key])
+        return Scope(banks, self._skip, coverages)
 
     def with_purpose(self, *purposes: str) -> Scope:
-        return self.of(key for key, bank in self._banks.items() if bank.purpose in purposes)
+        return self.of(key for key, bank in self.banks.items() if bank.purpose in purposes)
 
     def named(self, names: list[str] | None) -> Scope:
-        """These banks, or all. An empty or unknown one is an error, since it would seem clear."""
-        if not self._banks:
+        """These banks, or all. One with nothing to compare is an error, or all would seem clear."""
+        if not self._coverages:
+            self.refuse_if_disabled(self.banks, "the store")
             raise StoreError("the store is empty. `vidmod add` a video first.")
         if names is None:
-            return self.of(self._banks)
+            return self.of(self.banks)
         if not names:
             raise StoreError("the list of banks is empty. Name a bank, or pass None for all.")
         keys = self._catalog.bank_keys(names)
         for name, key in zip(names, keys, strict=True):
-            if key not in self._banks:
+            if key not in self._coverages:
+                self.refuse_if_disabled([key], f'bank "{name}"')
                 raise StoreError(f'bank "{name}" is empty. `vidmod add` a video to it.')
         return self.of(keys)
 
@@ -61,11 +61,22 @@ class Scopes:
         purposes = FLAGGING if names is None else (*FLAGGING, "library")
         scope = self.of(k for k, b in self.named(names).banks.items() if b.purpose in purposes)
         if not scope.banks:
+            if names is None:
+                keys = [key for key, bank in self.banks.items() if bank.purpose in FLAGGING]
+                self.refuse_if_disabled(keys, "the blocklists and rights catalogues")
             raise StoreError(
                 "there is no blocklist or rights catalogue to check against. "
                 "Add one, or name a library with --bank. Allow-lists only clear matches."
             )
         return scope
+
+    def refuse_if_disabled(self, keys: Iterable[int], title: str) -> None:
+        """For banks without an enabled item: raise StoreError if they hold disabled ones."""
+        if self._catalog.coverages_by_bank(only_enabled=False).keys() & set(keys):
+            raise StoreError(
+                f"every item of {title} is disabled, so there is nothing to compare. "
+                "`vidmod enable` an item, or add one."
+            )
 
 
 def listed(banks: Banks) -> list[str] | None:

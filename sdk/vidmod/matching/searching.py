@@ -1,18 +1,21 @@
 """Answering one text, image or video query."""
 
+from itertools import product
+
 from vidmod._support.progress import Progress
 from vidmod.engine import Engine
-from vidmod.matching.lanes import Finding, LaneRunner
+from vidmod.matching.findings import Finding
+from vidmod.matching.lanes import lanes_for
 from vidmod.matching.scope import Scopes
 from vidmod.media.sources import Source, open_source
-from vidmod.pipeline.stages import Streams, gather
+from vidmod.pipeline.stages import Streams, gather_tracks
 from vidmod.results import Hit
 from vidmod_core import QueryError, Question, StoreError
 
 MOST_HITS = 1000
 _MOST_CHARACTERS = 10_000
 _PLACES_PER_ITEM = 2
-_FEWEST_RERANKED = 10  # or asking for one hit would give another first hit than asking for ten
+_FEWEST_RERANKED = 10  # With fewer, the best hit would depend on how many were asked for.
 
 
 def check_top(top: int) -> None:
@@ -26,22 +29,23 @@ class Searcher:
     def __init__(
         self, engine: Engine, question: Question, banks: list[str] | None, lane: str | None
     ) -> None:
-        self.engine, self.pipeline = engine, engine.pipeline
-        with engine.lock:
-            self.scope = Scopes(engine.catalog).named(banks)
-            lanes = engine.plan.lanes_for(question, lane)
-            if not any(map(self.scope.needs, lanes)):
-                raise StoreError("these banks hold only hash lists, which cannot be searched.")
-            engine.indexes.open(lanes)
-            self.lanes = [LaneRunner(lane, engine) for lane in lanes]
+        self.pipeline = engine.pipeline()
+        self.scope = Scopes(engine.catalog).named(banks)
+        self.lanes = lanes_for(engine, self.pipeline, question, lane)
+        if not any(self.scope.has_items_with(lane.needs) for lane in self.lanes):
+            raise StoreError(
+                "these banks hold only hash lists, or items without the features for this search."
+            )
         self.wanted = {stream for lane in self.lanes for stream in lane.wanted}
+        self.pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
+        engine.indexes.open([lane.lane for lane in self.lanes])
 
     def by_text(self, text: str, top: int) -> list[Hit]:
         if not text.strip():
             raise QueryError("the text is empty. Describe what to look for.")
         if len(text) > _MOST_CHARACTERS:
             raise QueryError(f"the text is over {_MOST_CHARACTERS:,} characters. Shorten it.")
-        return self._hits(self.pipeline.read_text(text, self.wanted), top)
+        return self._hits([self.pipeline.read_text(text, self.wanted)], top)
 
     def by_media(self, source: Source, top: int, progress: Progress) -> list[Hit]:
         with open_source(source, self.pipeline.plan.deployment.limits) as file:
@@ -49,27 +53,26 @@ class Searcher:
             for step in self.pipeline.read(file, self.wanted):
                 steps.append(step)
                 progress(step.end_seconds)
-        query = gather(steps, self.wanted)
-        if not any(len(query[lane.lookup]) for lane in self.lanes):
+        tracks = gather_tracks(steps, self.wanted)
+        if not any(len(query[lane.lookup]) for query in tracks for lane in self.lanes):
             raise QueryError(
                 "the query is blank, or too short for this deployment. "
                 "Use a picture or video that shows something."
             )
-        return self._hits(query, top)
+        return self._hits(tracks, top)
 
-    def _hits(self, query: Streams, top: int) -> list[Hit]:
+    def _hits(self, tracks: list[Streams], top: int) -> list[Hit]:
         found: list[tuple[float, Finding]] = []
         wanted = max(top, _FEWEST_RERANKED)
-        for lane in self.lanes:
-            with self.engine.lock:
-                _, findings = lane.findings(
-                    query,
-                    query[lane.lookup].vectors,
-                    self.scope,
-                    count=wanted * lane.lane.candidates,
-                    places_per_item=_PLACES_PER_ITEM,
-                    enough=wanted,
-                )
+        for query, lane in product(tracks, self.lanes):
+            _, findings = lane.findings(
+                query,
+                query[lane.lookup].vectors,
+                self.scope,
+                count=wanted * lane.lane.candidates,
+                places_per_item=_PLACES_PER_ITEM,
+                enough=wanted,
+            )
             found += [(finding.segment.score + lane.lane.bonus, finding) for finding in findings]
         return _best(found, top)
 
@@ -77,16 +80,16 @@ class Searcher:
 def _best(found: list[tuple[float, Finding]], top: int) -> list[Hit]:
     best: dict[int, tuple[float, Finding]] = {}
     for score, finding in sorted(found, key=lambda pair: -pair[0]):
-        best.setdefault(finding.record.key, (score, finding))
+        best.setdefault(finding.stored.key, (score, finding))
     return [
         Hit(
-            bank=finding.record.item.bank,
-            item=finding.record.item.item,
+            bank=finding.stored.item.bank,
+            item=finding.stored.item.item,
             score=score,
             start=finding.segment.item_start,
             end=finding.segment.item_end,
             evidence=dict(finding.segment.evidence),
-            metadata=finding.record.item.metadata,
+            metadata=finding.stored.item.metadata,
         )
         for score, finding in list(best.values())[:top]
     ]

@@ -1,19 +1,23 @@
-"""Joining what several windows, stretches and lanes found of one item."""
+"""Joining the segments that several windows, stretches and lanes found of one item."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from vidmod_core import Segment, overlap
+from vidmod_core import Segment, overlap, spans
 
 _GAP_SECONDS = 1.5
-_DRIFT_SECONDS = 2.0
+DRIFT_SECONDS = 2.0  # how far two segments may disagree on a moment of the item, and be one copy
 _SAME_PLACE = 0.6
 
 
-def stitch(found: Iterable[tuple[Segment, bool]]) -> list[tuple[Segment, bool]]:
+def stitch(
+    found: Iterable[tuple[Segment, bool]],
+    stands_apart: Callable[[Segment, Segment], bool] = lambda segment, better: False,
+) -> list[tuple[Segment, bool]]:
     """Join segments that continue one another, then drop those that repeat a better one.
 
     Each comes with whether it reached its threshold. A weak one never lengthens a strong one.
+    A strong one is no repeat if it is elsewhere in the picture, or `stands_apart` from the better.
     """
     joined: list[tuple[Segment, bool]] = []
     for segment, is_strong in sorted(found, key=lambda pair: pair[0].query_start):
@@ -25,8 +29,10 @@ def stitch(found: Iterable[tuple[Segment, bool]]) -> list[tuple[Segment, bool]]:
             joined.append((segment, is_strong))
     kept: list[tuple[Segment, bool]] = []
     for segment, is_strong in sorted(joined, key=lambda pair: (not pair[1], -pair[0].score)):
-        rivals = (better for better, _ in kept if not (is_strong and is_beside(segment, better)))
-        if not any(_repeats(segment, better) for better in rivals):
+        rivals = [better for better, _ in kept if _repeats(segment, better)]
+        if is_strong:
+            rivals = [r for r in rivals if not (is_beside(segment, r) or stands_apart(segment, r))]
+        if not rivals:
             kept.append((segment, is_strong))
     return kept
 
@@ -36,10 +42,15 @@ def is_beside(one: Segment, other: Segment) -> bool:
     return overlap(one.query_region, other.query_region) < _SAME_PLACE
 
 
+def drift(one: Segment, other: Segment) -> float:
+    """By how many seconds they disagree on the item's moment, where they overlap or meet."""
+    seam = (max(one.query_start, other.query_start) + min(one.query_end, other.query_end)) / 2
+    return abs(one.item_at(seam) - other.item_at(seam))
+
+
 def _continues(earlier: Segment, later: Segment) -> bool:
-    seam = (later.query_start + min(earlier.query_end, later.query_end)) / 2
-    drift = abs(earlier.item_at(seam) - later.item_at(seam))
-    return later.query_start - earlier.query_end <= _GAP_SECONDS and drift <= _DRIFT_SECONDS
+    gap = later.query_start - earlier.query_end
+    return gap <= _GAP_SECONDS and drift(earlier, later) <= DRIFT_SECONDS
 
 
 def _union(earlier: Segment, later: Segment) -> Segment:
@@ -54,6 +65,7 @@ def _union(earlier: Segment, later: Segment) -> Segment:
 
 def _repeats(segment: Segment, better: Segment) -> bool:
     """Whether little of its stretch of the query lies outside the better one's."""
-    length = segment.query_end - segment.query_start
-    shared = min(segment.query_end, better.query_end) - max(segment.query_start, better.query_start)
-    return shared >= 0 and length - shared <= min(length / 2, _DRIFT_SECONDS)
+    if spans.common(segment.query_span, better.query_span) is None:
+        return False
+    outside = spans.length(spans.without(segment.query_span, [better.query_span]))
+    return outside <= min((segment.query_end - segment.query_start) / 2, DRIFT_SECONDS)

@@ -1,34 +1,38 @@
-"""Checking a live stream, and telling of each match while it still plays."""
+"""Checking a live source, and telling of each match while it still plays."""
 
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
-from vidmod.matching.checking import Checker, status_of
+from vidmod.matching.checking import Check, Checker
+from vidmod.matching.judging import status_of
 from vidmod.media.live import LiveSource, Tap, is_url, live_name
 from vidmod.results import Event, Match
 from vidmod_core import MediaError, VidmodError, Window
 
-# A copy needs about three seconds to be sure, and is then told of when its window closes.
+# It takes about three seconds of a copy to be sure of it, and it is told when its window closes.
 _WINDOW_SECONDS = 3.0
 
 
 def watch(
     checker: Checker, source: LiveSource, idle_seconds: float
 ) -> Generator[Event, None, None]:
-    news, error = _News(checker, live_name(source)), None
+    news, error = _News(check := Check(checker), live_name(source)), None
     memory_seconds = checker.pipeline.plan.deployment.overlap_seconds + _WINDOW_SECONDS
     try:
         with closing(_windows(checker, source, idle_seconds)) as windows:
             for step in checker.pipeline.run(windows, checker.wanted):
-                checker.take(step)
+                check.take(step)
                 yield from news.beginnings()
-                yield from news.ends(checker.seconds - memory_seconds)
+                yield from news.ends(check.seconds - memory_seconds)
     except VidmodError as failure:
         error = str(failure)
-    yield from news.ends(math.inf)
+    try:
+        yield from news.ends(math.inf)
+    except VidmodError as failure:
+        error = error or str(failure)
     status = status_of(news.has_flag, error)
-    yield Event(event="end", query=news.name, seconds=checker.seconds, status=status, error=error)
+    yield Event(event="end", query=news.name, seconds=check.seconds, status=status, error=error)
 
 
 def _windows(
@@ -42,29 +46,31 @@ def _windows(
         try:
             yield from decoder.follow(tap.file, samplings, _WINDOW_SECONDS, idle_seconds)
         except MediaError:
-            tap.raise_failure()  # the cause, where the decoder saw only an early end
+            tap.raise_failure()  # This is the cause, if there is one; the decoder saw an early end.
             raise
         tap.raise_failure()
 
 
 class _News:
-    def __init__(self, checker: Checker, name: str) -> None:
-        self.checker, self.name, self.has_flag = checker, name, False
+    """Turns the matches of a check into events, telling each beginning and each end once."""
+
+    def __init__(self, check: Check, name: str) -> None:
+        self.check, self.name, self.has_flag = check, name, False
         self._told: list[Match] = []
 
     def beginnings(self) -> Iterator[Event]:
-        matches = self.checker.matches()
+        matches = self.check.matches()
         new = [m for m in matches if not any(_continues(m, told) for told in self._told)]
         self._told = matches
         return self._events("match", new)
 
     def ends(self, before_seconds: float) -> Iterator[Event]:
-        ended = self.checker.retire(before_seconds)
+        ended = self.check.retire(before_seconds)
         self.has_flag |= any(match.flagged for match in ended)
         return self._events("match_end", ended)
 
     def _events(self, kind: str, matches: Iterable[Match]) -> Iterator[Event]:
-        common = {"event": kind, "query": self.name, "seconds": self.checker.seconds}
+        common = {"event": kind, "query": self.name, "seconds": self.check.seconds}
         for match in sorted(matches, key=lambda match: match.query_start):
             yield Event.model_validate(common | {"match": match})
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from vidmod._support.deadline import check_deadline
 from vidmod_core import MediaError
 from vidmod_core.deployment import Limits
 
@@ -32,7 +33,7 @@ def name_of(source: Source) -> str:
 
 
 def is_rereadable(source: Source) -> bool:
-    """A pipe gives its bytes once, and opening it again could wait for ever."""
+    """Whether it can be read again. A pipe cannot, and opening one could wait for ever."""
     if isinstance(source, str | os.PathLike):
         return os.path.isfile(source)  # noqa: PTH113 (Path.is_file raises when access is denied)
     if isinstance(source, bytes | bytearray | memoryview):
@@ -59,6 +60,7 @@ def open_source(source: Source, limits: Limits) -> Iterator[BinaryIO]:
             if not (hasattr(file, "seekable") and file.seekable()):
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 while copy.tell() <= limits.max_bytes and (block := file.read(1 << 20)):
+                    check_deadline()
                     copy.write(block)
                 file = cast(BinaryIO, copy)
             file.seek(0, io.SEEK_END)
@@ -77,19 +79,25 @@ def sha256_of(file: BinaryIO) -> str:
     hasher = hashlib.sha256()
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
-    for _ in range(0, size, 1 << 20):  # a device may have no end
-        hasher.update(file.read(1 << 20))
+    try:
+        for _ in range(0, size, 1 << 20):  # The size bounds the loop, since a device has no end.
+            check_deadline()
+            hasher.update(file.read(1 << 20))
+    except MediaError:
+        raise
+    except Exception as error:  # A caller's file object may raise anything.
+        raise MediaError(f"reading it failed: {error}.") from error
     return hasher.hexdigest()
 
 
 @contextmanager
-def open_unchanged(path: Path | None, sha256: str, limits: Limits) -> Iterator[BinaryIO]:
+def open_unchanged(source: Source | None, sha256: str, limits: Limits) -> Iterator[BinaryIO]:
     """The file that an item was added from, or a MediaError that says why not."""
-    if path is None:
+    if source is None:
         raise MediaError("it was added without a file.")
-    if not is_rereadable(path):
+    if isinstance(source, str | os.PathLike) and not is_rereadable(source):
         raise MediaError("its source file cannot be reached.")
-    with open_source(path, limits) as file:
+    with open_source(source, limits) as file:
         if sha256_of(file) != sha256:
             raise MediaError("its source file has changed since it was added.")
         yield file

@@ -1,7 +1,7 @@
 """The files of a batch, from the paths that callers name."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +37,15 @@ Files = PathLike | Iterable[PathLike | Entry]
 
 def walk(paths: Files, decoder: Decoder, without: Path | None = None) -> Listing:
     """The files named, and the media in the folders named, leaving out the folder `without`."""
+    return list_files(
+        paths, lambda path: _may_be_media(path, decoder), "videos or pictures", without
+    )
+
+
+def list_files(
+    paths: Files, is_wanted: Callable[[Path], bool], noun: str, without: Path | None = None
+) -> Listing:
+    """The files named, and the wanted files in the folders named. `noun` says what those are."""
     listing = Listing()
 
     def visit(folder: Path, root: Path, barred: set[Path]) -> None:
@@ -47,9 +56,9 @@ def walk(paths: Files, decoder: Decoder, without: Path | None = None) -> Listing
             return
         for child in children:
             if os.path.isdir(child):  # noqa: PTH112 (Path.is_dir raises when access is denied)
-                if child.resolve() not in barred:  # a link may lead back up
+                if child.resolve() not in barred:  # A link may lead back up the tree.
                     visit(child, root, barred | {child.resolve()})
-            elif _may_be_media(child, decoder):
+            elif is_wanted(child):
                 listing.entries.append(Entry(child, as_text(child.relative_to(root).as_posix())))
             else:
                 listing.skipped += 1
@@ -61,27 +70,27 @@ def walk(paths: Files, decoder: Decoder, without: Path | None = None) -> Listing
         if not isinstance(given, str | os.PathLike):
             raise QueryError(f"a batch takes paths, not {type(given).__name__}. Pass those singly.")
         path, before = Path(given), len(listing.entries)
-        if given == "":  # as an unset shell variable gives; Path would read it as "."
+        if given == "":  # An unset shell variable gives this, and Path would read it as ".".
             raise MediaError("a path is empty. Name a file or a folder.")
         if not os.path.isdir(path):  # noqa: PTH112
             listing.entries.append(Entry(path, as_text(path.name)))
             continue
         visit(path, path, {folder.resolve() for folder in (path, without) if folder})
         if len(listing.entries) == before:
-            listing.entries.append(Entry(path, "", "holds no videos or pictures. Check the path."))
+            listing.entries.append(Entry(path, "", f"holds no {noun}. Check the path."))
     return listing
 
 
 def _may_be_media(path: Path, decoder: Decoder) -> bool:
     try:
-        if path.exists() and not path.is_file():  # opening a pipe could wait for ever
+        if path.exists() and not path.is_file():  # Opening a pipe could wait for ever.
             return False
         with path.open("rb") as file:
             return decoder.recognises(file, path.name)
     except OSError:
-        return True  # unreadable, which is reported when its turn comes
+        return True  # It cannot be read, which is reported when its turn comes.
 
 
 def class_of(path: Path) -> str:
-    """What a file shows, in a set that is sorted into folders."""
+    """A file's class in a data set that has a folder for each: the name of its folder."""
     return as_text(Path(os.path.normpath(path.absolute())).parent.name).casefold()

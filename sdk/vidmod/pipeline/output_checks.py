@@ -1,25 +1,27 @@
 """Holding components to their protocols while they run, so that a fault names its plugin."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vidmod_core import Embeddings, Frames, PluginError, Rows, Segment, VidmodError
+from vidmod_core import Embeddings, Frames, Neighbours, PluginError, Rows, Segment, VidmodError
 from vidmod_core.plan import Part, Stream
 
 _REPORT = "Report it to its author."
 
 
 @contextmanager
-def blaming(part: Part) -> Iterator[None]:
+def calling(part: Part, lock: AbstractContextManager[Any]) -> Iterator[None]:
+    """Wrap a call to a component: it holds `lock` unless it is thread-safe, and errors name it."""
     try:
-        yield
+        with nullcontext() if part.component.thread_safe else lock:
+            yield
     except VidmodError:
         raise
-    except Exception as error:  # a stranger's plugin may raise anything
+    except Exception as error:  # A third party's plugin may raise anything.
         raise PluginError(f"{part} failed: {type(error).__name__}: {error}\n  {_REPORT}") from error
 
 
@@ -39,8 +41,22 @@ def stamped(made: object, stream: Stream, part: Part) -> Rows:
     return replace(rows, space=stream.space)
 
 
+def outputs_of_batch(made: object, windows: int, part: Part) -> Sequence[object]:
+    """What `encode_many` returned, checked."""
+    if not isinstance(made, Sequence) or len(made) != windows:
+        raise PluginError(f"{part} gave no list with the outputs of each window. {_REPORT}")
+    return made
+
+
+def neighbours_of(near: object, vectors: int, part: Part) -> Neighbours:
+    """An index's answer, checked."""
+    if not isinstance(near, Neighbours) or near.items.shape[:-1] != (vectors,):
+        raise PluginError(f"{part} gave no Neighbours with a row for each vector. {_REPORT}")
+    return near
+
+
 def segments_of(found: Any, items: int, part: Part) -> Sequence[Sequence[Segment]]:
-    """A matcher's answer, checked. A score that is no number would otherwise pass for clear."""
+    """A matcher's answer, checked. A score that is not a number would otherwise pass for clear."""
     is_sound = (
         isinstance(found, Sequence)
         and len(found) == items

@@ -1,15 +1,18 @@
 """Running a plan's stages: one decode, and only the stages that the wanted streams need."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from vidmod._support.deadline import check_deadline
 from vidmod.media.decoding.isolated import IsolatedDecoder
-from vidmod.pipeline.output_checks import blaming, segments_of, stamped
+from vidmod.pipeline.output_checks import calling, outputs_of_batch, segments_of, stamped
 from vidmod_core import (
     Aggregation,
     Embeddings,
@@ -22,118 +25,209 @@ from vidmod_core import (
     Window,
     is_flat,
 )
-from vidmod_core.plan import Part, Plan, Stream
+from vidmod_core.plan import Part, Plan, Stream, digest, file_digest
 
 Streams = dict[Stream, Any]
 
 
 @dataclass(frozen=True)
 class Step:
-    """The wanted streams' new rows, once the video has been read up to `end_seconds`."""
+    """The wanted streams' new rows, once a track has been read up to `end_seconds`."""
 
     rows: Streams
     end_seconds: float
+    track: int = 0
 
 
 Steps = Generator[Step, None, None]
 
 
+@dataclass
+class _Track:
+    """How far one track of one file has come through the stages."""
+
+    number: int = 0
+    end_seconds: float = 0.0
+    rows: Streams = field(default_factory=dict)  # of the window that is being described
+    aggregations: dict[str, Aggregation] = field(default_factory=dict)  # by stage
+    last_inputs: dict[str, list[Any]] = field(default_factory=dict)  # for stages that look back
+
+    def step(self, wanted: Collection[Stream]) -> Step:
+        rows, self.rows = self.rows, {}
+        return Step({stream: rows[stream] for stream in wanted}, self.end_seconds, self.number)
+
+
 class Pipeline:
-    """Builds each component on first use, and keeps it."""
+    """Builds each component on first use, and keeps it. Safe to use from many threads."""
 
     def __init__(self, plan: Plan, lock: AbstractContextManager[Any] | None = None) -> None:
-        """Components need not be safe from threads: they run under `lock`."""
+        """The components that are not thread-safe take turns by `lock`."""
         self.plan, self._lock = plan, lock or threading.RLock()
         self.decoder = IsolatedDecoder(plan.decoder, plan.deployment.limits)
         self._built: dict[int, Any] = {}
 
-    def load(self, part: Part) -> None:
-        with self._lock, blaming(part):
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the whole deployment, with its defaults and the content of its weights."""
+        versions = [part.component.version for part in self.plan.parts]
+        return digest([self.plan.document(lambda _, weights: file_digest(weights)), versions])
+
+    def load(self, wanted: Collection[Stream], matchers: Iterable[str] = ()) -> None:
+        """Build these matchers and the stages behind these streams, or raise what prevents it."""
+        sources = {stream.source for stream in self.plan.upstream(wanted)}
+        stages = [stage.part for name, stage in self.plan.stages.items() if name in sources]
+        for part in [*stages, *(self.plan.matchers[name] for name in matchers)]:
             self._component(part)
 
     def match(
         self, matcher: str, query: Inputs, items: Sequence[Inputs]
     ) -> Sequence[Sequence[Segment]]:
+        check_deadline()
         part = self.plan.matchers[matcher]
-        with self._lock, blaming(part):
+        with calling(part, self._lock):
             return segments_of(self._component(part).match(query, items), len(items), part)
 
     def samplings(self, wanted: Collection[Stream]) -> dict[str, Sampling]:
         names = {stream.source for stream in self.plan.upstream(wanted)}
         return {name: s for name, s in self.plan.deployment.samplings.items() if name in names}
 
+    def decode(self, file: BinaryIO, wanted: Collection[Stream]) -> Generator[Window, None, None]:
+        seconds = self.plan.deployment.window_seconds
+        return self.decoder.decode(file, self.samplings(wanted), seconds)
+
     def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Steps:
         """Decode and describe a file. A MediaError comes after all that could be read."""
-        seconds = self.plan.deployment.window_seconds
-        with closing(self.decoder.decode(file, self.samplings(wanted), seconds)) as windows:
+        with closing(self.decode(file, wanted)) as windows:
             yield from self.run(windows, wanted)
 
     def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Steps:
-        needed = self.plan.upstream(wanted)
-        running: dict[str, Aggregation] = {}
-        end_seconds, failure = 0.0, None
+        """Describe the windows of one file."""
+        needed, tracks, failure = self.plan.upstream(wanted), dict[int, _Track](), None
         try:
             for window in windows:
-                rows: Streams = {self.plan.streams[n]: shown(f) for n, f in window.frames.items()}
-                self._advance(rows, needed, running, last=False)
-                end_seconds = window.end_seconds
-                yield Step({stream: rows[stream] for stream in wanted}, end_seconds)
+                track = tracks.setdefault(window.track, _Track(window.track))
+                self._describe([(track, window)], needed)
+                yield track.step(wanted)
         except MediaError as error:
             failure = error
-        if running:
-            rows = {stream: _nothing(stream) for stream in needed if not stream.output}
-            self._advance(rows, needed, running, last=True)
-            yield Step({stream: rows[stream] for stream in wanted}, end_seconds)
+        for track in tracks.values():
+            yield from self._finish(track, needed, wanted)
         if failure:
             raise failure
 
+    def run_together(
+        self, windows: Sequence[Window], wanted: Collection[Stream]
+    ) -> list[list[Step]]:
+        """Describe several files of one window each, in batches that span them."""
+        needed, tracks = self.plan.upstream(wanted), [_Track(window.track) for window in windows]
+        self._describe(list(zip(tracks, windows, strict=True)), needed)
+        return [[track.step(wanted), *self._finish(track, needed, wanted)] for track in tracks]
+
     def read_text(self, text: str, wanted: Collection[Stream]) -> Streams:
-        rows: Streams = {}
-        self._advance(rows, self.plan.upstream(wanted, text=True), {}, last=True, text=text)
-        return {stream: rows[stream] for stream in wanted}
+        track = _Track()
+        self._advance([track], self.plan.upstream(wanted, text=True), is_last=True, text=text)
+        return track.step(wanted).rows
+
+    def _describe(self, work: Sequence[tuple[_Track, Window]], needed: Collection[Stream]) -> None:
+        for track, window in work:
+            track.rows = {self.plan.streams[name]: shown(f) for name, f in window.frames.items()}
+            track.end_seconds = window.end_seconds
+        self._advance([track for track, _ in work], needed, is_last=False)
+
+    def _finish(
+        self, track: _Track, needed: Collection[Stream], wanted: Collection[Stream]
+    ) -> Steps:
+        """Yield the rows that aggregators have held back until the end of a track."""
+        if track.aggregations:
+            track.rows = {stream: _nothing(stream) for stream in needed if not stream.output}
+            self._advance([track], needed, is_last=True)
+            yield track.step(wanted)
 
     def _advance(
         self,
-        rows: Streams,
+        tracks: Sequence[_Track],
         needed: Collection[Stream],
-        running: dict[str, Aggregation],
         *,
-        last: bool,
+        is_last: bool,
         text: str | None = None,
     ) -> None:
-        """Add every needed stream to `rows`, which holds the frames of one window."""
+        """Add every needed stream to each track's rows, which start as one window's frames."""
         for name, stage in self.plan.stages.items():
             outputs = {stream.output: stream for stream in needed if stream.source == name}
             if not outputs:
                 continue
-            inputs, made = [rows.get(stream, ()) for stream in stage.inputs], list[object]()
-            with self._lock, blaming(stage.part):
-                if text is not None and stage.part.component.reads_text:
-                    made.append(self._component(stage.part).encode_text(text, set(outputs)))
-                elif stage.part.kind == "encoder":
-                    if len(inputs[0]):
-                        made.append(self._component(stage.part).encode(inputs, set(outputs)))
+            check_deadline()
+            part, made = stage.part, list[list[object]]()
+            inputs = [[track.rows.get(stream, ()) for stream in stage.inputs] for track in tracks]
+            with calling(part, self._lock):
+                if text is not None and part.component.reads_text:
+                    made = [[self._component(part).encode_text(text, set(outputs))]]
+                elif part.kind == "encoder":
+                    made = self._encode(name, tracks, inputs, set(outputs))
                 else:
-                    if len(inputs[0]):
-                        if name not in running:
-                            running[name] = self._component(stage.part).begin()
-                        made.append(running[name].push(inputs))
-                    if last and name in running:
-                        made.append(running[name].finish())
-            for stream in outputs.values():
-                parts = [stamped(one, stream, stage.part) for one in made]
-                rows[stream] = join(parts) if parts else _nothing(stream)
+                    for track, given in zip(tracks, inputs, strict=True):
+                        made.append(self._aggregate(name, track, given, set(outputs), is_last))
+            for track, given, results in zip(tracks, inputs, made, strict=True):
+                for stream in outputs.values():
+                    parts = [stamped(result, stream, part) for result in results]
+                    rows = join(parts) if parts else _nothing(stream)
+                    if part.component.looks_back and len(given[0]):
+                        rows = rows[rows.starts >= given[0].starts[0]]
+                    track.rows[stream] = rows
+
+    def _encode(
+        self, name: str, tracks: Sequence[_Track], inputs: Sequence[Inputs], outputs: set[str]
+    ) -> list[list[object]]:
+        """For each track, a list with what the encoder gave, which is empty if it had no rows."""
+        part = self.plan.stages[name].part
+        batch = {place: given for place, given in enumerate(inputs) if len(given[0])}
+        if not batch:
+            return [[] for _ in tracks]
+        if part.component.looks_back:
+            batch = {p: _after_last_rows(tracks[p], name, given) for p, given in batch.items()}
+        encoder, windows = self._component(part), list(batch.values())
+        if len(windows) > 1 and hasattr(encoder, "encode_many"):
+            made = outputs_of_batch(encoder.encode_many(windows, outputs), len(windows), part)
+        else:
+            made = [encoder.encode(window, outputs) for window in windows]
+        by_place = dict(zip(batch, made, strict=True))
+        return [[by_place[place]] if place in batch else [] for place in range(len(tracks))]
+
+    def _aggregate(
+        self, name: str, track: _Track, inputs: Inputs, outputs: set[str], is_last: bool
+    ) -> list[object]:
+        made: list[object] = []
+        if len(inputs[0]):
+            if name not in track.aggregations:
+                aggregator = self._component(self.plan.stages[name].part)
+                is_selective = hasattr(aggregator, "begin_for")
+                begun = aggregator.begin_for(outputs) if is_selective else aggregator.begin()
+                track.aggregations[name] = begun
+            made.append(track.aggregations[name].push(inputs))
+        if is_last and name in track.aggregations:
+            made.append(track.aggregations[name].finish())
+        return made
 
     def _component(self, part: Part) -> Any:
         if id(part) not in self._built:
-            self._built[id(part)] = part.build()
+            with self._lock, calling(part, self._lock):
+                if id(part) not in self._built:
+                    self._built[id(part)] = part.build()
         return self._built[id(part)]
 
 
 def gather(steps: Iterable[Step], wanted: Collection[Stream]) -> Streams:
-    """All the rows of a video at once."""
+    """All the rows of one track at once."""
     taken = list(steps)
     return {stream: join([_nothing(stream), *(s.rows[stream] for s in taken)]) for stream in wanted}
+
+
+def gather_tracks(steps: Iterable[Step], wanted: Collection[Stream]) -> list[Streams]:
+    """All the rows of each track of a file."""
+    by_track = defaultdict(list)
+    for step in steps:
+        by_track[step.track].append(step)
+    return [gather(of_track, wanted) for of_track in by_track.values()]
 
 
 def join(parts: list[Any]) -> Any:
@@ -141,8 +235,15 @@ def join(parts: list[Any]) -> Any:
 
 
 def shown(frames: Frames) -> Frames:
-    """Blank frames look alike in every video, so no stage ever sees one."""
+    """Drop the blank frames. They look alike in every video, so no stage may see one."""
     return frames[np.array([not is_flat(image) for image in frames.images], bool)]
+
+
+def _after_last_rows(track: _Track, stage: str, inputs: Inputs) -> Inputs:
+    """Put the last moment of the window before in front of these inputs, and keep their own."""
+    before = track.last_inputs.get(stage)
+    track.last_inputs[stage] = [rows[rows.starts >= inputs[0].starts[-1]] for rows in inputs]
+    return [join(list(pair)) for pair in zip(before, inputs, strict=True)] if before else inputs
 
 
 def _nothing(stream: Stream) -> Rows:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 from PIL import Image
 
+from vidmod.matching.lanes import similarities
 from vidmod.report.sides import ItemSide, Side, Still
 from vidmod.results import Match
 from vidmod_core import Array, Embeddings, MediaError, Segment, Span
-from vidmod_core.plan import Plan, Stream
+from vidmod_core.plan import Plan
 
 _MARGIN_SECONDS = 5
 _MOST_MAP_SECONDS = 120
@@ -27,7 +28,7 @@ class SimilarityMap:
 
 
 def stills(match: Match, query: Side, item: Side) -> list[tuple[Still | str, Still | str]]:
-    """Both sides near the start, the middle and the end. A missing picture is its reason."""
+    """Both sides near the start, the middle and the end. For a missing picture, the reason."""
     segment = Segment(**{field.name: getattr(match, field.name) for field in fields(Segment)})
     length, middle = match.query_end - match.query_start, (match.item_start + match.item_end) / 2
     shares = (0.15, 0.5, 0.85) if length >= 2 else (0.5,)
@@ -46,12 +47,11 @@ def _still(side: Side, seconds: float) -> Still | str:
 
 
 def similarity_map(match: Match, query: Side, item: Side, plan: Plan) -> SimilarityMap | str:
-    is_hash_list = isinstance(item, ItemSide) and item.record.item.is_hash_list
-    lanes = [lane for lane in plan.lanes_for("check") if lane.hash_lists == is_hash_list]
-    if not lanes:
-        return "the deployment has changed."
-    of_query, of_item = plan.named([lanes[0].query_input, lanes[0].input])
-    matcher = plan.deployment.matchers[lanes[0].matcher]
+    lane = plan.deployment.lanes.get(match.lane or "")
+    if lane is None:
+        return "the deployment no longer has the lane that found it."
+    of_query, of_item = plan.named([lane.query_input, lane.input])
+    matcher = plan.deployment.matchers[lane.matcher]
     if (finer := plan.streams[matcher.input[0]]).kind in ("float", "binary"):
         of_query, of_item = plan.streams[matcher.query_input[0]], finer
     spans = _around(match.query_start, match.query_end), _around(match.item_start, match.item_end)
@@ -62,18 +62,11 @@ def similarity_map(match: Match, query: Side, item: Side, plan: Plan) -> Similar
         return str(error)
     if not (len(rows) and len(item_rows)):
         return "one side shows nothing there."
-    return _drawn(_pairs(item_rows, rows, of_item), rows, item_rows)
+    return _drawn(similarities(item_rows, rows, of_item), rows, item_rows)
 
 
 def _around(start: float, end: float) -> Span:
     return max(0, start - _MARGIN_SECONDS), min(end, start + _MOST_MAP_SECONDS) + _MARGIN_SECONDS
-
-
-def _pairs(item: Embeddings, query: Embeddings, stream: Stream) -> Array:
-    if stream.kind != "binary":
-        return np.asarray(item.vectors @ query.vectors.T)
-    one, other = (np.unpackbits(r.vectors, axis=1) * np.float32(2) - 1 for r in (item, query))
-    return np.asarray(0.5 + one @ other.T / (2 * one.shape[1]))
 
 
 def _drawn(pairs: Array, query: Embeddings, item: Embeddings) -> SimilarityMap:

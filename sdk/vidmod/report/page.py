@@ -13,14 +13,16 @@ from vidmod._support.atomic_write import check_output, replacing
 from vidmod._support.escaping import printable
 from vidmod.engine import Engine
 from vidmod.media.sources import Source, is_rereadable
+from vidmod.pipeline.stages import Pipeline
 from vidmod.report import evidence
-from vidmod.report.sides import FileSide, ItemSide, MissingSide, Side
+from vidmod.report.sides import FileSide, ItemSide, KnownFile, MissingSide, Side
 from vidmod.results import Match, Verdict
+from vidmod_core import MediaError
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_MOST_ILLUSTRATED = 40  # matches of one upload; the others get their timelines alone
+_MOST_ILLUSTRATED = 40  # An upload's other matches get only their timelines.
 _OPENING = b"<!doctype html>"
 
 
@@ -31,7 +33,7 @@ class Report:
         check_output(path, (".html", ".htm"), _OPENING)
         self._engine, self._path = engine, path
         self._sections = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
-        self._items: dict[int, ItemSide] = {}
+        self._items: dict[tuple[int, int], ItemSide] = {}
         self._listed: list[Verdict] = []
         self._statuses: Counter[str] = Counter()
 
@@ -48,35 +50,52 @@ class Report:
         self._statuses[verdict.status] += 1
         self._listed.append(verdict)
         if verdict.matches or verdict.error:
-            query = self._query_side(verdict, source)
-            matches = [
-                self._shown(match, query, number < _MOST_ILLUSTRATED)
-                for number, match in enumerate(verdict.matches)
-            ]
+            pipeline, matches = self._engine.pipeline(), []
+            upload = None
+            if source is not None and is_rereadable(source):
+                upload = KnownFile(source, verdict.sha256)
+            for number, match in enumerate(verdict.matches):
+                query = self._query_side(pipeline, verdict, upload, match.query_track)
+                matches.append(self._shown(pipeline, match, query, number < _MOST_ILLUSTRATED))
             values = {"verdict": verdict, "number": len(self._listed), "matches": matches}
             self._sections.write(self._render("upload.html", **values))
 
-    def _query_side(self, verdict: Verdict, source: Source | None) -> Side:
+    def _query_side(
+        self, pipeline: Pipeline, verdict: Verdict, upload: KnownFile | None, track: int
+    ) -> Side:
         if verdict.query_bank is not None:
-            return self._item_side(verdict.query_bank, verdict.query)
-        if source is None or not is_rereadable(source):
+            name = verdict.query_bank, verdict.query
+            return self._item_side(pipeline, name, verdict.sha256, track)
+        if upload is None:
             return MissingSide("the upload cannot be read a second time.")
-        return FileSide(self._engine, source)
+        try:
+            if not upload.is_unchanged(pipeline):
+                return MissingSide("the file has changed since it was checked.")
+        except MediaError as error:
+            return MissingSide(str(error))
+        return FileSide(pipeline, upload.source, track)
 
-    def _item_side(self, bank: str, id: str) -> Side:
-        with self._engine.lock:
-            record = self._engine.catalog.find(bank, id)
-        if record is None:
+    def _item_side(
+        self, pipeline: Pipeline, name: tuple[str, str], sha256: str | None, track: int
+    ) -> Side:
+        """`name` is a bank and an id, and `sha256` the hash of the content that was matched."""
+        if (stored := self._engine.catalog.find(*name)) is None:
             return MissingSide("it is no longer in the store.")
-        return self._items.setdefault(record.key, ItemSide(self._engine, record))
+        if sha256 not in (None, stored.sha256):
+            return MissingSide("it has been replaced since the check.")
+        side = ItemSide(self._engine, pipeline, stored, track)
+        return self._items.setdefault((stored.key, track), side)
 
-    def _shown(self, match: Match, query: Side, is_illustrated: bool) -> dict[str, Any]:
-        item = self._item_side(match.bank, match.item)
-        shown = {"match": match, "item": item.record.item if isinstance(item, ItemSide) else None}
+    def _shown(
+        self, pipeline: Pipeline, match: Match, query: Side, is_illustrated: bool
+    ) -> dict[str, Any]:
+        name = match.bank, match.item
+        item = self._item_side(pipeline, name, match.item_sha256, match.item_track)
+        shown = {"match": match, "item": item.stored.item if isinstance(item, ItemSide) else None}
         if not is_illustrated:
             reason = f"only an upload's first {_MOST_ILLUSTRATED} matches get pictures."
             return shown | {"stills": [], "map": reason}
-        similarity = evidence.similarity_map(match, query, item, self._engine.plan)
+        similarity = evidence.similarity_map(match, query, item, pipeline.plan)
         return shown | {"stills": evidence.stills(match, query, item), "map": similarity}
 
     def _write(self, *, is_whole: bool) -> None:

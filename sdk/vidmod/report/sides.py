@@ -1,17 +1,18 @@
 """The two sides of a match: their pictures and their rows, or why there are none."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from vidmod.banks.thumbnails import THUMBNAILS, jpeg, thumbnail_at
+from vidmod.banks.thumbnails import jpeg
 from vidmod.engine import Engine
-from vidmod.media.sources import Source, open_source, open_unchanged
-from vidmod.pipeline.stages import gather
+from vidmod.media.sources import Source, is_rereadable, open_source, sha256_of
+from vidmod.pipeline.stages import Pipeline, gather
 from vidmod.storage.catalog import StoredItem
+from vidmod.storage.coverage import PICTURES
 from vidmod_core import Embeddings, Frames, MediaError, Sampling, Span, Window
 from vidmod_core.plan import Stream
 
@@ -26,10 +27,10 @@ class Still:
 
 
 class FileSide:
-    """Methods raise MediaError, with the reason, if they have nothing to give."""
+    """One track of a file. Like every side, it raises MediaError if it has nothing to give."""
 
-    def __init__(self, engine: Engine, source: Source) -> None:
-        self.pipeline, self.source = engine.pipeline, source
+    def __init__(self, pipeline: Pipeline, source: Source, track: int) -> None:
+        self.pipeline, self.source, self.track = pipeline, source, track
 
     def still(self, seconds: float) -> Still:
         span = seconds - _REACH_SECONDS, seconds + _REACH_SECONDS / 4
@@ -52,44 +53,65 @@ class FileSide:
         ):
             has_begun = False
             try:
-                for window in read:
+                for window in (window for window in read if window.track == self.track):
                     frames = {name: f.between(*span) for name, f in window.frames.items()}
                     has_begun |= any(map(len, frames.values()))
                     yield replace(window, frames=frames)
                     if window.end_seconds > span[1]:
                         return
             except MediaError:
-                if not has_begun:  # a file that breaks later still shows what it can
+                if not has_begun:  # A file that breaks later still shows what it can.
                     raise
+
+
+class KnownFile:
+    """A file whose pictures may be shown only while it has the content that was matched."""
+
+    def __init__(self, source: Source, sha256: str | None) -> None:
+        self.source, self._sha256 = source, sha256
+        self._checked: tuple[object, bool] | None = None  # a state of the file, and the outcome
+
+    def is_unchanged(self, pipeline: Pipeline) -> bool:
+        """The file is hashed again only if it has been written to. May raise MediaError."""
+        with open_source(self.source, pipeline.plan.deployment.limits) as file:
+            state = None
+            if isinstance(self.source, str | os.PathLike):
+                stat = os.fstat(file.fileno())
+                state = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+            if not self._checked or self._checked[0] != state:
+                self._checked = state, self._sha256 in (None, sha256_of(file))
+        return self._checked[1]
 
 
 class ItemSide:
     """Pictures come from the item's source file if it is unchanged, or else from thumbnails."""
 
-    def __init__(self, engine: Engine, record: StoredItem) -> None:
-        self.engine, self.record = engine, record
+    def __init__(self, engine: Engine, pipeline: Pipeline, stored: StoredItem, track: int) -> None:
+        self._catalog, self._pipeline = engine.catalog, pipeline
+        self.stored, self._track = stored, track
+        self._file = KnownFile(stored.source, stored.sha256) if stored.source else None
 
     def still(self, seconds: float) -> Still:
-        if isinstance(self._file, FileSide):
-            return self._file.still(seconds)
-        if len(thumbnails := self.rows(THUMBNAILS, (seconds - 2, seconds + 2))):
-            return Still(*thumbnail_at(thumbnails, seconds))
-        raise MediaError(f"{self._file} The store keeps no thumbnails of it.")
+        try:
+            return self._file_side().still(seconds)
+        except MediaError as error:
+            if picture := self._catalog.thumbnails.nearest(self.stored.key, self._track, seconds):
+                return Still(picture.seconds, picture.jpeg)
+            raise MediaError(f"{error} The store keeps no thumbnails of it.") from error
 
     def rows(self, stream: Stream, span: Span) -> Embeddings:
-        with self.engine.lock:
-            return self.engine.catalog.features.rows(self.record.key, stream, *span)
+        return self._catalog.features.rows(self.stored.key, stream, span, self._track)
 
-    @cached_property
-    def _file(self) -> FileSide | str:
-        if self.record.item.is_hash_list:
-            return "it is a list of hashes."
-        source, limits = self.record.source, self.engine.plan.deployment.limits
-        try:
-            with open_unchanged(source, self.record.sha256, limits):
-                return FileSide(self.engine, source or "")
-        except MediaError as error:
-            return str(error)
+    def _file_side(self) -> FileSide:
+        if PICTURES not in self.stored.coverage:
+            raise MediaError("it is a list of hashes.")
+        if self._file is None:
+            raise MediaError("it was added without a file.")
+        if not is_rereadable(self._file.source):
+            raise MediaError("its source file cannot be reached.")
+        if not self._file.is_unchanged(self._pipeline):
+            raise MediaError("its source file has changed since it was added.")
+        return FileSide(self._pipeline, self._file.source, self._track)
 
 
 class MissingSide:

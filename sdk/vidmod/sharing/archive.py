@@ -5,33 +5,38 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from vidmod._support.atomic_write import check_output, replacing
-from vidmod.banks import adding
+from vidmod.banks.advice import with_advice
+from vidmod.banks.committing import Request, bank_item, prepare
 from vidmod.banks.settings import changed_bank
 from vidmod.engine import Engine
-from vidmod.matching.scope import Scopes
 from vidmod.results import Added, Bank, Failed, Item
-from vidmod.storage.catalog import StoredItem
-from vidmod.storage.chunks import MOST_CHUNK_BYTES, Spool, unpack
-from vidmod_core import DeploymentError, Embeddings, ItemError, QueryError
+from vidmod.storage.catalog import Catalog, StoredItem
+from vidmod.storage.chunks import MOST_CHUNK_BYTES, unpack
+from vidmod.storage.coverage import HASH_LIST, PICTURES, complete, is_checkable
+from vidmod.storage.provenance import components_of, differences
+from vidmod.storage.spool import Spool
+from vidmod.storage.tracks import track_at
+from vidmod_core import DeploymentError, Embeddings, ItemError, QueryError, StoreError
 from vidmod_core.plan import Plan, Stream
 
 MAGIC = b"PK\3\4"
 _MANIFEST = "manifest.json"
 _MOST_MANIFEST_BYTES = 256 << 20
+_MOST_TRACKS = 64
 _DAMAGE = (zipfile.BadZipFile, zlib.error, SafetensorError, OSError, EOFError, RuntimeError)
 
 
 class _Entry(BaseModel):
     item: Item
     sha256: str
-    chunks: dict[str, int]  # how many, by recipe
+    chunks: dict[str, int]  # For each stream that the item has, by recipe: its number of chunks.
 
 
 class _Manifest(BaseModel):
@@ -39,24 +44,35 @@ class _Manifest(BaseModel):
     bank: Bank
     recipes: set[str]
     items: list[_Entry]
+    components: dict[str, dict[str, Any]] = {}  # what made the features, for messages
+
+
+def items_to_export(catalog: Catalog, bank: str) -> list[StoredItem]:
+    if not (items := catalog.items_in(catalog.bank_keys([bank]))):
+        raise StoreError(f'bank "{bank}" is empty. `vidmod add` a video to it.')
+    return items
 
 
 def export_features(engine: Engine, bank: str, path: Path) -> int:
     """No source path and no thumbnail goes in. Returns the number of items."""
     check_output(path, (".zip",))
-    catalog, recipes, entries = engine.catalog, engine.plan.recipes, []
-    with engine.lock, catalog.database.snapshot():
-        ((key, settings),) = Scopes(catalog).named([bank]).banks.items()
+    plan, entries = engine.pipeline().plan, []
+    with engine.snapshot(plan) as catalog:
+        items = items_to_export(catalog, bank)
         with replacing(path, 0o600) as file, zipfile.ZipFile(file, "w") as archive:
-            for number, record in enumerate(catalog.records_in([key])):
-                counts = dict.fromkeys(sorted(recipes), 0)
+            for number, stored in enumerate(items):
+                counts = dict.fromkeys(sorted(plan.recipes & stored.coverage), 0)
                 for recipe in counts:
-                    for chunk in catalog.features.chunks(record.key, recipe):
+                    for chunk in catalog.features.chunks(stored.key, recipe):
                         archive.writestr(f"{number}/{recipe}/{counts[recipe]}", chunk.data)
                         counts[recipe] += 1
-                entries.append(_Entry(item=record.item, sha256=record.sha256, chunks=counts))
+                entries.append(_Entry(item=stored.item, sha256=stored.sha256, chunks=counts))
             manifest = _Manifest(
-                format="vidmod-features-1", bank=settings, recipes=recipes, items=entries
+                format="vidmod-features-1",
+                bank=catalog.banks()[items[0].bank_key],
+                recipes=plan.recipes,
+                items=entries,
+                components={name: dict(value) for name, value in components_of(plan).items()},
             )
             archive.writestr(_MANIFEST, manifest.model_dump_json())
     return len(entries)
@@ -71,11 +87,15 @@ def import_features(
     except (*_DAMAGE, KeyError, ValueError) as error:
         raise QueryError("not a whole export of vidmod's features. Get a complete copy.") from error
     with archive:
-        if not engine.plan.recipes <= manifest.recipes:
-            raise DeploymentError(
+        plan = engine.pipeline().plan
+        if not plan.recipes <= manifest.recipes:
+            lines = [
                 f"{path} was made with another deployment, so its features cannot be compared "
-                "with this store's. Make the store from the exporter's deployment.toml."
-            )
+                "with this store's.",
+                *differences(manifest.components, plan),
+                "Make the store from the exporter's deployment.toml.",
+            ]
+            raise DeploymentError("\n  ".join(lines))
         name = manifest.bank.name if bank is None else bank
         changes = {"name": name, "purpose": purpose or manifest.bank.purpose, "thumbnails": False}
         new_bank = changed_bank(manifest.bank, changes)
@@ -84,43 +104,45 @@ def import_features(
             raise QueryError("it involves an allow-list. Say what the bank is for with --purpose.")
         for number, entry in enumerate(manifest.items):
             try:
-                request = adding.prepare(
-                    name, entry.item.item, entry.item.metadata, purpose, overwrite
-                )
+                request = prepare(name, entry.item.item, entry.item.metadata, purpose, overwrite)
                 request = replace(
                     request, bank=new_bank, has_pictures=False, brings_exceptions=True
                 )
-                yield _import(engine, archive, number, entry, request)
+                added = _import(engine, plan, archive, number, entry, request)
+                yield with_advice(engine, added, only_clears=True)
             except ItemError as error:
                 yield Failed(source=f"{path}: {entry.item.item}", error=str(error))
 
 
 def _allows(engine: Engine, bank: Bank) -> bool:
-    with engine.lock:
-        return "allowlist" in (bank.purpose, (engine.catalog.bank(bank.name) or bank).purpose)
+    return "allowlist" in (bank.purpose, (engine.catalog.bank(bank.name) or bank).purpose)
 
 
 def _import(
-    engine: Engine, archive: zipfile.ZipFile, number: int, entry: _Entry, request: adding.Request
+    engine: Engine,
+    plan: Plan,
+    archive: zipfile.ZipFile,
+    number: int,
+    entry: _Entry,
+    request: Request,
 ) -> Added:
+    origin = HASH_LIST if entry.item.is_hash_list else PICTURES
+    coverage = complete(origin, plan) & {origin, *entry.chunks}
+
     def describe(spool: Spool, _: bool) -> float:
-        for stream in _streams(engine.plan, entry.item):
-            for part in range(entry.chunks.get(stream.recipe, 0)):
-                spool.append(
-                    stream.recipe, _rows(archive, f"{number}/{stream.recipe}/{part}", stream)
-                )
+        for stream in {s.recipe: s for s in plan.stored if s.recipe in coverage}.values():
+            for part in range(entry.chunks[stream.recipe]):
+                spool.append(stream, _rows(archive, f"{number}/{stream.recipe}/{part}", stream))
         return entry.item.seconds
 
     if not (entry.sha256.isalnum() and entry.sha256.isascii() and 0 <= entry.item.seconds < 1e7):
         raise ItemError("its entry is damaged. Get a complete copy.")
+    if coverage == {origin} or (entry.item.enabled and not is_checkable(coverage, plan)):
+        raise ItemError("no lane of this deployment reads the features that it comes with.")
     item = entry.item.model_copy(update={"bank": request.item.bank, "added": request.item.added})
-    return adding.bank_item(engine, StoredItem(item, entry.sha256), request, describe)
-
-
-def _streams(plan: Plan, item: Item) -> list[Stream]:
-    if item.is_hash_list and not any(lane.hash_lists for lane in plan.deployment.lanes.values()):
-        raise ItemError("it is a hash list, and no lane of this deployment reads those.")
-    return list({stream.recipe: stream for stream in plan.stored}.values())
+    return bank_item(
+        engine, plan, StoredItem(item, entry.sha256, None, coverage), request, describe
+    )
 
 
 def _rows(archive: zipfile.ZipFile, name: str, stream: Stream) -> Embeddings:
@@ -128,6 +150,8 @@ def _rows(archive: zipfile.ZipFile, name: str, stream: Stream) -> Embeddings:
         rows = unpack(_member(archive, name, MOST_CHUNK_BYTES), stream.space)
         columns = rows.starts, rows.ends, rows.biases
         if rows.fault(stream.kind) or any(c.ndim != 1 or not np.isfinite(c).all() for c in columns):
+            raise ValueError(name)
+        if track_at(rows.ends.max(initial=0))[0] >= _MOST_TRACKS:
             raise ValueError(name)
     except (*_DAMAGE, KeyError, TypeError, ValueError, IndexError) as error:
         raise ItemError("its features are damaged. Get a complete copy.") from error

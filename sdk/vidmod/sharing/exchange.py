@@ -1,13 +1,13 @@
 """Exporting and importing, in whichever format."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
-from vidmod.banks import adding
+from vidmod.banks.committing import prepare
 from vidmod.engine import Engine
-from vidmod.media.sources import PathLike, as_text
+from vidmod.media.sources import as_text
+from vidmod.media.walk import Files, list_files
 from vidmod.results import Added, Failed
 from vidmod.sharing import archive, hashes
 from vidmod_core import ItemError, QueryError
@@ -25,42 +25,24 @@ def export_bank(engine: Engine, bank: str, path: Path, format: ExportFormat) -> 
 
 
 def import_all(
-    engine: Engine, paths: Iterable[PathLike], bank: str | None, purpose: str | None, replace: bool
+    engine: Engine, paths: Files, bank: str | None, purpose: str | None, replace: bool
 ) -> Iterator[Added | Failed]:
     taken: set[str] = set()
-    for path, name in (found for given in paths for found in _files(given)):
+    for entry in list_files(paths, lambda path: not path.name.startswith("."), "files").entries:
+        path = entry.path
         try:
+            if entry.error:
+                raise QueryError(entry.error)
             with path.open("rb") as file:
                 is_archive = file.read(len(archive.MAGIC)) == archive.MAGIC
             if is_archive:
                 yield from archive.import_features(engine, path, bank, purpose, replace)
                 continue
-            id = hashes.id_of_list(name)
-            request = adding.prepare(
-                bank or "default", id, None, purpose, replace and id not in taken
-            )
+            id = hashes.id_of_list(entry.id)
+            request = prepare(bank or "default", id, None, purpose, replace and id not in taken)
             yield hashes.import_list(engine, path, request)
             taken.add(id)
-        except IsADirectoryError:
-            yield Failed(source=as_text(path), error="holds no files. Check the path.")
         except OSError as error:
             yield Failed(source=as_text(path), error=f"cannot be read: {error.strerror}.")
         except (ItemError, QueryError) as error:
             yield Failed(source=as_text(path), error=str(error))
-
-
-def _files(given: PathLike) -> list[tuple[Path, str]]:
-    """Each file with its name below the folder given. Hidden files are left out."""
-    if given == "":
-        raise QueryError("a path is empty. Name a file or a folder.")
-    root = Path(given)
-    unreadable: list[OSError] = []
-    paths = [
-        Path(folder, name)
-        for folder, _, names in (os.walk(root, onerror=unreadable.append) if root.is_dir() else ())
-        for name in names
-        if not name.startswith(".")
-    ]
-    paths += [Path(error.filename) for error in unreadable]
-    named = [(path, as_text(path.relative_to(root).as_posix())) for path in sorted(paths)]
-    return named or [(root, as_text(root.name))]

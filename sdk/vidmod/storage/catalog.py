@@ -1,7 +1,8 @@
 """The catalog's banks and items: the source of truth, from which indexes are derived."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,37 +10,49 @@ from typing import Any
 import sqlalchemy as sa
 
 from vidmod.results import Bank, Item
-from vidmod.storage.chunks import Chunk
+from vidmod.storage.coverage import Coverage, trimmed
 from vidmod.storage.database import Database
 from vidmod.storage.features import Features
-from vidmod.storage.schema import banks, items, pending
+from vidmod.storage.schema import banks, coverages, items, pending
+from vidmod.storage.thumbnails import Thumbnails
 from vidmod_core import ItemError, StoreError
 from vidmod_core.errors import suggest
+
+_ITEMS = (
+    sa.select(items, banks.c.name.label("bank"), items.c.id.label("item"), coverages.c.features)
+    .join(banks)
+    .join(coverages, coverages.c.key == items.c.coverage_key)
+)
+_HOLDS = sa.exists().where(items.c.bank_key == banks.c.key, items.c.coverage_key == coverages.c.key)
+_PAIRS = sa.select(banks.c.key, coverages.c.features).join(coverages, sa.true())
+_HELD, _ENABLED = _PAIRS.where(_HOLDS), _PAIRS.where(_HOLDS.where(items.c.enabled == sa.true()))
 
 
 @dataclass(frozen=True)
 class StoredItem:
-    """An item with its origin, and the keys that the indexes know it by."""
+    """An item with its origin, its features, and the keys that the indexes know it by."""
 
     item: Item
     sha256: str
     source: Path | None = None
+    coverage: Coverage = frozenset()
     key: int = 0
     bank_key: int = 0
 
 
 class Catalog:
     def __init__(self, database: Database) -> None:
-        self.database, self.features = database, Features(database)
+        self.database = database
+        self.features, self.thumbnails = Features(database), Thumbnails(database)
 
     def banks(self, *, counted: bool = False) -> dict[int, Bank]:
-        """Every bank, by its key. Only if `counted` do they say how much they hold."""
+        """Every bank, by its key. They say how much they hold only if `counted`."""
         query = sa.select(banks).order_by(banks.c.name)
         if counted:
             count = sa.func.count(items.c.key).label("items")
             seconds = sa.func.coalesce(sa.func.sum(items.c.seconds), 0).label("seconds")
             query = query.add_columns(count, seconds).outerjoin(items).group_by(banks.c.key)
-        return {row.key: Bank.model_validate(row._asdict()) for row in self._all(query)}
+        return {row.key: Bank.model_validate(row._asdict()) for row in self.database.rows(query)}
 
     def bank_keys(self, names: Iterable[str]) -> list[int]:
         """Raises StoreError for a name that no bank has."""
@@ -58,95 +71,136 @@ class Catalog:
             if not sql.execute(banks.update().where(banks.c.name == bank.name), values).rowcount:
                 sql.execute(banks.insert(), values)
 
-    def holding(self, *, hash_lists: bool) -> set[int]:
-        """The keys of the banks that hold a hash list; or else, a video or picture."""
-        holds = sa.exists().where(
-            items.c.bank_key == banks.c.key, items.c.is_hash_list == hash_lists
-        )
-        return {row.key for row in self._all(sa.select(banks.c.key).where(holds))}
+    def remove_bank(self, key: int) -> None:
+        """Delete a bank and all its items."""
+        of_bank = items.c.bank_key == key
+        with self.database.transaction() as sql:
+            notes = sa.select(items.c.key).where(of_bank)
+            sql.execute(pending.insert().from_select(["item_key"], notes))
+            sql.execute(items.delete().where(of_bank))
+            sql.execute(banks.delete().where(banks.c.key == key))
+
+    def coverages_by_bank(self, *, only_enabled: bool) -> dict[int, set[Coverage]]:
+        """For the key of each bank that holds any items, the coverages that they have."""
+        found = defaultdict(set)
+        for key, features in self.database.rows(_ENABLED if only_enabled else _HELD):
+            found[key].add(_coverage(features))
+        return dict(found)
+
+    def coverages(self) -> dict[int, Coverage]:
+        return {key: _coverage(text) for key, text in self.database.rows(sa.select(coverages))}
+
+    def trim_features(self, recipes: Set[str]) -> None:
+        """Delete the streams of other recipes, from the items that no longer need them."""
+        with self.database.transaction() as sql:
+            for key, coverage in self.coverages().items():
+                if (kept := trimmed(coverage, recipes)) != coverage:
+                    self.features.keep_only(kept, key)
+                    moved = items.update().where(items.c.coverage_key == key)
+                    sql.execute(moved.values(coverage_key=self._coverage_key(kept)))
+                    sql.execute(coverages.delete().where(coverages.c.key == key))
 
     def holds_at_least(self, bank_key: int, count: int) -> bool:
         query = sa.select(items.c.key).where(items.c.bank_key == bank_key).limit(count)
-        return len(self._all(query)) == count
+        return len(self.database.rows(query)) == count
 
     def disabled(self) -> set[int]:
         query = sa.select(items.c.key).where(items.c.enabled == sa.false())
-        return {row.key for row in self._all(query)}
+        return {row.key for row in self.database.rows(query)}
 
-    def records(self, keys: Collection[int] | None = None) -> list[StoredItem]:
+    def items(self, keys: Collection[int] | None = None) -> list[StoredItem]:
+        """The items with these keys that still exist, or all items, by bank and id."""
         if keys is None:
-            return self._records(sa.true())
+            return self._sorted(sa.true())
         listed: Any = sa.bindparam("keys", list(keys), expanding=True, literal_execute=True)
-        return self._records(items.c.key.in_(listed))
+        return self._sorted(items.c.key.in_(listed))
 
-    def records_in(self, bank_keys: Collection[int]) -> list[StoredItem]:
-        return self._records(items.c.bank_key.in_(bank_keys))
+    def items_in(self, bank_keys: Collection[int]) -> list[StoredItem]:
+        return self._sorted(items.c.bank_key.in_(bank_keys))
+
+    def page(
+        self, bank_key: int, after_id: str, prefix: str, enabled: bool | None, size: int
+    ) -> list[StoredItem]:
+        """The next items of a bank, in the order of the characters of their ids."""
+        id = items.c.id.collate("C") if self.database.is_shared else items.c.id
+        query = _ITEMS.where(items.c.bank_key == bank_key, id > after_id)
+        if prefix:
+            query = query.where(id >= prefix, sa.func.substr(id, 1, len(prefix)) == prefix)
+        if enabled is not None:
+            query = query.where(items.c.enabled == enabled)
+        return list(map(_stored_item, self.database.rows(query.order_by(id).limit(size))))
 
     def find(self, bank: str, id: str) -> StoredItem | None:
         if not (is_storable(bank) and is_storable(id)):
             return None
-        return next(iter(self._records((banks.c.name == bank) & (items.c.id == id))), None)
+        return next(iter(self._sorted((banks.c.name == bank) & (items.c.id == id))), None)
 
     def get(self, bank: str, id: str) -> StoredItem:
-        if record := self.find(bank, id):
-            return record
+        if stored := self.find(bank, id):
+            return stored
         raise ItemError(f'bank "{bank}" has no such item as "{id}". `vidmod list` shows the ids.')
 
-    def put(self, record: StoredItem, features: Iterable[Chunk]) -> StoredItem:
-        """Add an item to a bank that exists."""
-        (bank_key,) = self.bank_keys([record.item.bank])
+    def put(self, stored: StoredItem) -> StoredItem:
+        """Add an item to a bank that exists. Its features must follow in the same commit."""
+        (bank_key,) = self.bank_keys([stored.item.bank])
         with self.database.transaction() as sql:
-            new = items.insert().values(bank_key=bank_key, **_values(record))
-            key = sql.execute(new.returning(items.c.key)).scalar_one()
+            key = _insert(sql, items, bank_key=bank_key, **self._values(stored))
             sql.execute(pending.insert().values(item_key=key))
-            self.features.put(key, features)
-        return replace(record, key=key, bank_key=bank_key)
+        return replace(stored, key=key, bank_key=bank_key)
 
-    def update(self, record: StoredItem) -> None:
+    def update(self, stored: StoredItem) -> None:
         with self.database.transaction() as sql:
-            sql.execute(items.update().where(items.c.key == record.key).values(**_values(record)))
+            sql.execute(items.update().where(items.c.key == stored.key), self._values(stored))
 
-    def remove(self, record: StoredItem) -> None:
+    def remove(self, stored: StoredItem) -> None:
         with self.database.transaction() as sql:
-            sql.execute(items.delete().where(items.c.key == record.key))
-            sql.execute(pending.insert().values(item_key=record.key))
+            sql.execute(items.delete().where(items.c.key == stored.key))
+            sql.execute(pending.insert().values(item_key=stored.key))
 
     def pending(self) -> dict[int, int]:
         """The changes that the indexes may not show yet: for each, the key of its item."""
-        return {row.key: row.item_key for row in self._all(sa.select(pending))}
+        return dict(self.database.rows(sa.select(pending)))
 
-    def clear_pending(self, changes: Iterable[int]) -> None:
+    def clear_pending(self, changes: Collection[int]) -> None:
         done = pending.delete().where(pending.c.key == sa.bindparam("change"))
         with self.database.transaction() as sql:
             for change in changes:
                 sql.execute(done, {"change": change})
 
-    def _records(self, where: sa.ColumnElement[bool]) -> list[StoredItem]:
-        query = sa.select(items, banks.c.name.label("bank"), items.c.id.label("item")).join(banks)
-        found = [
-            StoredItem(
-                Item.model_validate(row._asdict()),
-                row.sha256,
-                Path(os.fsdecode(row.source)) if row.source else None,
-                row.key,
-                row.bank_key,
-            )
-            for row in self._all(query.where(where))
-        ]
-        return sorted(found, key=lambda record: (record.item.bank, record.item.item))
+    def _sorted(self, where: sa.ColumnElement[bool]) -> list[StoredItem]:
+        found = map(_stored_item, self.database.rows(_ITEMS.where(where)))
+        return sorted(found, key=lambda stored: (stored.item.bank, stored.item.item))
 
-    def _all(self, query: sa.Select[Any]) -> list[Any]:
+    def _values(self, stored: StoredItem) -> dict[str, Any]:
+        return stored.item.model_dump(mode="json", exclude={"bank", "item"}) | {
+            "id": stored.item.item,
+            "sha256": stored.sha256,
+            "source": os.fsencode(stored.source) if stored.source else None,
+            "coverage_key": self._coverage_key(stored.coverage),
+        }
+
+    def _coverage_key(self, coverage: Coverage) -> int:
+        text = " ".join(sorted(coverage))
         with self.database.transaction() as sql:
-            return list(sql.execute(query))
+            key = sql.scalar(sa.select(coverages.c.key).where(coverages.c.features == text))
+            return key or _insert(sql, coverages, features=text)
 
 
 def is_storable(name: str) -> bool:
     return name == name.encode(errors="replace").decode() and "\0" not in name
 
 
-def _values(record: StoredItem) -> dict[str, Any]:
-    return record.item.model_dump(mode="json", exclude={"bank", "item"}) | {
-        "id": record.item.item,
-        "sha256": record.sha256,
-        "source": os.fsencode(record.source) if record.source else None,
-    }
+def _insert(sql: sa.Connection, table: sa.Table, **values: Any) -> int:
+    """Returns the new row's key. An explicit RETURNING clause would need SQLite 3.35."""
+    key: Any = sql.execute(table.insert().values(**values)).inserted_primary_key
+    return int(key[0])
+
+
+def _coverage(text: str) -> Coverage:
+    return frozenset(text.split())
+
+
+def _stored_item(row: Any) -> StoredItem:
+    source = Path(os.fsdecode(row.source)) if row.source else None
+    item = Item.model_validate(row._asdict())
+    return StoredItem(item, row.sha256, source, _coverage(row.features), row.key, row.bank_key)

@@ -1,50 +1,76 @@
-"""Connections and transactions, on SQLite or PostgreSQL. Callers take turns."""
+"""Transactions on the catalog. `sqlite.py` and `postgresql.py` hold what differs between them."""
 
-import os
+import logging
+import threading
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from vidmod.storage import migrations
 from vidmod.storage.schema import FORMAT_VERSION, settings, tables
 from vidmod_core import StoreError
 
-_WAIT_SECONDS = 300
-_CREATION_LOCK, _REINDEX_LOCK = 0x7669646D6F64, 0x7669646D6F65  # "vidmod", and the next
+log = logging.getLogger(__name__)
+WAIT_SECONDS = 300
+_SETTINGS = sa.select(settings.c.name, settings.c.value)
 
 
-class Database:
-    def __init__(self, place: Path | str) -> None:
-        """`place` is an SQLite file, or the URL of a PostgreSQL database."""
-        self.place, self.is_shared = place, isinstance(place, str)
-        self._engine = _postgresql(place) if isinstance(place, str) else _sqlite(place)
-        self._current: sa.Connection | None = None
+class Database(ABC):
+    """Safe to use from many threads, since each thread has its own transaction."""
+
+    is_shared = False  # whether other hosts use it too
+    is_read_only = False
+    remedy: str  # what a user can do when it fails
+
+    def __init__(self, place: Path | str, engine: sa.Engine) -> None:
+        self.place, self._engine = place, engine
+        self._thread = threading.local()
+
+    def open(self) -> None:
+        """Raise StoreError unless the catalog can be read and has the current format."""
+        self.settings()
 
     def close(self) -> None:
         self._engine.dispose()
 
     def create(self, values: Mapping[str, Any]) -> None:
-        """Make the tables, unless another host has."""
-        fresh = {"format_version": FORMAT_VERSION, "store_id": uuid.uuid4().hex, "revision": ""}
-        with self.transaction() as sql:
-            if self.is_shared:
-                sql.execute(sa.select(sa.func.pg_advisory_xact_lock(_CREATION_LOCK)))
+        """Make the tables, unless another host has made them."""
+        fresh = {
+            "format_version": FORMAT_VERSION,
+            "store_id": uuid.uuid4().hex,
+            "revision": "",
+            "abandoned": {},
+        }
+        with self._changing_tables() as sql:
             if not sa.inspect(sql).has_table(settings.name):
                 tables.create_all(sql, checkfirst=False)
                 rows = [{"name": k, "value": v} for k, v in {**fresh, **values}.items()]
                 sql.execute(settings.insert(), rows)
 
+    def migrate(self) -> list[str]:
+        """Upgrade the tables to the current format in one commit. Returns what was done."""
+        if self._format() == FORMAT_VERSION:
+            return []
+        with self._changing_tables() as sql:
+            # The format is read again, since another process may have upgraded it meanwhile.
+            steps = migrations.upgrade(sql, self._format())
+            self.set("format_version", FORMAT_VERSION)
+        for step in steps:
+            log.info("upgraded %s to %s", self.place, step)
+        return steps
+
     def settings(self) -> dict[str, Any]:
-        with self.transaction() as sql:
-            found = dict(sql.execute(sa.select(settings.c.name, settings.c.value)).all())
-        if (version := found.get("format_version")) != FORMAT_VERSION:
+        found = self._settings()
+        if (version := found["format_version"]) != FORMAT_VERSION:
             raise StoreError(
-                f"{self.place} has format {version}, and this vidmod reads {FORMAT_VERSION}. "
-                "Upgrade vidmod, or open it with the one that made it."
+                f"{self.place} has format {version}, and this vidmod uses {FORMAT_VERSION}. "
+                "Upgrade vidmod on every host that uses the store, and run `vidmod migrate`."
             )
         return found
 
@@ -52,115 +78,110 @@ class Database:
         with self.transaction() as sql:
             sql.execute(settings.update().where(settings.c.name == name).values(value=value))
 
+    def check_writable(self) -> None:
+        if self.is_read_only:
+            raise StoreError(
+                f"{self.place} is read-only, so it can answer questions but cannot be changed. "
+                "Make the store's folder writable."
+            )
+
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One commit. Writers take turns, so what is read inside stays true."""
-        with self.transaction():
+        """One commit that changes banks or items.
+
+        Writers take turns, so whatever is read inside the block stays true until it ends.
+        """
+        self.check_writable()
+        with self.transaction() as sql:
+            self._limit_waiting(sql)
             self.set("revision", uuid.uuid4().hex)
             yield
 
-    @contextmanager
-    def indexing(self) -> Iterator[None]:
-        """For writing the indexes. Hosts take turns at that, but can still write the catalog."""
-        with self.transaction() as sql:
-            if self.is_shared:
-                sql.execute(
-                    settings.select().where(settings.c.name == "store_id").with_for_update()
-                )
-            yield
-
-    @contextmanager
-    def reindexing(self) -> Iterator[None]:
-        """The turn to reindex a shared store, which lasts over many commits."""
-        if not self.is_shared:
-            yield
-            return
-        with self._reporting(), self._engine.begin() as sql:
-            if not sql.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_REINDEX_LOCK))):
-                raise StoreError("another process is reindexing this store. Wait for it to finish.")
-            yield
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Reads that another process's commit cannot come between."""
-        with self.transaction("REPEATABLE READ" if self.is_shared else None) as sql:
-            if not self.is_shared:
-                sql.exec_driver_sql("BEGIN")  # which Python's driver sends only before a write
-            yield
+    def wait_for_writers(self) -> None:
+        """Return once every commit that is under way has ended."""
+        if not self.is_read_only:
+            unchanged = settings.update().values(value=settings.c.value)
+            with self.transaction() as sql:
+                self._limit_waiting(sql)
+                sql.execute(unchanged.where(settings.c.name == "revision"))
 
     @contextmanager
     def transaction(self, isolation: Any = None) -> Iterator[sa.Connection]:
-        """A new transaction, or the one that is open."""
-        if self._current is not None:
+        """A new transaction, or the one that this thread has open."""
+        if (current := getattr(self._thread, "connection", None)) is not None:
             with self._reporting():
-                yield self._current
+                yield current
             return
-        with self._reporting(), self._engine.connect() as connection:
+        with self._reporting(), self._connection() as connection:
             if isolation:
                 connection.execution_options(isolation_level=isolation)
             try:
                 with connection.begin():
-                    self._current = connection
+                    self._thread.connection = connection
                     yield connection
             finally:
-                self._current = None
+                self._thread.connection = None
 
-    def size_bytes(self) -> int:
-        if isinstance(self.place, Path):
-            return self.place.stat().st_size
-        sizes = (sa.func.pg_total_relation_size(name) for name in tables.tables)
+    def rows(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> list[Any]:
         with self.transaction() as sql:
-            return int(sum(sql.execute(sa.select(*sizes)).one()))
+            return list(sql.execute(query, values))
 
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[object]:
+        """All reads in the block see the catalog as it was at the first of them."""
+
+    @abstractmethod
+    def indexing(self) -> AbstractContextManager[object]:
+        """The turn to write the indexes. Others can still write the catalog meanwhile."""
+
+    @abstractmethod
+    def reindexing(self, wait_seconds: float) -> AbstractContextManager[bool]:
+        """The turn to build or erase a generation of indexes. Gives False if it stays taken."""
+
+    @abstractmethod
+    def erase_deleted(self) -> None:
+        """Overwrite what earlier commits deleted, as far as the database allows."""
+
+    @abstractmethod
+    def size_bytes(self) -> int: ...
+
+    @abstractmethod
     def damage(self) -> list[str]:
-        """What SQLite finds wrong with its file."""
-        with self.transaction() as sql:
-            if self.is_shared:
-                return []
-            lines: Iterable[str] = sql.exec_driver_sql("PRAGMA quick_check(3)").scalars()
-            return [line for line in lines if line != "ok"]
+        """What the database finds wrong with its own files."""
+
+    @abstractmethod
+    def _changing_tables(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that may create or alter tables, and that no other writer overlaps."""
+
+    @abstractmethod
+    def _limit_waiting(self, sql: sa.Connection) -> None:
+        """Keep this transaction from waiting for another's lock for over WAIT_SECONDS."""
+
+    def _connection(self) -> AbstractContextManager[sa.Connection]:
+        return self._engine.connect()
+
+    def _format(self) -> int:
+        return int(self._settings()["format_version"])
+
+    def _settings(self) -> dict[str, Any]:
+        found = dict(self.rows(_SETTINGS))
+        if (version := found.get("format_version")) not in range(
+            migrations.OLDEST_FORMAT, FORMAT_VERSION + 1
+        ):
+            raise StoreError(
+                f"{self.place} has format {version}, and this vidmod reads formats "
+                f"{migrations.OLDEST_FORMAT} to {FORMAT_VERSION}. "
+                "Upgrade vidmod, or open the store with the version that made it."
+            )
+        return found
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
         except (sa.exc.DBAPIError, zlib.error) as error:
-            reason = str(getattr(error, "orig", error)).partition("\n")[0]
-            remedy = (
-                "Check the server, and $VIDMOD_CATALOG_PASSWORD."
-                if self.is_shared
-                else "Check the disk and its permissions, or restore the file from a backup."
-            )
-            raise StoreError(f"the catalog {self.place} failed: {reason}. {remedy}") from error
+            raise self._failure(error) from error
 
-
-def _sqlite(path: Path) -> sa.Engine:
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA secure_delete = ON")
-
-    url = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, hide_parameters=True)
-    sa.event.listen(engine, "connect", configure)
-    return engine
-
-
-def _postgresql(url: str) -> sa.Engine:
-    arguments = {
-        "password": os.environ.get("VIDMOD_CATALOG_PASSWORD"),
-        "connect_timeout": 10,
-        "keepalives_idle": 30,
-        "tcp_user_timeout": 60_000,
-        "options": f"-c lock_timeout={_WAIT_SECONDS}s -c tcp_keepalives_idle=30",
-    }
-    try:
-        return sa.create_engine(
-            sa.make_url(url).set(drivername="postgresql+psycopg"),
-            connect_args=arguments,
-            pool_pre_ping=True,
-            hide_parameters=True,
-        )
-    except ImportError as error:
-        raise StoreError("PostgreSQL needs psycopg. Install vidmod's extra `postgres`.") from error
-    except ValueError as error:
-        raise StoreError(f"catalog.url is no URL: {error}.") from error
+    def _failure(self, error: Exception) -> StoreError:
+        reason = str(getattr(error, "orig", error)).partition("\n")[0]
+        return StoreError(f"the catalog {self.place} failed: {reason}. {self.remedy}")

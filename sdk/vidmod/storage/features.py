@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from vidmod.storage.chunks import Chunk, unpack
 from vidmod.storage.database import Database
 from vidmod.storage.schema import chunks, items
-from vidmod_core import Embeddings
+from vidmod.storage.tracks import from_stored, stored_span
+from vidmod_core import Embeddings, Span
 from vidmod_core.plan import Stream
 
+ALWAYS: Span = -math.inf, math.inf
 _OF_ITEM = chunks.c.item_key == sa.bindparam("key"), chunks.c.recipe == sa.bindparam("of")
 _TOUCHING = (
     sa.select(chunks.c.data)
@@ -37,57 +39,40 @@ class Features:
             for chunk in features:
                 sql.execute(chunks.insert(), {"item_key": key, **vars(chunk)})
 
-    def rows(
-        self, key: int, stream: Stream, start: float = -math.inf, end: float = math.inf
-    ) -> Embeddings:
-        """An item's rows that touch a stretch."""
+    def rows(self, key: int, stream: Stream, span: Span = ALWAYS, track: int = 0) -> Embeddings:
+        """The rows of an item that touch a span of one of its tracks."""
+        start, end = stored_span(track, span)
         where = {"key": key, "of": stream.recipe, "start": start, "end": end}
         with self.database.transaction() as sql:
             parts = [unpack(d, stream.space, start, end) for d in sql.scalars(_TOUCHING, where)]
-        return Embeddings.join(parts) if parts else Embeddings.empty()
+        return from_stored(track, Embeddings.join(parts)) if parts else Embeddings.empty()
 
     def chunks(self, key: int, recipe: str) -> Iterator[Chunk]:
         after = -1
-        while page := self._page(key, recipe, after):
-            yield from page
+        while page := self.database.rows(_PAGE, {"key": key, "of": recipe, "after": after}):
+            yield from (Chunk(*row) for row in page)
             after = page[-1].first_row
 
-    def row_counts(self, recipe: str, *, hash_lists: bool) -> dict[int, int]:
-        """How many rows of a stream each hash list has; or else, each video or picture."""
+    def row_counts(self, recipe: str, coverage_keys: Collection[int]) -> dict[int, int]:
+        """How many rows of a stream each item has, among the items with these coverages."""
         query = (
             sa.select(chunks.c.item_key, sa.func.sum(chunks.c.row_count))
             .join(items)
-            .where(chunks.c.recipe == recipe, items.c.is_hash_list == hash_lists)
+            .where(chunks.c.recipe == recipe, items.c.coverage_key.in_(coverage_keys))
             .group_by(chunks.c.item_key)
         )
-        with self.database.transaction() as sql:
-            return dict(sql.execute(query).all())
+        return dict(self.database.rows(query))
 
     def shape(self, recipe: str) -> tuple[int, ...] | None:
-        """That of one row of a stream, if any item has rows of it."""
+        """The shape of one row of a stream, if any item has rows of it."""
         query = sa.select(chunks.c.data).where(chunks.c.recipe == recipe).limit(1)
         with self.database.transaction() as sql:
             data = sql.scalar(query)
             return unpack(data, "").vectors.shape[1:] if data else None
 
-    def recipes(self, key: int) -> set[str]:
-        query = sa.select(chunks.c.recipe).where(chunks.c.item_key == key).distinct()
-        with self.database.transaction() as sql:
-            return set(sql.scalars(query))
-
-    def erase(self, recipe: str, bank_key: int) -> None:
-        of_bank = sa.select(items.c.key).where(items.c.bank_key == bank_key)
-        where = chunks.c.recipe == recipe, chunks.c.item_key.in_(of_bank)
+    def keep_only(self, recipes: Collection[str], coverage_key: int) -> None:
+        """Delete the other streams of the items with this coverage."""
+        chosen = sa.select(items.c.key).where(items.c.coverage_key == coverage_key)
+        where = chunks.c.recipe.not_in(recipes), chunks.c.item_key.in_(chosen)
         with self.database.transaction() as sql:
             sql.execute(chunks.delete().where(*where))
-
-    def keep_only(self, recipes: Collection[str]) -> None:
-        with self.database.transaction() as sql:
-            sql.execute(chunks.delete().where(chunks.c.recipe.not_in(recipes)))
-
-    def _page(self, key: int, recipe: str, after: int) -> list[Chunk]:
-        with self.database.transaction() as sql:
-            return [
-                Chunk(*row)
-                for row in sql.execute(_PAGE, {"key": key, "of": recipe, "after": after})
-            ]

@@ -2,29 +2,41 @@
 
 import os
 import shutil
-import tomllib
 import uuid
-from collections.abc import Collection
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from vidmod._support.atomic_write import replacing
-from vidmod.deployments.load import choose_plan
+from vidmod._support.atomic_write import copy_whole, replacing
+from vidmod.deployments.load import choose_plan, read_document
 from vidmod.storage.database import Database
+from vidmod.storage.disk import full_disk_error
+from vidmod.storage.postgresql import PostgresDatabase
+from vidmod.storage.provenance import components_of, differences
+from vidmod.storage.sqlite import open_sqlite
 from vidmod_core import DeploymentError, StoreError
 from vidmod_core.deployment import SharedCatalog
 from vidmod_core.plan import Part, Plan, file_digest
 
 _DRAFT = "catalog.draft"
 _CREATION_LOCK = "creation.lock"
+_ANY_GENERATION = "?" * 32
+
+Settings = Mapping[str, Any]
+"""The catalog's settings, which `schema.py` lists."""
 
 
-def settings_for(plan: Plan, generation: str) -> dict[str, Any]:
-    return {"recipes": sorted(plan.recipes), "layout": plan.layout, "generation": generation}
+def settings_for(plan: Plan, generation: str) -> Settings:
+    return {
+        "recipes": sorted(plan.recipes),
+        "components": components_of(plan),
+        "layout": plan.layout,
+        "generation": generation,
+    }
 
 
 class StoreFolder:
@@ -34,26 +46,9 @@ class StoreFolder:
         self.deployment = path / "deployment.toml"
         self.indexes = path / "indexes"
         self._shared_mark = path / "catalog.shared"
-        self._claim = FileLock(path / "use.lock", timeout=0, thread_local=False)
 
     def exists(self) -> bool:
         return self.catalog.is_file() or self._shared_mark.is_file()
-
-    def claim(self) -> None:
-        """Keep other processes from the indexes of an embedded store, until `release`."""
-        try:
-            if not self._claim.is_locked:
-                self._claim.acquire()
-        except Timeout as error:
-            raise StoreError(
-                f"{self.path} is in use: an embedded store serves one process at a time.\n"
-                "  Wait for the other to finish, use --jobs, or share the store through servers."
-            ) from error
-        except OSError as error:
-            raise StoreError(f"cannot write to {self.path}: {error.strerror}.") from error
-
-    def release(self) -> None:
-        self._claim.release(force=True)
 
     def create(self, plan: Plan, *, unless_exists: bool = False) -> None:
         """The catalog appears last, so a creation that was cut off is simply done again."""
@@ -69,12 +64,13 @@ class StoreFolder:
                 self._write(plan, self.deployment)
                 draft, shared = self.path / _DRAFT, plan.deployment.catalog
                 draft.write_bytes(b"")
-                with closing(Database(shared.url if shared else draft)) as database:
+                database = PostgresDatabase(shared.url) if shared else open_sqlite(draft)
+                with closing(database):
                     database.create(values)
-                    self.check(plan, database)
+                    self._check(plan, database.settings())
                 draft.rename(self._shared_mark if shared else self.catalog)
         except OSError as error:
-            raise StoreError(
+            raise full_disk_error(error, self.path) or StoreError(
                 f"cannot make a store at {self.path}: {error.strerror}. Choose another folder."
             ) from error
 
@@ -82,72 +78,87 @@ class StoreFolder:
         if not self.exists():
             raise StoreError(f"no store at {self.path}. Check the path, or `vidmod add` a video.")
         if self.catalog.is_file():
-            return Database(self.catalog)
+            return open_sqlite(self.catalog)
         try:
-            shared = tomllib.loads(self.deployment.read_text(encoding="utf-8-sig"))["catalog"]
-            return Database(SharedCatalog.model_validate(shared).url)
-        except (OSError, ValueError, KeyError) as error:
+            shared = SharedCatalog.model_validate(read_document(self.deployment)["catalog"])
+        except (ValueError, KeyError) as error:
             raise DeploymentError(
                 f"{self.deployment} must give catalog.url as postgresql://USER@HOST/DATABASE."
             ) from error
+        return PostgresDatabase(shared.url)
 
-    def load(self, database: Database) -> Plan:
+    def load(self, settings: Settings) -> Plan:
         """The store's plan, provided that it still describes the stored features."""
-        self.adopt(database.settings()["generation"])
-        plan = choose_plan(None, self.deployment)
-        if bool(plan.deployment.catalog) != database.is_shared:
+        plan = choose_plan(None, self._adopt(settings["generation"]))
+        if bool(plan.deployment.catalog) == self.catalog.is_file():
             raise DeploymentError(
                 f"{self.deployment}: this store's catalog is its SQLite file. To move it, "
                 "`vidmod export` its banks and `vidmod import` them into a new store."
             )
-        self.check(plan, database)
+        self._check(plan, settings)
         return plan
 
-    def check(self, plan: Plan, database: Database) -> None:
-        """Hosts settle one another's changes, so all must keep the same indexes."""
-        settings = database.settings()
-        self.check_recipes(plan, settings["recipes"])
-        if database.is_shared and settings["layout"] != plan.layout:
-            raise DeploymentError(
-                f"{self.deployment}: its indexes are not those that this store's other hosts use.\n"
-                "  Give every host the same, or move with `vidmod reindex --deployment FILE`."
-            )
-
-    def check_recipes(self, plan: Plan, stored: Collection[str]) -> None:
-        if plan.recipes != set(stored):
-            odd = [f'"{stream.key}"' for stream in plan.stored if stream.recipe not in stored]
-            raise DeploymentError(
-                f"{self.deployment}: {', '.join(odd) or 'the set of stored streams'} is not what "
-                "this store was built with, so the two cannot be compared.\n  Undo the change to "
-                "its stages, weights or plugins, or `vidmod reindex --deployment FILE`. If another "
-                "host has reindexed, `vidmod init` a new folder with its deployment."
-            )
+    def check_recipes(self, plan: Plan, settings: Settings) -> None:
+        """Raise DeploymentError unless the plan makes the features that the store holds."""
+        if plan.recipes == set(stored := settings["recipes"]):
+            return
+        odd = [f'"{stream.key}"' for stream in plan.stored if stream.recipe not in stored]
+        lines = [
+            f"{self.deployment}: {', '.join(odd) or 'the set of stored streams'} is not what this "
+            "store's features were made with, so the two cannot be compared.",
+            *differences(settings["components"], plan),
+            "Undo the change to its stages, weights or plugins, or `vidmod reindex --deployment "
+            "FILE`. If another host has reindexed, `vidmod init` a new folder with its deployment.",
+        ]
+        raise DeploymentError("\n  ".join(lines))
 
     def stage(self, plan: Plan, generation: str) -> None:
         """Write a deployment that takes over once the catalog has moved to this generation."""
-        self._write(plan, self.path / f"deployment.{generation}.toml")
+        try:
+            self._write(plan, self._staged(generation))
+        except OSError as error:
+            raise full_disk_error(error, self.path) or StoreError(
+                f"cannot write to {self.path}: {error.strerror}. Check its permissions."
+            ) from error
 
-    def adopt(self, generation: str) -> None:
-        with suppress(FileNotFoundError):
-            if (staged := self.path / f"deployment.{generation}.toml").exists():
-                staged.replace(self.deployment)
+    def leftovers(self, generation: str) -> list[Path]:
+        """The indexes and staged deployments of other generations."""
+        found = [*self.path.glob(self._staged(_ANY_GENERATION).name), *self.indexes.glob("*")]
+        return [path for path in found if generation not in path.name]
 
-    def tidy(self, generation: str) -> None:
-        """Delete the indexes and deployments that are not in use."""
-        self.adopt(generation)
-        for staged in self.path.glob("deployment.????????????????????????????????.toml"):
-            staged.unlink()
-        for child in self.indexes.glob("*"):
-            if child.name != generation:
-                shutil.rmtree(child, ignore_errors=True)
+    def delete_leftovers(self, generation: str) -> None:
+        for path in self.leftovers(generation):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
 
     def index_bytes(self) -> int:
         total = 0
         for folder, _, names in os.walk(self.indexes):
             for name in names:
-                with suppress(FileNotFoundError):  # an index may be compacting
+                with suppress(FileNotFoundError):  # An index may be compacting its files.
                     total += Path(folder, name).stat().st_size
         return total
+
+    def _staged(self, generation: str) -> Path:
+        return self.path / f"deployment.{generation}.toml"
+
+    def _adopt(self, generation: str) -> Path:
+        """Put this generation's staged deployment in place, if any. Returns the file to read."""
+        staged = self._staged(generation)
+        with suppress(OSError):  # There is usually none, and the folder may be read-only.
+            staged.replace(self.deployment)
+        return staged if staged.exists() else self.deployment
+
+    def _check(self, plan: Plan, settings: Settings) -> None:
+        self.check_recipes(plan, settings)
+        # Hosts finish one another's writes, so they must all keep the same indexes.
+        if plan.deployment.catalog and settings["layout"] != plan.layout:
+            raise DeploymentError(
+                f"{self.deployment}: its indexes are not those that this store's other hosts use.\n"
+                "  Give every host the same, or move with `vidmod reindex --deployment FILE`."
+            )
 
     def _check_vacant(self) -> None:
         names = {child.name for child in self.path.iterdir()} - {"lost+found", ".DS_Store"}
@@ -159,15 +170,13 @@ class StoreFolder:
             raise StoreError(f"{self.path} holds other files. Choose a new or empty folder.")
 
     def _write(self, plan: Plan, path: Path) -> None:
-        """With its defaults and a copy of its weights, so that no upgrade can change it."""
+        """Write a deployment with its defaults and its weights, so that no upgrade changes it."""
         with replacing(path) as file:
-            file.write(tomlkit.dumps(plan.document(self._kept)).encode())
+            file.write(tomlkit.dumps(plan.document(self._keep_weights)).encode())
         if choose_plan(None, path).recipes != plan.recipes:
             raise DeploymentError("an option has a value that TOML cannot hold, such as None.")
 
-    def _kept(self, part: Part, weights: Path) -> str:
+    def _keep_weights(self, part: Part, weights: Path) -> str:
         name = f"weights/{part.component.name}-{file_digest(weights)}{weights.suffix}"
-        (self.path / "weights").mkdir(exist_ok=True)
-        with replacing(self.path / name) as file, weights.open("rb") as original:
-            shutil.copyfileobj(original, file)
+        copy_whole(weights, self.path / name)
         return name

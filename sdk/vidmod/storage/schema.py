@@ -1,13 +1,20 @@
-"""The catalog's tables. A change here, or to a chunk's bytes, needs a new FORMAT_VERSION."""
+"""The catalog's tables. A change here, or to a chunk's bytes, needs a script in `migrations`."""
 
 import sqlalchemy as sa
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 tables = sa.MetaData()
 
-# format_version; store_id; recipes, the digests of what made the stored streams; layout, that of
-# the indexes; generation, which names those in use; and revision, which is new after every change.
+# The settings, by name:
+#   format_version  the FORMAT_VERSION that the tables have
+#   store_id        a random name for the store
+#   revision        a random name that changes whenever a bank or an item does
+#   recipes         the digests of the streams that the deployment stores
+#   components      the components and options behind those streams, to name them in messages
+#   layout          a digest of the indexes that the deployment keeps
+#   generation      the name of the set of indexes in use; `reindex` makes a new set
+#   abandoned       the indexes of other generations, which have yet to be erased
 settings = sa.Table(
     "settings",
     tables,
@@ -23,7 +30,16 @@ banks = sa.Table(
     sa.Column("purpose", sa.String, nullable=False),
     sa.Column("threshold", sa.Double),
     sa.Column("thumbnails", sa.Boolean, nullable=False),
+    sa.Column("excuses", sa.JSON(none_as_null=True)),
     sqlite_autoincrement=True,
+)
+
+# Each distinct set of features that some item has. `coverage.py` says what the names mean.
+coverages = sa.Table(
+    "coverages",
+    tables,
+    sa.Column("key", sa.Integer, primary_key=True),
+    sa.Column("features", sa.String, nullable=False, unique=True),  # sorted, with spaces between
 )
 
 # Keys are never reused, so a row left behind in an index cannot pass for a later item's.
@@ -41,12 +57,14 @@ items = sa.Table(
     sa.Column("excluded", sa.JSON, nullable=False),
     sa.Column("is_hash_list", sa.Boolean, nullable=False),
     sa.Column("added", sa.String, nullable=False),  # ISO 8601
+    sa.Column("tracks", sa.Integer, nullable=False, server_default="1"),
+    sa.Column("coverage_key", sa.Integer, nullable=False, server_default="0"),
     sa.UniqueConstraint("bank_key", "id"),
-    sa.Index("ix_items_forms", "bank_key", "is_hash_list"),
+    sa.Index("ix_items_coverage", "bank_key", "coverage_key", "enabled"),
     sqlite_autoincrement=True,
 )
 
-# Chunks go by recipe, so `reindex` can write another deployment's beside those in use.
+# Chunks are keyed by recipe, so `reindex` can write another deployment's beside those in use.
 chunks = sa.Table(
     "chunks",
     tables,
@@ -58,6 +76,16 @@ chunks = sa.Table(
     sa.Column("end_seconds", sa.Double, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
     sa.Index("ix_chunks_counts", "recipe", "item_key", "row_count"),
+)
+
+thumbnails = sa.Table(
+    "thumbnails",
+    tables,
+    sa.Column("item_key", sa.ForeignKey("items.key", ondelete="CASCADE"), nullable=False),
+    sa.Column("track", sa.Integer, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("jpeg", sa.LargeBinary, nullable=False),
+    sa.Index("ix_thumbnails_moments", "item_key", "track", "seconds"),
 )
 
 # Items that were added or removed, and that the indexes may not show yet. A row is written in the

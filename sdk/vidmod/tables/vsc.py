@@ -26,7 +26,9 @@ class MatchWriter:
     ```
     """
 
-    def __init__(self, path: PathLike, include_weak: bool = False, plain_ids: bool = False) -> None:
+    def __init__(
+        self, path: PathLike, *, include_weak: bool = False, plain_ids: bool = False
+    ) -> None:
         """Create or overwrite the file, and write its header.
 
         `include_weak` also writes the matches that are not flagged, and adds a column `flagged`

@@ -1,5 +1,10 @@
-"""The work on one file, which is the same wherever it runs."""
+"""The work on files, which is the same wherever it runs."""
 
+import os
+import socket
+import threading
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -8,20 +13,24 @@ from vidmod._support.errors import failure_of_one
 from vidmod._support.process import tune_process
 from vidmod._support.progress import Progress, quiet
 from vidmod.banks import adding
+from vidmod.banks.committing import Request
 from vidmod.engine import Engine
 from vidmod.matching import checking
+from vidmod.matching.judging import verdict_of
 from vidmod.results import Added, Failed, Verdict
 from vidmod.storage.folder import StoreFolder
-from vidmod.workers.index_server import Desk, RemoteIndexes
+from vidmod_core import StoreError
+
+_PARENT_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
-class AddJob:
+class AddTask:
     name: str
     path: Path
-    request: adding.Request
+    request: Request
 
-    def work(self, engine: Engine, progress: Progress) -> Added | Failed:
+    def run(self, engine: Engine, progress: Progress) -> Added | Failed:
         return adding.add(engine, self.path, self.request, progress)
 
     def failed(self, problem: str) -> Failed:
@@ -29,41 +38,88 @@ class AddJob:
 
 
 @dataclass(frozen=True)
-class CheckJob:
+class CheckTask:
     name: str
     path: Path
-    banks: list[str] | None
-    include_weak: bool
+    options: checking.CheckOptions
+    deployment: str  # its identity, for a verdict that says only why there was no check
 
-    def work(self, engine: Engine, progress: Progress) -> Verdict:
-        verdict = checking.check(engine, self.path, self.banks, self.include_weak, progress)
-        return verdict.model_copy(update={"query": self.name})
+    def run(self, engine: Engine, progress: Progress) -> Verdict:
+        return checking.check(engine, self.path, self.options, progress, name=self.name)
 
     def failed(self, problem: str) -> Verdict:
-        return Verdict(query=self.name, status="error", error=problem)
+        return verdict_of(self.name, [], self.deployment, problem)
 
 
-Job = AddJob | CheckJob
+Task = AddTask | CheckTask
 Outcome = Added | Failed | Verdict
 
 
-def run(job: Job, engine: Engine, progress: Progress = quiet) -> Outcome:
-    """What is wrong with this file is its outcome. What would fail every file is raised."""
+@dataclass(frozen=True)
+class StoreAddress:
+    """Where a worker finds the store."""
+
+    path: Path
+    host: str | None  # the one host that may open it, if it is embedded
+
+    @classmethod
+    def of(cls, engine: Engine) -> "StoreAddress":
+        is_shared = engine.catalog.database.is_shared
+        return cls(engine.folder.path, None if is_shared else socket.gethostname())
+
+
+def run(tasks: Sequence[Task], engine: Engine, progress: Progress = quiet) -> list[Outcome]:
+    """Do one task, or several of one kind on short files.
+
+    What is wrong with a file is its outcome. What would fail every file is raised.
+    """
     try:
-        return job.work(engine, progress)
+        if len(tasks) == 1:
+            return [tasks[0].run(engine, progress)]
+        return _run_together(tasks, engine, progress)
     except Exception as error:
-        return job.failed(failure_of_one(error))
+        problem = failure_of_one(error)
+    if len(tasks) == 1:
+        return [tasks[0].failed(problem)]
+    return [outcome for task in tasks for outcome in run([task], engine, progress)]
 
 
-def run_in_worker(job: Job, store: Path, desk: Desk | None) -> Outcome:
-    deployment = StoreFolder(store).deployment
-    return run(
-        job, _engine(store, desk, deployment.stat().st_mtime_ns if deployment.exists() else 0)
-    )
+def run_in_worker(tasks: Sequence[Task], store: StoreAddress) -> list[Outcome]:
+    if store.host not in (None, socket.gethostname()):
+        raise StoreError(
+            "a worker on another host cannot use this embedded store. "
+            "Share it through PostgreSQL and a Milvus server."
+        )
+    deployment = StoreFolder(store.path).deployment
+    edited = deployment.stat().st_mtime_ns if deployment.exists() else 0
+    return run(tasks, _engine(store.path, edited))
+
+
+def end_with_parent(parent: int) -> None:
+    """Make this worker end as soon as the process that started it has gone."""
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _run_together(tasks: Sequence[Task], engine: Engine, progress: Progress) -> list[Outcome]:
+    if isinstance(tasks[0], CheckTask):
+        uploads = [(task.name, task.path) for task in tasks]
+        return list(checking.check_together(engine, uploads, tasks[0].options, progress))
+    adds = [task for task in tasks if isinstance(task, AddTask)]
+    outcomes = adding.add_together(engine, [(task.path, task.request) for task in adds], progress)
+    return [
+        task.failed(outcome) if isinstance(outcome, str) else outcome
+        for task, outcome in zip(adds, outcomes, strict=True)
+    ]
 
 
 @lru_cache(maxsize=1)
-def _engine(store: Path, desk: Desk | None, edited: int) -> Engine:
-    """One for each worker, so that its models load once, unless the deployment is `edited`."""
+def _engine(store: Path, edited: int) -> Engine:
+    """A worker keeps its engine, and so its models, until the deployment file is `edited`."""
     tune_process()
-    return Engine(store, RemoteIndexes(desk) if desk else None)
+    return Engine(store)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from vidmod._support.deadline import check_deadline
 from vidmod.media.decoding import wire
 from vidmod_core import MediaError, PluginError, Window
 
@@ -48,12 +49,13 @@ class Session:
         while True:
             with suppress(queue.Empty):
                 return self._arrivals.get(timeout=_PATIENCE_SECONDS)
+            check_deadline()
             since = self._progress_at
             if since is not None and time.monotonic() - max(began, since) > self.stall_seconds:
                 self.process.kill()
                 raise MediaError(
                     f"{self.title} got no further for {self.stall_seconds:g} s and was stopped. "
-                    "Convert the file to MP4, or raise limits.stall_seconds."
+                    "Encode it again as H.264, or raise limits.stall_seconds."
                 )
 
     def _wind_down(self, thread: threading.Thread) -> None:
@@ -87,7 +89,9 @@ class Session:
             self.process.kill()
             status = self.process.wait()
             self._arrivals.put(
-                MediaError(f"{self.title} crashed on it (status {status}). Convert it to MP4.")
+                MediaError(
+                    f"{self.title} crashed on it (status {status}). Encode it again as H.264."
+                )
             )
         except Exception as error:
             self._arrivals.put(PluginError(f"{self.title} gave {error}. Report it to its author."))
@@ -120,4 +124,6 @@ class Session:
             return MediaError(message["text"])
         if message["blame"] == "plugin":
             return PluginError(f"{self.title} {message['text']}.")
-        return MediaError(f"{self.title} failed on it ({message['text']}). Convert it to MP4.")
+        return MediaError(
+            f"{self.title} failed on it ({message['text']}). Encode it again as H.264."
+        )

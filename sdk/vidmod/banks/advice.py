@@ -1,0 +1,103 @@
+"""What `add` points out about a new item.
+
+A stretch that many items of a bank share, such as an intro, would flag the wrong item. An allowed
+item may clear more than its user meant it to.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from vidmod.engine import Engine
+from vidmod.matching.allow_lists import excuses
+from vidmod.matching.comparing import Comparer
+from vidmod.matching.findings import Finding
+from vidmod.matching.holding import Holding
+from vidmod.matching.lanes import LaneRunner, Stretch
+from vidmod.matching.rescanning import copies_in
+from vidmod.matching.scanning import stored_windows
+from vidmod.matching.scope import FLAGGING, Scope, Scopes
+from vidmod.matching.tally import Tally
+from vidmod.results import Added, Cleared, Shared
+from vidmod.storage.catalog import StoredItem
+from vidmod.storage.coverage import PICTURES
+from vidmod_core import Span, spans
+
+_FEWEST_OTHERS, _MOST_OTHERS = 2, 4
+_NEAR = 0.7  # A shared stretch is the same footage, unedited, and scores far above this.
+_SHORTEST_SECONDS = 1.5
+
+
+def with_advice(engine: Engine, added: Added, *, only_clears: bool = False) -> Added:
+    """A new item, with its shared stretches, or with what it would clear if it is allowed."""
+    pipeline, stored = engine.pipeline(), engine.catalog.find(added.bank, added.item)
+    can_check = any("check" in lane.answers for lane in pipeline.plan.deployment.lanes.values())
+    if added.outcome == "unchanged" or not (can_check and stored and PICTURES in stored.coverage):
+        return added
+    scopes, comparer = Scopes(engine.catalog), Comparer(engine, pipeline)
+    bank, lanes = scopes.banks.get(stored.bank_key), [n for n in comparer.lanes if n.matches_stored]
+    if not (bank and lanes):
+        return added
+    if bank.purpose == "allowlist":
+        flagging = scopes.with_purpose(*FLAGGING).banks
+        scope = scopes.of(key for key, other in flagging.items() if excuses(bank, other))
+        return added.model_copy(update={"clears": list(_clears(stored, scope, lanes, comparer))})
+    is_crowded = engine.catalog.holds_at_least(stored.bank_key, _FEWEST_OTHERS + 1)
+    if only_clears or bank.purpose not in FLAGGING or not is_crowded:
+        return added
+    scope = scopes.of([stored.bank_key])
+    scope = replace(scope, skip=scope.skip | {stored.key})
+    able = [lane for lane in lanes if lane.needs <= stored.coverage and scope.banks]
+    tally = Tally(finding for lane in able for finding in _crowded_findings(stored, lane, scope))
+    return added.model_copy(update={"shared": list(_shared(stored, tally.stitched()))})
+
+
+def _clears(
+    allowed: StoredItem, scope: Scope, lanes: Sequence[LaneRunner], comparer: Comparer
+) -> Iterator[Cleared]:
+    by_pairing = defaultdict(list)
+    for finding in Tally(copies_in(allowed, scope, lanes) if scope.banks else ()).stitched():
+        by_pairing[finding.pairing].append(finding)
+    for first, *others in by_pairing.values():
+        segments, item = [f.segment for f in (first, *others)], first.stored.item
+        holder = Stretch(allowed, track=first.query_track)
+        banked = Stretch(first.stored, track=first.item_track)
+        holding = Holding(holder, banked, scope.banks[first.stored.bank_key], segments, comparer)
+        for start, end in spans.merged(segment.item_span for segment in segments):
+            place = {"bank": item.bank, "item": item.item, "start": start, "end": end}
+            yield Cleared.model_validate(place | {"only_in_context": holding.is_quotation})
+
+
+def _crowded_findings(stored: StoredItem, lane: LaneRunner, scope: Scope) -> Iterator[Finding]:
+    """The matcher runs only where the index shows enough other items very near."""
+    for scanner in stored_windows([lane], Stretch(stored)):
+        vectors = scanner.new[lane.lookup].vectors
+        near = lane.nearest(vectors, scope, _FEWEST_OTHERS, floor=_NEAR)
+        if crowded := [row for row, items in enumerate(near) if len(items) >= _FEWEST_OTHERS]:
+            _, found = lane.findings(
+                scanner.recent, vectors[crowded], scope, count=_MOST_OTHERS, places_per_item=1
+            )
+            yield from (finding for finding in found if finding.is_strong)
+
+
+def _shared(stored: StoredItem, findings: Sequence[Finding]) -> Iterator[Shared]:
+    """The stretches that enough other items show, and that are not excluded yet."""
+    item = stored.item
+    excluded = [(exclusion.start, exclusion.end) for exclusion in item.excluded]
+
+    def others(piece: Span) -> set[str]:
+        middle = spans.middle(piece)
+        if any(spans.contains(span, middle) for span in excluded):
+            return set()
+        return {
+            f.stored.item.item for f in findings if spans.contains(f.segment.query_span, middle)
+        }
+
+    pieces = spans.split((0, item.seconds), [*excluded, *(f.segment.query_span for f in findings)])
+    for is_shared, group in groupby(pieces, key=lambda piece: len(others(piece)) >= _FEWEST_OTHERS):
+        run = list(group)
+        start, end = run[0][0], run[-1][1]
+        if is_shared and end - start >= _SHORTEST_SECONDS:
+            names = sorted(set[str]().union(*map(others, run)))
+            yield Shared(bank=item.bank, item=item.item, start=start, end=end, others=names)

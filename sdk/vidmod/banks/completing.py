@@ -1,0 +1,130 @@
+"""Giving items the features that a deployment stores and that they lack."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from vidmod._support.progress import Track
+from vidmod.banks.adding import spool_file
+from vidmod.engine import Engine
+from vidmod.media.sources import Source, is_rereadable, open_unchanged
+from vidmod.pipeline.stages import Pipeline
+from vidmod.results import Item
+from vidmod.storage.catalog import StoredItem
+from vidmod.storage.coverage import ORIGINS, PICTURES, Coverage, complete, is_checkable, lacking
+from vidmod.storage.spool import spooling
+from vidmod_core import MediaError, StoreError
+from vidmod_core.plan import Plan
+
+log = logging.getLogger(__name__)
+_MOST_NAMED = 10
+_REMEDY = "Add these again from where they are now, remove them, or pass --skip-missing."
+
+FetchSource = Callable[[Item], Source | None]
+"""Gives an item's file as a path, bytes or a binary file. None means where it was added from."""
+
+
+class Completer:
+    def __init__(
+        self, engine: Engine, plan: Plan, fetch: FetchSource | None, skip_missing: bool
+    ) -> None:
+        self._catalog, self._plan = engine.catalog, plan
+        self._pipeline = Pipeline(plan, engine.component_lock)
+        self._fetch, self._skip_missing = fetch, skip_missing
+        self._present = set(engine.catalog.database.settings()["recipes"])
+        self._seen: set[int] = set()
+        self._skipped: set[int] = set()
+
+    @property
+    def skipped(self) -> list[Item]:
+        return [stored.item for stored in self._catalog.items(self._skipped)]
+
+    def close(self) -> None:
+        self._pipeline.decoder.close()
+
+    def run(self, track: Track) -> None:
+        """Complete the items that this has not seen yet, with a commit for each."""
+        items = [stored for stored in self._catalog.items() if stored.key not in self._seen]
+        if faults := [f"{_title(one)}: {fault}" for one in items if (fault := self._obstacle(one))]:
+            lines = ["nothing was changed, because of:", *faults[:_MOST_NAMED]]
+            if len(faults) > _MOST_NAMED:
+                lines.append(f"and {len(faults) - _MOST_NAMED} more")
+            raise StoreError("\n  ".join([*lines, _REMEDY]))
+        for stored in track(items, "reindexing", len(items)):
+            if recipes := lacking(stored.coverage, self._plan):
+                if PICTURES in stored.coverage:
+                    self._describe(stored, recipes)
+                else:
+                    self._copy_hashes(stored, recipes)
+            self._seen.add(stored.key)
+
+    def disable_skipped(self) -> None:
+        """An item that `check` cannot find any more must not seem to be in force."""
+        for stored in self._catalog.items(self._skipped):
+            if not is_checkable(stored.coverage, self._plan):
+                item = stored.item.model_copy(update={"enabled": False})
+                self._catalog.update(replace(stored, item=item))
+
+    def _obstacle(self, stored: StoredItem) -> str | None:
+        """What is known to stop the move, before any file is read."""
+        if PICTURES not in stored.coverage:
+            (origin,) = stored.coverage & ORIGINS
+            has_lane = complete(origin, self._plan) != {origin}
+            return None if has_lane else "no lane would read this hash list."
+        needs_file = lacking(stored.coverage, self._plan) and not self._may_skip(stored)
+        if needs_file and not (self._fetch or is_rereadable(stored.source or "")):
+            return "it has no source file that can be reached."
+        return None
+
+    def _may_skip(self, stored: StoredItem) -> bool:
+        """An item that an earlier `reindex` skipped and disabled need not stop this one."""
+        return self._skip_missing or not (stored.item.enabled or self._present <= stored.coverage)
+
+    def _copy_hashes(self, stored: StoredItem, recipes: Coverage) -> None:
+        """A PDQ hash is the same whatever the decoder, so a hash list's one stream is copied."""
+        features, old = self._catalog.features, min(stored.coverage - ORIGINS)
+        with self._catalog.database.writing():
+            if self._extend(stored, recipes, stored.item.tracks):
+                for recipe in recipes:
+                    chunks = features.chunks(stored.key, old)
+                    features.put(stored.key, (replace(chunk, recipe=recipe) for chunk in chunks))
+
+    def _describe(self, stored: StoredItem, recipes: Coverage) -> None:
+        streams = [stream for stream in self._plan.stored if stream.recipe in recipes]
+        try:
+            with (
+                open_unchanged(
+                    self._source(stored), stored.sha256, self._plan.deployment.limits
+                ) as file,
+                spooling() as spool,
+            ):
+                spool_file(self._pipeline, file, streams, spool)
+                with self._catalog.database.writing():
+                    if self._extend(stored, recipes, spool.tracks):
+                        self._catalog.features.put(stored.key, spool.chunks())
+        except MediaError as error:
+            if not self._may_skip(stored):
+                raise StoreError(
+                    f"nothing was changed, because of {_title(stored)}: {error}\n  {_REMEDY}"
+                ) from error
+            log.warning("skipped %s: %s", _title(stored), error)
+            self._skipped.add(stored.key)
+
+    def _source(self, stored: StoredItem) -> Source | None:
+        try:
+            fetched = self._fetch(stored.item) if self._fetch else None
+        except FileNotFoundError as error:
+            raise MediaError("its source file is gone.") from error
+        return stored.source if fetched is None else fetched
+
+    def _extend(self, stored: StoredItem, recipes: Coverage, tracks: int) -> bool:
+        """Record that an item has these streams. Returns False if it has been removed meanwhile."""
+        for now in self._catalog.items([stored.key]):
+            item = now.item.model_copy(update={"tracks": max(tracks, now.item.tracks)})
+            self._catalog.update(replace(now, item=item, coverage=now.coverage | recipes))
+            return True
+        return False
+
+
+def _title(stored: StoredItem) -> str:
+    return f'"{stored.item.item}" in bank "{stored.item.bank}"'

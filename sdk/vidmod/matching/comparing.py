@@ -1,0 +1,126 @@
+"""Comparing two banked items from their stored features. Each answer is remembered."""
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from vidmod.engine import Engine
+from vidmod.matching.findings import Finding
+from vidmod.matching.lanes import LaneRunner, Stretch, lanes_for, similarities
+from vidmod.matching.scanning import stored_windows
+from vidmod.matching.stitching import stitch
+from vidmod.pipeline.stages import Pipeline
+from vidmod.storage.coverage import PICTURES
+from vidmod_core import Embeddings, Segment, Span, spans
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 4096
+_THINNED_SECONDS = 8  # An index may hold no row for so long, while the picture hardly changes.
+_AROUND_CUT_SECONDS = 1.5
+# At a cut, neighbouring rows are far apart, or clearly further apart than they usually are.
+_SURE_CUT_DISTANCE, _LEAST_CUT_DISTANCE, _CUT_RATIO = 0.6, 0.15, 1.8
+
+
+class Comparer:
+    def __init__(self, engine: Engine, pipeline: Pipeline) -> None:
+        self._engine, self._pipeline = engine, pipeline
+        self.lanes = lanes_for(engine, pipeline, "check", stored=True)
+
+    def can_compare(self, one: Stretch, other: Stretch) -> bool:
+        return bool(self._able(one, other))
+
+    def shared(self, query: Stretch, item: Stretch) -> list[Segment]:
+        """Every stretch of `query` that shows footage from anywhere in the track of `item`."""
+
+        def scan() -> Iterator[Segment]:
+            for lane in self._able(query, item):
+                for scanner in stored_windows([lane], query):
+                    found = lane.match_item(scanner.recent, item.stored, item.track)
+                    yield from (finding.segment for finding in found if finding.is_strong)
+
+        return self._remembered(
+            ("shared", _name(query), _name(item)),
+            lambda: [segment for segment, _ in stitch((one, True) for one in scan())],
+        )
+
+    def matching(self, query: Stretch, item: Stretch) -> list[Segment]:
+        """The strong segments between exactly these two short stretches."""
+        return self._remembered(
+            ("matching", _name(query), _name(item)),
+            lambda: [
+                finding.segment
+                for lane in self._able(query, item)
+                for finding in lane.match_stretches(query, item)
+                if finding.is_strong
+            ],
+        )
+
+    def shown(self, stretch: Stretch) -> list[Span]:
+        """The spans in which an item shows something that is not blank."""
+
+        def find() -> list[Span]:
+            rows = self._rows(stretch)[1]
+            return spans.merged(zip(rows.starts.tolist(), rows.ends.tolist(), strict=True), gap=1)
+
+        return self._remembered(("shown", _name(stretch)), find)
+
+    def has_cut(self, stretch: Stretch, seconds: float) -> bool:
+        """Whether one shot ends and another begins near this moment. If that is unclear, yes."""
+        around = spans.widened((seconds, seconds), 4 * _AROUND_CUT_SECONDS)
+        lane, rows = self._rows(Stretch(stretch.stored, around, stretch.track))
+        rows, stream = rows[rows.is_whole], lane.item_streams[0]
+        if len(rows) < 3 or stream.kind != "float":
+            return True
+        steps = 1 - similarities(rows, rows, stream).diagonal(1)
+        is_near = np.abs((rows.starts[1:] + rows.starts[:-1]) / 2 - seconds) <= _AROUND_CUT_SECONDS
+        unusual = _CUT_RATIO * np.quantile(steps, 0.65)
+        needed = np.clip(unusual, _LEAST_CUT_DISTANCE, _SURE_CUT_DISTANCE)
+        return not is_near.any() or bool(steps[is_near].max() >= needed)
+
+    def surroundings_similarity(self, allowed: Finding, copy: Finding) -> float:
+        """How alike the query and an allowed item are, apart from the banked footage in both.
+
+        Each whole frame's vector first loses what it shares with the banked item's frame.
+        """
+        lane = next(lane for lane in self.lanes if lane.name == allowed.lane)
+        sides = [allowed.query_frames or Embeddings.empty()]
+        with self._engine.snapshot(self._pipeline.plan) as catalog:
+            for finding in (allowed, copy):
+                span = spans.widened(finding.segment.item_span, _THINNED_SECONDS)
+                rows = catalog.features.rows(
+                    finding.stored.key, lane.indexed, span, finding.item_track
+                )
+                sides.append(rows[rows.is_whole])
+        if lane.indexed.kind != "float" or not all(map(len, sides)):
+            return 0.0
+        query, holder, banked = (side.vectors for side in sides)
+        holder, banked = (rows[(query @ rows.T).argmax(axis=1)] for rows in (holder, banked))
+        one, other = (v - (v * banked).sum(axis=1, keepdims=True) * banked for v in (query, holder))
+        lengths = np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1)
+        return float(np.median((one * other).sum(axis=1) / lengths.clip(1e-6)))
+
+    def _rows(self, stretch: Stretch) -> tuple[LaneRunner, Embeddings]:
+        lane = next(lane for lane in self.lanes if lane.needs <= stretch.stored.coverage)
+        with self._engine.snapshot(self._pipeline.plan) as catalog:
+            key, stream = stretch.stored.key, lane.item_streams[0]
+            return lane, catalog.features.rows(key, stream, stretch.span, stretch.track)
+
+    def _able(self, one: Stretch, other: Stretch) -> list[LaneRunner]:
+        both = one.stored.coverage & other.stored.coverage
+        return [n for n in self.lanes if n.matches_stored and {PICTURES, *n.needs} <= both]
+
+    def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
+        """An item's features never change under its key, so an answer stays true."""
+        memory, key = self._engine.comparisons, (self._pipeline.identity, key)
+        answer: T | None = memory.get(key)
+        if answer is None:
+            if len(memory) >= _MOST_REMEMBERED:
+                memory.clear()
+            answer = memory[key] = make()
+        return answer
+
+
+def _name(stretch: Stretch) -> Hashable:
+    return stretch.stored.key, stretch.track, stretch.span

@@ -1,0 +1,26 @@
+"""A finding: a matcher's segment, with the item and the lane that it came from."""
+
+from dataclasses import dataclass
+
+from vidmod.storage.catalog import StoredItem
+from vidmod_core import Embeddings, Segment
+
+
+@dataclass(frozen=True)
+class Finding:
+    stored: StoredItem
+    segment: Segment
+    lane: str
+    threshold: float  # the score that it needs: its bank's threshold, or else its lane's
+    item_track: int = 0
+    query_track: int = 0
+    query_frames: Embeddings | None = None  # For an allowed item: the query's whole frames.
+
+    @property
+    def is_strong(self) -> bool:
+        return self.segment.score >= self.threshold
+
+    @property
+    def pairing(self) -> tuple[int, int, int]:
+        """Equal for the findings between the same track of an item and of the query."""
+        return self.stored.key, self.item_track, self.query_track

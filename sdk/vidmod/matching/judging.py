@@ -1,0 +1,104 @@
+"""From findings to matches: what exclusions, allow-lists and gates hold back, and what flags."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from vidmod._support.version import version
+from vidmod.matching.allow_lists import AllowLists
+from vidmod.matching.clearing import pieces
+from vidmod.matching.exclusions import excluded
+from vidmod.matching.findings import Finding
+from vidmod.results import Bank, Match, Status, Verdict
+
+_SAME_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A signal of the query is below its gate, which holds back the doubtful matches."""
+
+    signal: str
+    query_sha256: str | None = None
+
+    def reason_for(self, finding: Finding) -> str | None:
+        is_certain = finding.segment.score >= (finding.threshold + 1) / 2
+        if is_certain or finding.stored.sha256 == self.query_sha256:
+            return None
+        return f'the match is doubtful, and the signal "{self.signal}" is below its gate'
+
+
+def judge(
+    found: Iterable[Finding],
+    banks: Mapping[int, Bank],
+    allow_lists: AllowLists | None = None,
+    gate: Gate | None = None,
+) -> list[Match]:
+    """The matches, flagged ones first. A finding that is cleared in part gives one a part."""
+    matches = [m for f in found for m in _matches(f, banks[f.stored.bank_key], allow_lists, gate)]
+    matches.sort(key=lambda m: (not m.flagged, -m.score, m.query_start, m.bank, m.item))
+    kept: list[Match] = []
+    for match in matches:
+        if not any(_is_same_in_another_track(match, better) for better in kept):
+            kept.append(match)
+    return kept
+
+
+def status_of(has_flag: bool, error: str | None) -> Status:
+    if error:
+        return "error"
+    return "match" if has_flag else "clear"
+
+
+def verdict_of(
+    query: str, matches: list[Match], deployment: str, error: str | None = None, **facts: Any
+) -> Verdict:
+    """A verdict with its status, its time and the version of vidmod filled in."""
+    return Verdict(
+        query=query,
+        status=status_of(any(match.flagged for match in matches), error),
+        error=error,
+        matches=matches,
+        checked_at=datetime.now(UTC),
+        version=version(),
+        deployment=deployment,
+        **facts,
+    )
+
+
+def _matches(
+    finding: Finding, bank: Bank, allow_lists: AllowLists | None, gate: Gate | None
+) -> Iterator[Match]:
+    item, clearances, held_back = finding.stored.item, [], None
+    if finding.is_strong:
+        clearances = excluded(finding.segment, item.excluded)
+        clearances += allow_lists.clearances(finding) if allow_lists else []
+        held_back = gate.reason_for(finding) if gate else None
+    for piece, reason in pieces(finding.segment, clearances):
+        yield Match(
+            bank=item.bank,
+            item=item.item,
+            metadata=item.metadata,
+            purpose=bank.purpose,
+            flagged=finding.is_strong and not (reason or held_back),
+            suppressed=reason or held_back,
+            query_track=finding.query_track,
+            item_track=finding.item_track,
+            lane=finding.lane,
+            threshold=finding.threshold,
+            item_sha256=finding.stored.sha256,
+            **vars(piece),
+        )
+
+
+def _is_same_in_another_track(match: Match, better: Match) -> bool:
+    """A transparent picture, say, matches on each of its backgrounds, and is listed once."""
+    if (match.query_track, match.item_track) == (better.query_track, better.item_track):
+        return False
+    times = "query_start", "query_end", "item_start", "item_end"
+    return (match.bank, match.item, match.flagged) == (
+        better.bank,
+        better.item,
+        better.flagged,
+    ) and all(abs(getattr(match, name) - getattr(better, name)) <= _SAME_SECONDS for name in times)

@@ -1,0 +1,69 @@
+"""Describing short files together, so that encoders get full batches."""
+
+import logging
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import chain
+from typing import BinaryIO
+
+from vidmod.pipeline.stages import Pipeline, Step
+from vidmod_core import Window
+from vidmod_core.plan import Stream
+
+log = logging.getLogger(__name__)
+
+Batch = dict[int, Iterable[Step]]
+"""The steps of some files. They are a list if they have been made; reading others may raise."""
+
+
+def read_together(
+    pipeline: Pipeline, files: Mapping[int, BinaryIO], wanted: Collection[Stream]
+) -> Generator[Batch, None, None]:
+    """Yield every file's steps once, by its key. A batch must be used before the next is asked for.
+
+    Files of one window wait until together they fill one. Any other file, or one that fails,
+    comes alone, so that it never affects the rest.
+    """
+    waiting: dict[int, Window] = {}
+    window_seconds = pipeline.plan.deployment.window_seconds
+    for key, file in files.items():
+        with closing(pipeline.decode(file, wanted)) as windows:
+            opening, rest = _opening(windows, window_seconds)
+            if rest is None:
+                (waiting[key],) = opening
+            else:
+                yield {key: pipeline.run(chain(opening, rest), wanted)}
+        if sum(max(1.0, window.end_seconds) for window in waiting.values()) >= window_seconds:
+            yield _described(pipeline, waiting, wanted)
+            waiting = {}
+    if waiting:
+        yield _described(pipeline, waiting, wanted)
+
+
+def _opening(
+    windows: Iterator[Window], window_seconds: float
+) -> tuple[list[Window], Iterator[Window] | None]:
+    """The first windows of a file, and the others, which are None if it has just one."""
+    opening: list[Window] = []
+    try:
+        for window in windows:
+            opening.append(window)
+            if len(opening) > 1 or window.end_seconds >= window_seconds:
+                return opening, windows
+    except Exception as error:  # It is raised again when this file's steps are read.
+        return opening, _failing(error)
+    return opening, None
+
+
+def _failing(error: Exception) -> Iterator[Window]:
+    yield from ()
+    raise error
+
+
+def _described(pipeline: Pipeline, windows: dict[int, Window], wanted: Collection[Stream]) -> Batch:
+    try:
+        steps = pipeline.run_together(list(windows.values()), wanted)
+    except Exception as error:  # The file that is at fault fails again by itself.
+        log.debug("a batch failed, so its files are described one by one", exc_info=error)
+        return {key: pipeline.run([window], wanted) for key, window in windows.items()}
+    return dict(zip(windows, steps, strict=True))

@@ -1,0 +1,43 @@
+"""Copying a store that is in use."""
+
+import shutil
+import uuid
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from vidmod.storage.database import Database
+from vidmod.storage.folder import StoreFolder
+from vidmod.storage.schema import banks, chunks, coverages, items, thumbnails
+from vidmod_core import QueryError
+from vidmod_core.plan import Plan
+
+_ROWS_AT_A_TIME = 64
+
+
+def write_backup(source: Database, plan: Plan, path: Path) -> None:
+    """Copy what the open snapshot shows into a new embedded store, which appears whole or not.
+
+    The copy gets indexes of its own, which it builds when it is first used. So using it can never
+    change the original's, even if those are on a server.
+    """
+    if not path.parent.is_dir() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
+        raise QueryError(f"cannot write {path}: name a new or empty folder in one that exists.")
+    draft = StoreFolder(path.with_name(f".{uuid.uuid4().hex}.part"))
+    try:
+        embedded = plan.deployment.model_copy(update={"catalog": None})
+        draft.create(replace(plan, deployment=embedded))
+        with (
+            closing(draft.database()) as copy,
+            source.transaction() as reader,
+            copy.transaction() as writer,
+        ):
+            for table in (banks, coverages, items, chunks, thumbnails):
+                query = sa.select(table).execution_options(yield_per=_ROWS_AT_A_TIME)
+                for rows in reader.execute(query).mappings().partitions():
+                    writer.execute(table.insert(), list(map(dict, rows)))
+        draft.path.replace(path)
+    finally:
+        shutil.rmtree(draft.path, ignore_errors=True)
