@@ -12,6 +12,7 @@ markdown_extensions: [pymdownx.superfences, pymdownx.highlight]
 nav:
   - index.md
   - concepts.md
+  - architecture.md
   - Guides:
       - guides/rights-catalogue.md
       - guides/live-streams.md
