@@ -166,11 +166,15 @@ class Window:
     A track is one thing that a player could show: a picture track, the clip in a motion photo,
     or a transparent picture on another background. Each has its own clock, which starts at 0.
     A track's windows come in order, but windows of different tracks may be interleaved.
+
+    A track `is_incidental` if the file was not made to show it, as with cover art and frames that
+    were trimmed away. It is checked like any other, but only libraries bank it.
     """
 
     frames: Mapping[str, Frames]  # by the name of the sampling
     end_seconds: float  # how much of the track has been read
     track: int = 0  # 0 is what most players show
+    is_incidental: bool = False
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ def bench(shared_store, tmp_path):
             return shared_store.add(file, id=id, bank="ok", purpose="allowlist")
 
         def check(self, frames):
-            return shared_store.check(save(tmp_path / "up.mp4", frames))
+            """Its bytes differ from those of an allowed file of the same frames."""
+            options = {"movflags": "faststart"}
+            return shared_store.check(save(tmp_path / "up.mp4", frames, options=options))
 
     yield Bench()
     for bank in shared_store.banks():
@@ -54,8 +56,8 @@ def test_report_stays_clear_and_the_video_that_it_quotes_flags(bench, tmp_path):
     assert flags(bench.check(banned)) == [("banned", 0, 7, True)]
     assert flags(bench.check(scene(4, 3) + banned[32:])) == [("banned", 3, 8, True)]
 
-    for id in ("banned", "allowed"):
-        bench.store.add(tmp_path / f"{id}.mp4", bank="past", purpose="library")
+    for id, frames in {"banned": banned, "allowed": report[1:]}.items():
+        bench.store.add(save(tmp_path / f"past/{id}.mp4", frames), bank="past", purpose="library")
     statuses = {verdict.query: verdict.status for verdict in bench.store.rescan()}
     assert statuses == {"banned.mp4": "match", "allowed.mp4": "clear"}
 

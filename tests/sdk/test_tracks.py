@@ -1,5 +1,8 @@
 """Every track of a file is checked, banked, exported and shown, each on its own clock."""
 
+import shutil
+import subprocess
+
 import av
 import numpy as np
 import pytest
@@ -60,3 +63,22 @@ def test_rescan_finds_an_item_in_a_second_track(store, two_tracks):
     store.add(two_tracks, bank="past", purpose="library")
     (verdict,) = store.rescan()
     assert place(verdict) == ("match", 1, 0, 3)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+def test_frames_that_were_trimmed_away_are_checked_but_not_banked(empty_store, tmp_path):
+    """Trimming without encoding again keeps the frames since the last keyframe in the file."""
+    whole, trimmed = tmp_path / "whole.mp4", tmp_path / "trimmed.mp4"
+    save(tmp_path / "plain.mp4", scene(1, 5) + scene(2, 5))
+    ffmpeg = ["ffmpeg", "-v", "error"]
+    subprocess.run([*ffmpeg, "-i", tmp_path / "plain.mp4", "-sc_threshold", "0", whole], check=True)
+    subprocess.run([*ffmpeg, "-ss", "5", "-i", whole, "-c", "copy", trimmed], check=True)
+    store, hidden = empty_store, save(tmp_path / "hidden.mp4", scene(1, 5))
+    assert store.add(trimmed).tracks == 1
+    assert store.check(hidden).status == "clear"
+    assert store.add(trimmed, bank="past", purpose="library").tracks == 2
+    store.add(hidden, bank="other")
+    assert place(store.check(trimmed, banks="other")) == ("match", 1, 0, 0)
+    store.add(trimmed, bank="ok", purpose="allowlist")
+    store.remove("trimmed.mp4")
+    assert [store.check(file).status for file in (trimmed, hidden)] == ["clear", "match"]

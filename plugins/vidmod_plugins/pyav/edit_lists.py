@@ -13,7 +13,7 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.opening import open_file
 from vidmod_plugins.pyav.reading import Reading
-from vidmod_plugins.pyav.sampler import Picture
+from vidmod_plugins.pyav.sampler import Picture, incidental
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import is_mp4, video_streams
 from vidmod_plugins.pyav.tracks import TrackNumbers
@@ -41,7 +41,7 @@ def read_cut_out(
         cuts = {stream.index: _Cuts(stream, shown[stream.index]) for stream in streams}
         if streams := [s for s in streams if cuts[s.index].seconds > _NOTICED_FROM_SECONDS]:
             reading = _CutOutReading(container, options, numbers, streams, cuts)
-            yield from reading.pictures()
+            yield from incidental(reading.pictures())
             reading.faults.check()
             reading.check_decoded()
             reading.check_undamaged()

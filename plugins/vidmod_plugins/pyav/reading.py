@@ -14,7 +14,7 @@ from vidmod_plugins.pyav.covers import attached_covers, read_cover
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.opening import FAILURES
-from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, too_many_tracks
+from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, incidental, too_many_tracks
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import (
     has_video,
@@ -81,7 +81,7 @@ class Reading:
             yield from self.finish(decoder)
 
     def _cover(self, data: bytes) -> Iterator[Picture]:
-        return self.faults.until_fault(read_cover(data, self.options, self.numbers))
+        return self.faults.until_fault(incidental(read_cover(data, self.options, self.numbers)))
 
     def packets(self) -> Iterator["av.Packet[Any]"]:
         try:

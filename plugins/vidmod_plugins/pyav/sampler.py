@@ -1,8 +1,8 @@
 """Choosing frames by time, for several samplings in one pass."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from vidmod_core import Array, Frames, MediaError, Sampling, Window, is_flat
 
@@ -24,6 +24,11 @@ class Picture:
     render: Callable[[Sampling], Array] | None = None
     track: int = 0
     starts_shot: bool = False  # it follows a cut; every such shot is sampled, however short
+    is_incidental: bool = False  # see Window
+
+
+def incidental(pictures: Iterable[Picture]) -> Iterator[Picture]:
+    return (replace(picture, is_incidental=True) for picture in pictures)
 
 
 def too_many_tracks() -> MediaError:
@@ -46,11 +51,13 @@ class Sampler:
         self.previous: Picture | None = None
         self.last_starts = dict.fromkeys(samplings, -math.inf)  # of each sampling's newest sample
         self.shot_start = 0.0
+        self.is_incidental = False
         self.window_end = window_seconds
 
     def take(self, picture: Picture) -> Iterator[Window]:
         """Yield the window that this picture closes, if any."""
         now = picture.seconds
+        self.is_incidental |= picture.is_incidental
         self._repeat_held(now)
         self._sample_missed(picture)
         if picture.starts_shot:
@@ -116,4 +123,4 @@ class Sampler:
             for name, samples in self.samples.items()
         }
         self.samples = {name: [] for name in self.samplings}
-        return Window(frames, end_seconds, track=self.track)
+        return Window(frames, end_seconds, self.track, self.is_incidental)

@@ -19,6 +19,7 @@ from vidmod_plugins.pyav.opening import FAILURES
 Skip = Literal["DEFAULT", "NONREF", "BIDIR"]
 
 _PAUSE_SECONDS = 1.2  # longer than any run of B-frames at a steady rate
+_MOST_SKIPPED = 20  # in a row, which is more than any run of B-frames
 _RETRY_SECONDS = 60  # a file may be joined from several encoders' work
 _MOST_PROBE_PACKETS = 120
 _WITNESSES = 6  # moving frames that come out right although a B-frame before them was left out
@@ -35,6 +36,7 @@ class Skipper:
         self.widest_gap = 1 / fewest_fps / self.tick_seconds if fewest_fps else 0
         self.may_skip_more = bool(fewest_fps) and self.codec.name == "h264"
         self.has_begun = self.is_safe = False
+        self._skipped = 0  # packets since the last frame came out
         self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
         self._probe: SkipProbe | None = None
         header = self.codec.extradata or b""
@@ -50,6 +52,7 @@ class Skipper:
         self.codec.skip_frame = lean if is_allowed else "NONREF"
         frames = self.codec.decode(packet)
         self.has_begun |= bool(frames)
+        self._skipped = 0 if frames or packet.is_discard else self._skipped + 1
         if is_probing and self._probe:
             outcome = self._probe.take(packet, lean, frames)
             if outcome is not None:
@@ -71,6 +74,8 @@ class Skipper:
             self._anchors = later, packet.pts
         shown_at_most = later - earlier if is_between else packet.duration or 0
         if _PAUSE_SECONDS < shown_at_most * self.tick_seconds < np.inf:
+            return "DEFAULT"
+        if self._skipped >= _MOST_SKIPPED:  # A burst of photos may have one reference frame.
             return "DEFAULT"
         return "BIDIR" if is_between and later - earlier <= self.widest_gap else "NONREF"
 

@@ -1,6 +1,6 @@
 """Banking videos and pictures: reading their files, and describing them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import BinaryIO
@@ -8,15 +8,16 @@ from typing import BinaryIO
 from vidmod._support.errors import failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.banks import thumbnails
-from vidmod.banks.committing import Request, bank_item, needs_only_features
+from vidmod.banks.committing import Request, bank_for, bank_item
 from vidmod.engine import Engine
 from vidmod.media.sources import Source, is_rereadable, open_source, path_of, sha256_of
 from vidmod.pipeline.short_files import read_together
 from vidmod.pipeline.stages import Pipeline, Step
-from vidmod.results import Added
+from vidmod.results import Added, Bank
 from vidmod.storage.catalog import StoredItem
 from vidmod.storage.coverage import PICTURES, complete
 from vidmod.storage.spool import Spool
+from vidmod_core import Window
 from vidmod_core.plan import Stream
 
 
@@ -25,8 +26,8 @@ def add(engine: Engine, source: Source, request: Request, progress: Progress = q
     with open_source(source, pipeline.plan.deployment.limits) as file:
 
         def describe(spool: Spool, with_thumbnails: bool) -> float:
-            streams = pipeline.plan.stored
-            return spool_file(pipeline, file, streams, spool, progress, with_thumbnails)
+            bank, streams = bank_for(engine.catalog, request), pipeline.plan.stored
+            return spool_file(pipeline, file, bank, streams, spool, progress, with_thumbnails)
 
         new = _new_item(pipeline, source, file, request)
         return bank_item(engine, pipeline.plan, new, request, describe)
@@ -37,19 +38,22 @@ def add_together(
 ) -> list[Added | str]:
     """Add some short files, with batches that span them. A failure is given as its message."""
     pipeline, outcomes = engine.pipeline(), dict[int, Added | str]()
-    plan, files, new_items = pipeline.plan, dict[int, BinaryIO](), dict[int, StoredItem]()
+    plan, files, new_items = pipeline.plan, {}, dict[int, StoredItem]()
+    wanted = _distinct(plan.stored)
     with ExitStack() as stack:
         for number, (source, request) in enumerate(work):
             try:
                 file = stack.enter_context(open_source(source, plan.deployment.limits))
-                new = _new_item(pipeline, source, file, request)
-                if needs_only_features(engine.catalog, request):
-                    files[number], new_items[number] = file, new
+                bank = bank_for(engine.catalog, request)
+                # A file whose id is taken may need no reading, and thumbnails need more frames.
+                if not (bank.thumbnails or engine.catalog.find(bank.name, request.item.item)):
+                    new_items[number] = _new_item(pipeline, source, file, request)
+                    files[number] = _worth_banking(pipeline.decode(file, wanted), bank)
                 else:
                     outcomes[number] = add(engine, source, request, progress)
             except Exception as error:  # One bad file must not fail the others.
                 outcomes[number] = failure_of_one(error)
-        batches = read_together(pipeline, files, _distinct(plan.stored))
+        batches = read_together(pipeline, files, wanted)
         for batch in stack.enter_context(closing(batches)):
             for number, steps in batch.items():
                 describe = partial(_spool_steps, steps, progress)
@@ -64,6 +68,7 @@ def add_together(
 def spool_file(
     pipeline: Pipeline,
     file: BinaryIO,
+    bank: Bank,
     streams: Collection[Stream],
     spool: Spool,
     progress: Progress = quiet,
@@ -72,9 +77,21 @@ def spool_file(
     """Describe a file into the spool. Returns the length of its longest track, in seconds."""
     wanted, window_seconds = _distinct(streams), pipeline.plan.deployment.window_seconds
     samplings = pipeline.samplings(wanted) | (thumbnails.SAMPLINGS if with_thumbnails else {})
-    with closing(pipeline.decoder.decode(file, samplings, window_seconds)) as windows:
+    decoded = pipeline.decoder.decode(file, samplings, window_seconds)
+    with closing(_worth_banking(decoded, bank)) as windows:
         steps = pipeline.run(thumbnails.spooled(windows, spool), wanted)
         return _spool_steps(steps, progress, spool, with_thumbnails)
+
+
+def _worth_banking(
+    windows: Generator[Window, None, None], bank: Bank
+) -> Generator[Window, None, None]:
+    """Leave out cover art and trimmed frames, which whoever banks a file may never have seen.
+
+    They must neither flag nor clear an upload. A library holds past uploads, and so keeps them.
+    """
+    with closing(windows):
+        yield from (w for w in windows if bank.purpose == "library" or not w.is_incidental)
 
 
 def _spool_steps(steps: Iterable[Step], progress: Progress, spool: Spool, _: bool) -> float:

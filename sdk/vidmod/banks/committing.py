@@ -44,12 +44,6 @@ def prepare(
     return Request(item, new_bank, purpose, replace)
 
 
-def needs_only_features(catalog: Catalog, request: Request) -> bool:
-    """Whether the id is free and no thumbnails are wanted, so the file can be read in a batch."""
-    is_free = catalog.find(request.item.bank, request.item.item) is None
-    return is_free and not _bank_for(catalog, request).thumbnails
-
-
 def bank_item(
     engine: Engine, plan: Plan, new: StoredItem, request: Request, describe: Describe
 ) -> Added:
@@ -57,7 +51,7 @@ def bank_item(
     catalog, lanes = engine.catalog, plan.deployment.lanes.values()
     catalog.database.check_writable()
     engine.indexes.open(list(lanes))
-    with_thumbnails = _bank_for(catalog, request).thumbnails and request.has_pictures
+    with_thumbnails = bank_for(catalog, request).thumbnails and request.has_pictures
     if added := _refresh(catalog, new, request, with_thumbnails):
         return added
     with spooling() as spool:
@@ -81,7 +75,7 @@ def _put(
 ) -> tuple[StoredItem | None, Item]:
     """Returns the item that was replaced, if any, and the new one."""
     _check_shapes(catalog, spool)
-    catalog.put_bank(bank := _bank_for(catalog, request))
+    catalog.put_bank(bank := bank_for(catalog, request))
     old = catalog.find(new.item.bank, new.item.item)
     item = _successor(old, new, request)
     changes: dict[str, Any] = {"seconds": seconds, "tracks": spool.tracks}
@@ -99,7 +93,8 @@ def _put(
     return old, stored.item
 
 
-def _bank_for(catalog: Catalog, request: Request) -> Bank:
+def bank_for(catalog: Catalog, request: Request) -> Bank:
+    """The bank that the item goes to. Raises ItemError if it has another purpose."""
     bank = catalog.bank(request.bank.name) or request.bank
     if request.purpose and request.purpose != bank.purpose:
         raise ItemError(

@@ -90,6 +90,8 @@ class Completer:
                     features.put(stored.key, (replace(chunk, recipe=recipe) for chunk in chunks))
 
     def _describe(self, stored: StoredItem, recipes: Coverage) -> None:
+        if not (bank := self._catalog.banks().get(stored.bank_key)):
+            return  # It has been deleted meanwhile.
         streams = [stream for stream in self._plan.stored if stream.recipe in recipes]
         try:
             with (
@@ -98,7 +100,7 @@ class Completer:
                 ) as file,
                 spooling() as spool,
             ):
-                spool_file(self._pipeline, file, streams, spool)
+                spool_file(self._pipeline, file, bank, streams, spool)
                 with self._catalog.database.writing():
                     if self._extend(stored, recipes, spool.tracks):
                         self._catalog.features.put(stored.key, spool.chunks())

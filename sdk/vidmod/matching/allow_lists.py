@@ -13,6 +13,7 @@ from vidmod.matching.holding import SHORTEST_OWN_SECONDS, Holding, area
 from vidmod.matching.lanes import Stretch
 from vidmod.matching.stitching import DRIFT_SECONDS, drift, is_beside
 from vidmod.results import Bank
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import WHOLE, Segment, Span, spans
 
 CONTEXT_SECONDS = 3.0  # how far from a quotation the allowed item's own material may be found
@@ -36,18 +37,25 @@ class AllowLists:
         copies: Sequence[Finding],
         banks: Mapping[int, Bank],
         comparer: Comparer,
+        query_sha256: str | None,
     ) -> None:
         self._allowed, self._copies, self._banks, self._comparer = allowed, copies, banks, comparer
+        lists = [key for key, bank in banks.items() if bank.purpose == "allowlist"]
+        same = comparer.catalog.with_content(query_sha256, lists) if query_sha256 and lists else []
+        self._same_files = [one for one in same if one.item.enabled and not one.item.excluded]
 
     def clearances(self, copy: Finding) -> list[Clearance]:
         """The seconds of a copy that an allowed item is confirmed to hold, and may clear."""
+        bank = self._banks[copy.stored.bank_key]
+        for stored in self._same_files:  # The query is the very file that was allowed.
+            if excuses(self._banks[stored.bank_key], bank):
+                return [Clearance(copy.segment.query_span, _reason(stored))]
         in_context, out_of_context = list[Clearance](), list[Clearance]()
-        for allowed in self._allowed:
+        for allowed in (a for a in self._allowed if excuses(self._banks[a.stored.bank_key], bank)):
+            reason = _reason(allowed.stored)
             shared = list(self._shared_spans(copy, allowed))
             if not (shared and (holding := self._holding(copy, allowed))):
                 continue
-            item = allowed.stored.item
-            reason = f'allowed by "{item.item}" in bank "{item.bank}"'
             confirmed = (
                 c for span in shared for c in self._confirmed(copy, allowed, holding, span)
             )
@@ -64,10 +72,7 @@ class AllowLists:
 
     def _shared_spans(self, copy: Finding, allowed: Finding) -> Iterator[Span]:
         """The seconds of the query that match both items, if this allowed one may clear them."""
-        allow_list, bank = (self._banks[one.stored.bank_key] for one in (allowed, copy))
-        if allowed.query_track != copy.query_track or not excuses(allow_list, bank):
-            return
-        if _is_only_the_scene(allowed, copy.segment):
+        if allowed.query_track != copy.query_track or _is_only_the_scene(allowed, copy.segment):
             return
         # A shorter overlap means that the two matches only meet.
         shortest = min(SLACK_SECONDS, copy.segment.query_end - copy.segment.query_start) / 2
@@ -166,6 +171,10 @@ class AllowLists:
         if around.motion and inner.motion and around.motion < _AS_MUCH_MOTION * inner.motion:
             return False
         return self._comparer.surroundings_similarity(allowed, copy) >= _SAME_SURROUNDINGS
+
+
+def _reason(allowed: StoredItem) -> str:
+    return f'allowed by "{allowed.item.item}" in bank "{allowed.item.bank}"'
 
 
 def _is_only_the_scene(allowed: Finding, copy: Segment) -> bool:

@@ -143,9 +143,9 @@ class Check:
         signals = pipeline.plan.deployment.signals
         low = [name for name, value in self._signals.items() if value < signals[name].gate]
         allow_lists = None
-        if found and (allowed := self._allowed.stitched()):
-            copies = [finding for finding in found if finding.is_strong]
-            allow_lists = AllowLists(allowed, copies, self._banks, Comparer(engine, pipeline))
+        if copies := [finding for finding in found if finding.is_strong]:
+            allowed, comparer = self._allowed.stitched(), Comparer(engine, pipeline)
+            allow_lists = AllowLists(allowed, copies, self._banks, comparer, self.sha256)
         return judge(found, self._banks, allow_lists, Gate(low[0], self.sha256) if low else None)
 
 
@@ -184,7 +184,8 @@ def check_together(
             try:
                 limits = checker.pipeline.plan.deployment.limits
                 file = stack.enter_context(open_source(source, limits))
-                checks[number].sha256, files[number] = sha256_of(file), file
+                checks[number].sha256 = sha256_of(file)
+                files[number] = checker.pipeline.decode(file, checker.wanted)
             except MediaError as error:
                 errors[number] = str(error)
         batches = read_together(checker.pipeline, files, checker.wanted)

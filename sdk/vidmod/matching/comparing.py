@@ -25,7 +25,7 @@ _SURE_CUT_DISTANCE, _LEAST_CUT_DISTANCE, _CUT_RATIO = 0.6, 0.15, 1.8
 
 class Comparer:
     def __init__(self, engine: Engine, pipeline: Pipeline) -> None:
-        self._engine, self._pipeline = engine, pipeline
+        self._engine, self._pipeline, self.catalog = engine, pipeline, engine.catalog
         self.lanes = lanes_for(engine, pipeline, "check", stored=True)
 
     def can_compare(self, one: Stretch, other: Stretch) -> bool:

@@ -73,7 +73,8 @@ def rescan(
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
         copies = tallies[video.key].stitched()
         allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), comparer.lanes)
-        matches = judge(copies, scopes.banks, AllowLists(allowed, copies, scopes.banks, comparer))
+        allow_lists = AllowLists(allowed, copies, scopes.banks, comparer, video.sha256)
+        matches = judge(copies, scopes.banks, allow_lists)
         facts = {"query_bank": video.item.bank, "seconds": video.item.seconds}
         verdict = verdict_of(video.item.item, matches, pipeline.identity, None, **facts)
         verdicts.append(verdict.model_copy(update={"sha256": video.sha256}))

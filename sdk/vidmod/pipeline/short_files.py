@@ -4,7 +4,6 @@ import logging
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
-from typing import BinaryIO
 
 from vidmod.pipeline.stages import Pipeline, Step
 from vidmod_core import Window
@@ -17,17 +16,20 @@ Batch = dict[int, Iterable[Step]]
 
 
 def read_together(
-    pipeline: Pipeline, files: Mapping[int, BinaryIO], wanted: Collection[Stream]
+    pipeline: Pipeline,
+    files: Mapping[int, Generator[Window, None, None]],
+    wanted: Collection[Stream],
 ) -> Generator[Batch, None, None]:
     """Yield every file's steps once, by its key. A batch must be used before the next is asked for.
 
-    Files of one window wait until together they fill one. Any other file, or one that fails,
-    comes alone, so that it never affects the rest.
+    `files` gives each file's windows, which are decoded only as they are read. Files of one
+    window wait until together they fill one. Any other file, or one that fails, comes alone,
+    so that it never affects the rest.
     """
     waiting: dict[int, Window] = {}
     window_seconds = pipeline.plan.deployment.window_seconds
     for key, file in files.items():
-        with closing(pipeline.decode(file, wanted)) as windows:
+        with closing(file) as windows:
             opening, rest = _opening(windows, window_seconds)
             if rest is None:
                 (waiting[key],) = opening

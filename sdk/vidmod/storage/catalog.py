@@ -118,6 +118,9 @@ class Catalog:
     def items_in(self, bank_keys: Collection[int]) -> list[StoredItem]:
         return self._sorted(items.c.bank_key.in_(bank_keys))
 
+    def with_content(self, sha256: str, bank_keys: Collection[int]) -> list[StoredItem]:
+        return self._sorted(items.c.bank_key.in_(bank_keys) & (items.c.sha256 == sha256))
+
     def page(
         self, bank_key: int, after_id: str, prefix: str, enabled: bool | None, size: int
     ) -> list[StoredItem]:

@@ -39,7 +39,11 @@ def send_window(pipe: IO[bytes], window: Window) -> None:
             shapes.append(None if is_held else image.shape)
             data += [] if is_held else [np.ascontiguousarray(image).data]
         tables[name] = [shapes, *(c.tolist() for c in (frames.starts, frames.ends, frames.regions))]
-    place = {"end": float(window.end_seconds), "track": int(window.track)}
+    place = {
+        "end": float(window.end_seconds),
+        "track": int(window.track),
+        "is_incidental": bool(window.is_incidental),
+    }
     send(pipe, {"kind": "window", "frames": tables, **place}, *data)
 
 
@@ -50,7 +54,9 @@ def receive_window(pipe: IO[bytes], message: Message) -> Window:
         for shape in shapes:
             images.append(images[-1] if shape is None else _image(pipe, shape))
         frames[name] = Frames.of(images, *columns)
-    return Window(frames, float(message["end"]), int(message["track"]))
+    return Window(
+        frames, float(message["end"]), int(message["track"]), bool(message["is_incidental"])
+    )
 
 
 def _image(pipe: Any, shape: list[int]) -> Array:
