@@ -46,9 +46,9 @@ def main(folder):
 
     refused = command("train", "descriptor", *films, "--out", folder / "weights")
     assert NEEDS_TORCH in refused.stderr, refused.stderr
-    command("--store", folder / "paper", "init", "--preset", "svrtn")
-    refused = command("--store", folder / "paper", "add", films[0])
+    refused = command("--store", folder / "paper", "init", "--preset", "svrtn")
     assert NEEDS_TORCH in refused.stderr, refused.stderr
+    assert not (folder / "paper").exists()
 
     size = installed_bytes()
     print(f"Python {sys.version.split()[0]}, PyAV {version('av')}: works, in {size / 1e6:.0f} MB.")

@@ -375,6 +375,7 @@ class Store:
         """
         is_move = preset is not None or deployment is not None
         plan = choose_plan(preset, deployment) if is_move else self.plan
+        plan.require_runnable()
         return reindexing.reindex(self._engine, plan, fetch, skip_missing, track)
 
     def backup(self, path: PathLike) -> None:

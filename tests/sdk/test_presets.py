@@ -198,7 +198,5 @@ def test_weights_that_do_not_fit_say_what_to_do(films, tmp_path):
     ]:
         (folder := tmp_path / str(len(weights))).mkdir()
         (folder / "d.toml").write_text(mix.replace("weights = false", weights))
-        with banked(folder, folder / "d.toml", []) as store:
-            with pytest.raises(vidmod.ModelError, match=message):
-                store.add(films / "1.mp4")
-            assert store.items() == []
+        with pytest.raises(vidmod.VidmodError, match=message):
+            banked(folder, folder / "d.toml", [films / "1.mp4"])

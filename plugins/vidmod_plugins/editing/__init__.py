@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from vidmod_core import Component, HubModel, Options, Training, Weights, hookimpl
-from vidmod_plugins.kit.options import TRANSFORMER_FILES
+from vidmod_plugins.kit.options import TRANSFORMER_FILES, Revision
 from vidmod_plugins.kit.pins import CLIP_B32, hub_model, pinned_name
 
 _TRAINED_ON = {"8dc086b5172245b2": [CLIP_B32, pinned_name("FacebookAI/roberta-base")]}
@@ -14,11 +14,12 @@ _TRAINED_ON = {"8dc086b5172245b2": [CLIP_B32, pinned_name("FacebookAI/roberta-ba
 class EditingOptions(Options):
     weights: Weights = Path(__file__).with_name("editing.safetensors")
     model: str = Field(default="FacebookAI/roberta-base", description="Its name on the model hub.")
+    revision: Revision = None
     layers: int = Field(default=2, ge=1, description="How many of its layers are used.")
     frames: int = Field(default=32, ge=1, le=256, description="Frames that are judged together.")
 
     def hub_models(self) -> list[HubModel]:
-        return [hub_model(self.model, TRANSFORMER_FILES)]
+        return [hub_model(self.model, TRANSFORMER_FILES, self.revision)]
 
 
 class EditingSettings(Options):

@@ -18,7 +18,10 @@ class EditingNet(nn.Module):
     def __init__(self, options: EditingOptions, dimension: int) -> None:
         super().__init__()
         self.reader, _ = load_transformer(
-            options.model, num_hidden_layers=options.layers, add_pooling_layer=False
+            options.model,
+            options.revision,
+            num_hidden_layers=options.layers,
+            add_pooling_layer=False,
         )
         width = self.reader.config.hidden_size
         self.entry = nn.Sequential(

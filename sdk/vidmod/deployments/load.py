@@ -54,6 +54,7 @@ def validate(deployment: DeploymentLike) -> Deployment:
     DeploymentError that lists every mistake by its key path.
     """
     plan = choose_plan(None, deployment)
+    plan.require_runnable()
     return Deployment.model_validate(plan.document(lambda _, weights: str(weights)))
 
 

@@ -52,6 +52,7 @@ class StoreFolder:
 
     def create(self, plan: Plan, *, unless_exists: bool = False) -> None:
         """The catalog appears last, so a creation that was cut off is simply done again."""
+        plan.require_runnable()
         values = settings_for(plan, uuid.uuid4().hex)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
