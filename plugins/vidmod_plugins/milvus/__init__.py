@@ -15,6 +15,9 @@ class MilvusOptions(Options):
     )
     exact: bool = Field(default=False, description="Compare every row, however many there are.")
 
+    def needed_extra(self) -> str | None:
+        return "milvus" if self.uri else None
+
 
 @hookimpl
 def vidmod_indexes() -> list[Component]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from vidmod_core import Array, Embeddings, Inputs, Segment
 from vidmod_core.bits import signs
@@ -34,7 +34,7 @@ class PdqMatcher:
         item_times, query_times = similarity.query.starts, similarity.item.starts
         step = float(np.median(query.ends - query.starts))
         reach = round(_TIMING_SECONDS / step) if step else 0
-        similarity.cells = maximum_filter1d(similarity.cells, 2 * reach + 1, axis=1)
+        similarity.cells = cv2.dilate(similarity.cells, np.ones((1, 2 * reach + 1), np.uint8))
         needed = min(self.options.frames, len(item_times), max(1, int(np.ptp(query_times))))
         for _ in range(_MOST_RUNS):
             for path in islice(straight_runs(similarity, 0), 1):

@@ -71,7 +71,7 @@ def vidmod_matchers() -> list[Component]:
             query_takes=("float", "grey"),
             answers=("check",),
             matches_stored=True,
-            training=Training("vidmod_plugins.verify.train:train", VerifySettings),
+            training=Training("vidmod_plugins.verify.train:train", VerifySettings, extra="torch"),
             thread_safe=True,
         )
     ]

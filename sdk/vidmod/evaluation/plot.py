@@ -1,5 +1,6 @@
 """Drawing an evaluation's precision against its recall."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from vidmod.evaluation import Evaluation
@@ -10,6 +11,11 @@ def check_plot_path(path: Path) -> None:
     """Refuse a path that cannot take the plot, before the slow evaluation starts."""
     if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
         raise QueryError(f"cannot plot to {path}. Name a .png, .svg or .pdf in an existing folder.")
+    if not find_spec("matplotlib"):
+        raise QueryError(
+            'plots need the extra "plot". Install vidmod again with it, as in '
+            '`pip install ".[plot]"` in its folder.'
+        )
 
 
 def plot_curves(evaluation: Evaluation, path: Path) -> None:
