@@ -21,7 +21,9 @@ def command(*arguments):
 
 
 def installed_bytes():
-    files = (file.locate() for package in distributions() for file in package.files)
+    """The size of vidmod and its dependencies, without what a new environment starts with."""
+    packages = [package for package in distributions() if package.name not in ("pip", "setuptools")]
+    files = (file.locate() for package in packages for file in package.files)
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
@@ -52,6 +54,7 @@ def main(folder):
 
     size = installed_bytes()
     print(f"Python {sys.version.split()[0]}, PyAV {version('av')}: works, in {size / 1e6:.0f} MB.")
+    assert size < 1e9
 
 
 if __name__ == "__main__":

@@ -191,10 +191,10 @@ Image.init()
 formats = set(Image.OPEN)
 for name in ("png", "heic", "jxl"):
     list(PyAVDecoder(PyAVOptions()).decode(open(name, "rb"), {}, 60))
-    print(*sorted({"pillow_heif", "imagecodecs"} & set(sys.modules)), set(Image.OPEN) == formats)
+    print(*sorted({"pillow_heif", "pylibjxl"} & set(sys.modules)), set(Image.OPEN) == formats)
 """
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    assert output.splitlines() == ["True", "pillow_heif True", "imagecodecs pillow_heif True"]
+    assert output.splitlines() == ["True", "pillow_heif True", "pillow_heif pylibjxl True"]
 
 
 def micro_video(length):

@@ -1,4 +1,4 @@
-"""Reading JPEG XL with libjxl, the copy that the imagecodecs package brings.
+"""Reading JPEG XL with libjxl, the copy that the pylibjxl package brings.
 
 That package's own function decodes all frames at once, and gives neither their times nor the
 picture's size beforehand. So libjxl's stable C interface (jxl/decode.h) is called directly.
@@ -113,11 +113,11 @@ def _seconds(header: _FrameHeader, info: _BasicInfo) -> float:
 def _library() -> ctypes.CDLL:
     """Names that are sought in a module are also sought in the libraries that it links to."""
     try:
-        library = ctypes.CDLL(import_module("imagecodecs._jpegxl").__file__)
+        library = ctypes.CDLL(import_module("pylibjxl._pylibjxl").__file__)
         library.JxlDecoderCreate.restype = c_void_p
     except (ImportError, OSError, AttributeError) as error:
         raise MediaError(
             f"JPEG XL cannot be read on this system, since libjxl did not load ({error}). "
-            "Reinstall imagecodecs, or convert the picture to PNG."
+            "Reinstall pylibjxl, or convert the picture to PNG."
         ) from error
     return library
