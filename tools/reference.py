@@ -9,7 +9,7 @@ import typer.main
 from api_reference import api_pages
 
 from vidmod.cli import app
-from vidmod.deployments.describe import Option, SchemaName, components, json_schema
+from vidmod.deployments.describe import Option, SchemaName, describe_all, json_schema
 from vidmod_core.registry import Registry
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
@@ -62,7 +62,7 @@ def _components() -> Iterator[str]:
     registry.offers = [
         o for o in registry.offers if o.component.target.startswith("vidmod_plugins.")
     ]
-    for component in components(registry):
+    for component in describe_all(registry):
         if component.kind != previous_kind:
             yield "## Indexes\n" if component.kind == "index" else f"## {component.kind.title()}s\n"
         previous_kind = component.kind

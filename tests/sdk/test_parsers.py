@@ -77,7 +77,7 @@ def test_endings_judge_any_bytes(junk, opening):
 def test_chunks_come_back(count, kind, seed):
     vectors = np.random.default_rng(seed).uniform(0, 99, (count, 5)).astype(kind)
     rows = Embeddings.spanning(vectors, np.arange(count), np.arange(count) + 1)
-    for name, column in unpack(pack(rows), "").columns().items():
+    for name, column in unpack(pack(rows, "float"), "").columns().items():
         assert np.array_equal(column, rows.columns()[name])
 
 

@@ -10,7 +10,7 @@ import vidmod
 from vidmod._support.escaping import printable
 from vidmod.cli import terminal
 from vidmod.cli.arguments import DeploymentFile, Json, Preset
-from vidmod.deployments.describe import Description, SchemaName, components, json_schema
+from vidmod.deployments.describe import Description, SchemaName, describe_all, json_schema
 from vidmod_core.errors import suggest
 from vidmod_core.registry import Registry
 
@@ -26,7 +26,7 @@ def plugins(
     Exits 0, or 2 if the list has a broken plugin or two that claim one name.
     """
     registry = Registry()
-    known, problems = components(registry), registry.problems()
+    known, problems = describe_all(registry), registry.problems()
     found = [c for c in known if name in (None, c.name)] or [c for c in known if c.plugin == name]
     if name is not None:
         unknown = f'no component named "{name}" ({suggest(name, {c.name for c in known})}).'

@@ -56,7 +56,12 @@ class Description(Result):
         return {fact: ", ".join(values) for fact, values in facts.items() if values}
 
 
-def components(registry: Registry) -> list[Description]:
+def components() -> list[Description]:
+    """Every installed component with its options, as `vidmod plugins` shows them."""
+    return describe_all(Registry())
+
+
+def describe_all(registry: Registry) -> list[Description]:
     offers = sorted(registry.offers, key=lambda o: (list(HOOKS).index(o.kind), o.component.name))
     return [_description(offer) for offer in offers]
 
@@ -104,7 +109,11 @@ def json_schema(name: SchemaName) -> dict[str, Any]:
         lines = TypeAdapter[Any](Verdict | Event | Hits | Added | Failed | Item | Bank | Info)
         return {"$schema": _DRAFT, **lines.json_schema(mode="serialization")}
     schema = Deployment.model_json_schema()
-    schema["properties"]["extends"] = {"enum": list(PRESETS), "description": "A preset to change."}
+    parent = {"anyOf": [{"enum": list(PRESETS)}, {"type": "string", "pattern": r"[./\\]"}]}
+    schema["properties"]["extends"] = {
+        "anyOf": [parent, {"type": "array", "items": parent}],
+        "description": "Presets and deployment files to build on. Later ones win.",
+    }
     # A file that extends a preset gives only what differs, and `false` for a table that it drops.
     partial = _without_required(schema)
     for table in partial["properties"].values():

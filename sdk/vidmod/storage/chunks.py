@@ -22,7 +22,7 @@ class Chunk:
     data: bytes
 
 
-def pack(rows: Embeddings, kind: RowKind = "float") -> bytes:
+def pack(rows: Embeddings, kind: RowKind) -> bytes:
     """Floats are halved to float16, except in `packed` rows, which may hold any numbers."""
     columns = rows.columns()
     is_float = rows.vectors.dtype.kind == "f"

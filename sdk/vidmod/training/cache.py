@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save
 from vidmod._support.atomic_write import replacing
 from vidmod.storage.chunks import pack, unpack
 from vidmod_core import Array, Embeddings, TrainingError
-from vidmod_core.plan import digest
+from vidmod_core.plan import Stream, digest
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,14 @@ class Cache:
     folder: Path
     job: str
 
-    def features(self, key: object, make: Callable[[], Sequence[Embeddings]]) -> list[Embeddings]:
+    def features(
+        self, key: object, streams: Sequence[Stream], make: Callable[[], Sequence[Embeddings]]
+    ) -> list[Embeddings]:
         """Return the cached rows, or make and cache them. Both are rounded as in a store."""
-        path = self.folder / "features" / digest(key)
+        path = self.folder / "features" / digest([key, [stream.recipe for stream in streams]])
         if not (blobs := _read(path)):
-            blobs = {str(n): np.frombuffer(pack(rows), np.uint8) for n, rows in enumerate(make())}
+            packed = (pack(rows, stream.kind) for rows, stream in zip(make(), streams, strict=True))
+            blobs = {str(n): np.frombuffer(data, np.uint8) for n, data in enumerate(packed)}
             self._write(path, blobs)
         return [unpack(blobs[str(n)].tobytes(), "") for n in range(len(blobs))]
 

@@ -118,7 +118,7 @@ class Workbench:
             if file not in self._digests:
                 self._digests[file] = file_digest(file)
             key = self._digests[file], variant.name, variant.seconds, variant.density
-            made = self.cache.features([key, [stream.recipe for stream in wanted]], make)
+            made = self.cache.features(key, wanted, make)
         except (MediaError, OSError) as error:
             self._leave_out(file, error)
             made = []
@@ -137,7 +137,7 @@ class Workbench:
             rows = self.pipeline.read_text(text, wanted)
             return [rows[stream] for stream in wanted]
 
-        return self.cache.features([text, [stream.recipe for stream in wanted]], make)
+        return self.cache.features(text, wanted, make)
 
     def remember(self, name: str, tensors: Mapping[str, Array]) -> None:
         self.cache.remember(name, tensors)
