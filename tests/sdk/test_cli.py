@@ -113,12 +113,12 @@ def test_missing_store_and_wrong_deployment(tmp_path, films):
 
 
 def test_unexpected_exception_fails_one_file(store, uploads, monkeypatch):
-    check = checking.check
+    verdict = checking.Check.verdict
 
-    def flaky(engine, source, *options):
-        return check(engine, source, *options) if source.name != "other.mp4" else 1 / 0
+    def flaky(check, query, *others):
+        return 1 / 0 if query.endswith("other.mp4") else verdict(check, query, *others)
 
-    monkeypatch.setattr(checking, "check", flaky)
+    monkeypatch.setattr(checking.Check, "verdict", flaky)
     result = cli(store.path, "check", "up", "--json")
     assert result.exit_code == 2
     assert [line["status"] for line in json_lines(result)] == ["error", "match"]
