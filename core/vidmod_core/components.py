@@ -108,7 +108,9 @@ class Component:
     gives: Mapping[str, RowKind] = field(default_factory=dict)  # the first is the default output
     keeps_space: bool = False  # its output is comparable with its first input
     one_space: bool = False  # its outputs are comparable with one another
-    space: str = ""  # a standard that its output follows, whatever its input and options
+    # The name of a standard format, such as "pdq". Outputs with the same name can be compared,
+    # whatever made them.
+    space: str = ""
     reads_text: bool = False  # it is a TextEncoder
     answers: tuple[Question, ...] = ()  # what a matcher is for
     matches_stored: bool = False  # a matcher also takes a query of the kinds in `takes`

@@ -152,7 +152,10 @@ class Plan:
             raise DeploymentError("\n  ".join(obstacles))
 
     def document(self, place: Callable[[Part, Path], str]) -> dict[str, Any]:
-        """The deployment with every default written out, and weights files where `place` says."""
+        """Return the deployment with all defaults filled in.
+
+        `place` gives the path to write for each weights file.
+        """
 
         def options(part: Part) -> dict[str, Any]:
             fields = type(part.options).model_fields

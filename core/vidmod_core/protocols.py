@@ -19,7 +19,10 @@ class Decoder(Protocol):
     """Runs in a process of its own, so a crash or a hang costs one file."""
 
     def recognises(self, file: BinaryIO, name: str) -> bool:
-        """Whether the content or the name says media. Other files in a folder are skipped."""
+        """Return whether the file's content or name looks like media.
+
+        Other files in a folder are skipped.
+        """
 
     def decode(
         self, file: BinaryIO, samplings: Mapping[str, Sampling], window_seconds: float
@@ -118,7 +121,10 @@ class IndexSite:
 
 
 class Index(Protocol):
-    """Derived data: whatever `counts` shows to be wrong is put right from the catalog."""
+    """An index holds only derived data.
+
+    The SDK compares `counts` with the catalog and repairs any difference.
+    """
 
     def open(self, site: IndexSite) -> None:
         """Connect, or raise StoreError."""
@@ -141,10 +147,10 @@ class Index(Protocol):
         """The `top` nearest rows in `banks` for each vector, leaving out the items in `skip`."""
 
     def close(self) -> None:
-        """Write what is buffered and let go."""
+        """Write buffered rows and release all resources."""
 
     def drop(self) -> None:
-        """Erase the whole index and let go."""
+        """Erase the whole index and release all resources."""
 
 
 class Matcher(Protocol):

@@ -134,7 +134,7 @@ class Embeddings(Rows):
         )
 
     def fault(self, kind: str) -> str | None:
-        """What keeps these from being rows of this `RowKind`, as in "rows that ..."."""
+        """Return why these rows are not valid for this kind, worded to follow "rows that"."""
         if not isinstance(self.vectors, np.ndarray):
             return f"are no array, but a {type(self.vectors).__name__}"
         vectors, form = self.vectors, f"{self.vectors.dtype} of shape {self.vectors.shape}"

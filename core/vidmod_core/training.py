@@ -57,7 +57,7 @@ class Workshop(Protocol):
 
     @property
     def reads_text(self) -> bool:
-        """Whether a text can reach the component."""
+        """Whether the stages before the component can encode a text."""
 
     def label(self, file: Path) -> str:
         """Return a file's class, which is the name of its folder."""

@@ -136,7 +136,7 @@ class _Wiring:
     def inputs(
         self, key: str, names: Sequence[str], takes: Sequence[RowKind], more: bool = False
     ) -> list[Stream]:
-        """The streams with these names, or none if they are not what `takes` asks for."""
+        """Return the streams with these names, or none if their kinds differ from `takes`."""
         if [name for name in names if not self.knows(key, "stream", name, self.streams)]:
             return []
         streams = [self.streams[name] for name in names]

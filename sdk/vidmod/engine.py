@@ -2,11 +2,12 @@
 
 import threading
 import weakref
-from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from vidmod._support.errors import StoreChangedError
 from vidmod.pipeline.stages import Pipeline
 from vidmod.storage.catalog import Catalog
 from vidmod.storage.current_plan import CurrentPlan
@@ -14,7 +15,12 @@ from vidmod.storage.database import Database
 from vidmod.storage.folder import StoreFolder
 from vidmod.storage.indexes.access import Indexes
 from vidmod.storage.indexes.local import LocalIndexes
+from vidmod_core import StoreError
 from vidmod_core.plan import Plan
+
+T = TypeVar("T")
+
+_TRIES = 5
 
 
 class Engine:
@@ -27,7 +33,7 @@ class Engine:
     def __init__(self, path: Path) -> None:
         self.folder = StoreFolder(path)
         self.component_lock = threading.RLock()  # for the components that are not thread-safe
-        self.comparisons: dict[Hashable, Any] = {}  # what pairs of items share, once it is known
+        self.comparisons: dict[Hashable, Any] = {}  # cached comparisons of two banked items
         self._making = threading.Lock()
         self._storage: tuple[Catalog, CurrentPlan, Indexes] | None = None
         self._pipeline: Pipeline | None = None
@@ -55,7 +61,7 @@ class Engine:
         """The catalog at one moment, at which it must still hold the features of this plan."""
         catalog = self.catalog
         with catalog.database.snapshot():
-            self.folder.check_recipes(plan, catalog.database.settings())
+            self._check_still_in_use(plan)
             yield catalog
 
     @contextmanager
@@ -65,12 +71,30 @@ class Engine:
             yield self.catalog
 
     @contextmanager
-    def changing(self, plan: Plan) -> Iterator[Catalog]:
-        """One commit that adds or removes items, made for this plan. The indexes then follow."""
+    def changing(self, plan: Plan, *, erases: bool) -> Iterator[Catalog]:
+        """One commit that adds or removes items, after which the indexes are brought up to date.
+
+        It fails if the store has left this plan. `erases` says that it may remove an item.
+        """
         with self.editing() as catalog:
-            self.folder.check_recipes(plan, catalog.database.settings())
+            self._check_still_in_use(plan)
             yield catalog
-        self.indexes.settle()
+        try:
+            self.indexes.settle()
+        except StoreError as error:
+            raise StoreError(
+                f"the change is saved, but the indexes will show it only when next used: {error}"
+            ) from error
+        finally:
+            if erases:
+                catalog.database.erase_deleted()
+
+    def repeating(self, work: Callable[[], T], *, can_repeat: bool = True) -> T:
+        """Do the work, and do it again if another process's change has spoilt it."""
+        for _ in range(_TRIES - 1 if can_repeat else 0):
+            with suppress(StoreChangedError):
+                return work()
+        return work()
 
     def close(self) -> None:
         """Let go of files, servers and processes. Models stay loaded, and all reopens on use."""
@@ -79,6 +103,12 @@ class Engine:
                 stack.callback(self._pipeline.decoder.close)
             if self._storage:
                 stack.callback(_close, self.indexes, self.catalog.database)
+
+    def _check_still_in_use(self, plan: Plan) -> None:
+        if plan.recipes != set(self.catalog.database.settings()["recipes"]):
+            raise StoreChangedError(
+                "the store was moved to another deployment while this call ran. Try again."
+            )
 
     def _opened(self) -> tuple[Catalog, CurrentPlan, Indexes]:
         with self._making:

@@ -60,7 +60,7 @@ class Item(Result):
     added: datetime = Field(default_factory=lambda: datetime.now(UTC))
     """When it was committed to the store."""
     tracks: int = 1
-    """How many things a player could show of its file, such as a photo and its motion clip."""
+    """The number of picture tracks in its file. A motion photo has two: the photo and the clip."""
 
 
 class Shared(Result):
@@ -89,7 +89,10 @@ class Added(Item):
 
     outcome: Literal["added", "replaced", "unchanged"]
     is_blank: bool = False
-    """It shows nothing that could ever be matched."""
+    """True if the file gave no features, for example because every frame is blank.
+
+    It can never match.
+    """
     shared: list[Shared] = []
     clears: list[Cleared] = []
 
@@ -204,7 +207,7 @@ class Info(Result):
     without_source: int
     """Items that could not be read again, for a report or for another deployment."""
     mended: int
-    """Items that the indexes had wrong until now."""
+    """The number of items whose index rows were missing or wrong, and have been repaired."""
     problems: list[str]
     """Empty if the store is healthy."""
     deployment: str | None = None

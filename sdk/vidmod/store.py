@@ -20,7 +20,7 @@ from vidmod.matching import checking, rescanning, searching, watching
 from vidmod.matching.checking import Checker, CheckOptions
 from vidmod.matching.scope import Banks, listed
 from vidmod.media.live import LiveSource
-from vidmod.media.sources import PathLike, Source, as_text, path_of
+from vidmod.media.sources import PathLike, Source, as_text, is_rereadable, path_of
 from vidmod.media.walk import Files, Listing, walk
 from vidmod.pipeline.stages import Pipeline
 from vidmod.report import Report
@@ -204,8 +204,13 @@ class Store:
         `ids` and `since`, the time of adding, narrow the items. There is a verdict for each video
         that has a match.
         """
-        items = rescanning.chosen(self._engine, bank, listed(ids), since)
-        return rescanning.rescan(self._engine, items, listed(libraries), track)
+        engine, wanted, names = self._engine, listed(ids), listed(libraries)
+
+        def attempt() -> list[Verdict]:
+            items = rescanning.chosen(engine, bank, wanted, since)
+            return rescanning.rescan(engine, items, names, track)
+
+        return engine.repeating(attempt)
 
     def search(
         self,
@@ -226,11 +231,15 @@ class Store:
             raise QueryError("give exactly one of text, image and video.")
         searching.check_top(top)
         question: Question = "text" if text is not None else "video" if image is None else "image"
-        searcher = searching.Searcher(self._engine, question, listed(banks), lane)
-        media = video if image is None else image
-        if media is None:
-            return searcher.by_text(text or "", top)
-        return searcher.by_media(media, top, progress)
+        media, names = video if image is None else image, listed(banks)
+
+        def attempt() -> list[Hit]:
+            searcher = searching.Searcher(self._engine, question, names, lane)
+            if media is None:
+                return searcher.by_text(text or "", top)
+            return searcher.by_media(media, top, progress)
+
+        return self._engine.repeating(attempt, can_repeat=media is None or is_rereadable(media))
 
     def ready(
         self, question: Question = "check", *, banks: Banks = None, lane: str | None = None
@@ -385,7 +394,7 @@ class Store:
         """
         plan = self.plan
         with self._engine.snapshot(plan) as catalog:
-            write_backup(catalog.database, plan, Path(path).expanduser().absolute())
+            write_backup(catalog.database, plan, self.path, Path(path).expanduser())
 
     def migrate(self) -> list[str]:
         """Upgrade the catalog to this version's format, and return the steps that were taken.

@@ -51,10 +51,11 @@ def test_metadata_is_edited_key_by_key(store, films):
 
 def test_bank_is_deleted_with_its_items_only_on_request(store, films):
     store.add(films / "3.mp4", bank="old")
+    store.set_bank("ok", purpose="allowlist", excuses="old")
     assert "--with-items" in cli(store.path, "bank", "old", "--delete").stderr
     assert store.check(films / "3.mp4").status == "match"
     assert cli(store.path, "bank", "old", "--delete", "--with-items").exit_code == 0
-    assert [bank.name for bank in store.banks()] == ["default"]
+    assert {bank.name: bank.excuses for bank in store.banks()} == {"default": None, "ok": []}
     assert store.check(films / "3.mp4").status == "clear"
 
 

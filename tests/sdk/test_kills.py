@@ -101,6 +101,7 @@ for spare in 0 40 90 160 240; do
     truncate -s "-${spare}K" "$DISK/filler"
     "$@" --store "$DISK/store" add "$FILM" --bank "$spare" > /dev/null
     echo "$spare $?"
+    "$@" --store "$DISK/store" list | grep -q 1.mp4 || echo "list failed"
     rm "$DISK/filler"
 done
 rm -r "$STORE" && cp -r "$DISK/store" "$STORE"

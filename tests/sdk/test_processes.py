@@ -165,3 +165,42 @@ def test_workers_end_with_their_parent_and_finished_verdicts_are_kept(store, fil
             break
         time.sleep(0.1)
     assert (len(workers) >= 2, alive) == (True, [])
+
+
+FORKING = """
+import multiprocessing, sys, vidmod
+path, film = sys.argv[1:]
+(parents := vidmod.open(path)).ready()
+fork = multiprocessing.get_context("fork")
+has_opened, may_add = fork.Event(), fork.Event()
+
+def child():
+    with vidmod.open(path) as own:
+        own.items()
+        has_opened.set()
+        may_add.wait()
+        own.add(film)
+
+(process := fork.Process(target=child)).start()
+has_opened.wait()
+parents.close()
+may_add.set()
+process.join()
+sys.exit(process.exitcode)
+"""
+
+
+def test_forked_childs_add_outlives_its_parents_close(store, films):
+    subprocess.run([sys.executable, "-c", FORKING, store.path, films / "3.mp4"], check=True)
+    assert store.check(films / "3.mp4").status == "match"
+
+
+def test_deadline_holds_while_the_owner_of_the_indexes_is_suspended(store, films, service):
+    owner, check = service(store.path)
+    check(films / "1.mp4")
+    owner.send_signal(signal.SIGSTOP)
+    try:
+        verdict = store.check(films / "1.mp4", deadline_seconds=0.2)
+    finally:
+        owner.send_signal(signal.SIGCONT)
+    assert (verdict.status, "deadline" in verdict.error) == ("error", True)

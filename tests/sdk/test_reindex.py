@@ -1,5 +1,6 @@
 """reindex, info, and what a removal leaves."""
 
+import io
 import shutil
 import signal
 import sqlite3
@@ -170,3 +171,44 @@ def test_skipped_item_is_completed_by_adding_it_again(store, films, tmp_path):
     store.add(films / "3.mp4")
     store.enable("3.mp4")
     assert store.check(films / "3.mp4").matches[0].metadata == {"case": 7}
+
+
+def test_check_and_add_that_overlap_a_move_start_again(store, films, tmp_path):
+    moves = []
+
+    def move_once(_):
+        if moves:
+            with vidmod.open(store.path) as other:
+                other.reindex(deployment=moves.pop())
+
+    moves.append(toy_with(tmp_path, SMALLER))
+    assert flags(store.check(films / "1.mp4", progress=move_once)) == [("1.mp4", 0, 20, True)]
+    moves.append(TOY)
+    store.add(films / "3.mp4", progress=move_once)
+    assert (side(store), store.check(films / "3.mp4").status) == (12, "match")
+
+
+def test_item_added_during_a_move_is_moved_too(store, films, tmp_path):
+    def add_meanwhile(steps, label, total):
+        yield from steps
+        store.add(films / "3.mp4")
+
+    store.reindex(deployment=toy_with(tmp_path, SMALLER), track=add_meanwhile)
+    assert (side(store), store.check(films / "3.mp4").status) == (8, "match")
+
+
+def test_item_that_a_failed_reindex_completed_is_found(empty_store, films, tmp_path):
+    class Dropping(io.BytesIO):
+        def read(self, *_):
+            raise ConnectionResetError
+
+    def fetch(item):
+        return films / "1.mp4" if item.item == "1.mp4" else Dropping(b"some bytes")
+
+    for name in ("1.mp4", "2.mp4"):
+        empty_store.add((films / name).read_bytes(), id=name)
+    empty_store.reindex(deployment=toy_with(tmp_path, SMALLER), skip_missing=True)
+    with pytest.raises(vidmod.StoreError, match="reading it failed"):
+        empty_store.reindex(fetch=fetch, skip_missing=True)
+    empty_store.enable("1.mp4")
+    assert empty_store.check(films / "1.mp4").status == "match"

@@ -28,5 +28,6 @@ def vidmod_indexes() -> list[Component]:
             target="vidmod_plugins.milvus.index:MilvusIndex",
             options=MilvusOptions,
             takes=("float", "binary"),
+            thread_safe=True,
         )
     ]

@@ -1,5 +1,6 @@
 """A time limit for one check, which the slow steps test as they go."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,23 +8,36 @@ from contextvars import ContextVar
 
 from vidmod_core import MediaError
 
-_limit: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
+
+class Deadline:
+    """The moment that lies so many seconds from now."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.ends = seconds, time.monotonic() + seconds
+
+
+_current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 
 @contextmanager
-def deadline_after(seconds: float | None) -> Iterator[None]:
-    """Make `check_deadline` raise, in this thread and block, once so many seconds have passed."""
-    token = _limit.set(None if seconds is None else (time.monotonic() + seconds, seconds))
+def deadline_at(deadline: Deadline | None) -> Iterator[None]:
+    """Make `check_deadline` test this deadline, within this thread and block."""
+    token = _current.set(deadline)
     try:
         yield
     finally:
-        _limit.reset(token)
+        _current.reset(token)
+
+
+def seconds_left() -> float:
+    deadline = _current.get()
+    return max(0.0, deadline.ends - time.monotonic()) if deadline else math.inf
 
 
 def check_deadline() -> None:
     """Raises MediaError, so that running out of time ends a check as a broken file does."""
-    if (limit := _limit.get()) and time.monotonic() > limit[0]:
+    if (deadline := _current.get()) and not seconds_left():
         raise MediaError(
-            f"the deadline of {limit[1]:g} s passed before it was checked to its end. "
+            f"the check did not finish within its deadline of {deadline.seconds:g} s. "
             "Allow more time."
         )

@@ -7,6 +7,10 @@ from vidmod_core import DeploymentError, ItemError, ModelError, StoreError, Vidm
 log = logging.getLogger(__name__)
 
 
+class StoreChangedError(StoreError):
+    """The store changed in a way that spoils this call, which can simply be made again."""
+
+
 def explain(error: Exception) -> str:
     log.debug("where it failed", exc_info=error)
     if isinstance(error, VidmodError | OSError):

@@ -22,6 +22,11 @@ from vidmod_core.plan import Stream
 
 
 def add(engine: Engine, source: Source, request: Request, progress: Progress = quiet) -> Added:
+    attempt = partial(_add, engine, source, request, progress)
+    return engine.repeating(attempt, can_repeat=is_rereadable(source))
+
+
+def _add(engine: Engine, source: Source, request: Request, progress: Progress) -> Added:
     pipeline = engine.pipeline()
     with open_source(source, pipeline.plan.deployment.limits) as file:
 

@@ -31,11 +31,15 @@ _SHORTEST_SECONDS = 1.5
 
 def with_advice(engine: Engine, added: Added, *, only_clears: bool = False) -> Added:
     """A new item, with its shared stretches, or with what it would clear if it is allowed."""
+    return engine.repeating(lambda: _advised(engine, added, only_clears))
+
+
+def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
     pipeline, stored = engine.pipeline(), engine.catalog.find(added.bank, added.item)
     can_check = any("check" in lane.answers for lane in pipeline.plan.deployment.lanes.values())
     if added.outcome == "unchanged" or not (can_check and stored and PICTURES in stored.coverage):
         return added
-    scopes, comparer = Scopes(engine.catalog), Comparer(engine, pipeline)
+    scopes, comparer = Scopes(engine, pipeline.plan), Comparer(engine, pipeline)
     bank, lanes = scopes.banks.get(stored.bank_key), [n for n in comparer.lanes if n.matches_stored]
     if not (bank and lanes):
         return added
@@ -70,7 +74,7 @@ def _clears(
 
 
 def _crowded_findings(stored: StoredItem, lane: LaneRunner, scope: Scope) -> Iterator[Finding]:
-    """The matcher runs only where the index shows enough other items very near."""
+    """To save time, match only the frames for which the index finds several very similar items."""
     for scanner in stored_windows([lane], Stretch(stored)):
         vectors = scanner.new[lane.lookup].vectors
         near = lane.nearest(vectors, scope, _FEWEST_OTHERS, floor=_NEAR)

@@ -31,7 +31,8 @@ class Request:
     purpose: str | None = None  # the purpose that an existing bank must have
     replace: bool = False
     has_pictures: bool = True  # Imported features and hashes have none to make thumbnails of.
-    brings_exceptions: bool = False  # An export says what is disabled and excluded.
+    # True for an import, whose own enabled state and exclusions replace the old item's.
+    brings_exceptions: bool = False
 
 
 def prepare(
@@ -56,13 +57,12 @@ def bank_item(
         return added
     with spooling() as spool:
         seconds = round(describe(spool, with_thumbnails), 3)
-        with engine.changing(plan):
+        may_replace = request.replace or catalog.find(new.item.bank, new.item.item) is not None
+        with engine.changing(plan, erases=may_replace):
             # Another thread or process may have banked the same file meanwhile.
             if added := _refresh(catalog, new, request, with_thumbnails):
                 return added
             old, item = _put(catalog, new, request, spool, seconds)
-    if old:
-        catalog.database.erase_deleted()
     indexed = (indexed_by(lane, plan) for lane in lanes)
     is_blank = not any(spool.row_counts[r] for has in indexed if has <= new.coverage for r in has)
     added = Added(**dict(item), outcome="replaced" if old else "added", is_blank=is_blank)
@@ -116,7 +116,7 @@ def _already_banked(
         return None
     item, is_same = _successor(old, new, request), old.sha256 == new.sha256
     if not request.replace and (not is_same or item != old.item):
-        difference = "metadata" if item.metadata != old.item.metadata else "exceptions"
+        difference = "metadata" if item.metadata != old.item.metadata else "exclusions or state"
         raise ItemError(
             f'bank "{item.bank}" already has "{item.item}" with other '
             f"{difference if is_same else 'content'}. "
@@ -129,7 +129,10 @@ def _already_banked(
 def _refresh(
     catalog: Catalog, new: StoredItem, request: Request, with_thumbnails: bool
 ) -> Added | None:
-    """If the content is banked already, take over any new metadata or place of its file."""
+    """If the same content is already banked, update only its metadata and source path.
+
+    Otherwise return None.
+    """
 
     def compare() -> tuple[StoredItem, StoredItem] | None:
         if not (old := _already_banked(catalog, new, request, with_thumbnails)):
@@ -166,4 +169,7 @@ def _check_shapes(catalog: Catalog, spool: Spool) -> None:
     shapes = dict(spool.shapes)
     for recipe, shape in spool.shapes:
         if shape != (usual := catalog.features.shape(recipe) or shapes[recipe]):
-            raise ItemError(f"its rows have shape {shape}, and the store's have {usual}.")
+            raise ItemError(
+                f"its rows have shape {shape}, but the store's have {usual}, so another model "
+                "made them. Add the original file instead."
+            )

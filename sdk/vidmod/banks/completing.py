@@ -7,7 +7,7 @@ from dataclasses import replace
 from vidmod._support.progress import Track
 from vidmod.banks.adding import spool_file
 from vidmod.engine import Engine
-from vidmod.media.sources import Source, is_rereadable, open_unchanged
+from vidmod.media.sources import Source, SourceGoneError, is_rereadable, open_unchanged
 from vidmod.pipeline.stages import Pipeline
 from vidmod.results import Item
 from vidmod.storage.catalog import StoredItem
@@ -18,7 +18,9 @@ from vidmod_core.plan import Plan
 
 log = logging.getLogger(__name__)
 _MOST_NAMED = 10
-_REMEDY = "Add these again from where they are now, remove them, or pass --skip-missing."
+_REMEDY = (
+    "Add these again from where they are now, or remove them. --skip-missing skips gone files."
+)
 
 FetchSource = Callable[[Item], Source | None]
 """Gives an item's file as a path, bytes or a binary file. None means where it was added from."""
@@ -58,8 +60,13 @@ class Completer:
                     self._copy_hashes(stored, recipes)
             self._seen.add(stored.key)
 
+    def is_behind(self) -> bool:
+        """Whether items that lack features have been added since the last `run`."""
+        new = (stored for stored in self._catalog.items() if stored.key not in self._seen)
+        return any(lacking(stored.coverage, self._plan) for stored in new)
+
     def disable_skipped(self) -> None:
-        """An item that `check` cannot find any more must not seem to be in force."""
+        """Disable the skipped items that `check` cannot find, so that none seems to be in force."""
         for stored in self._catalog.items(self._skipped):
             if not is_checkable(stored.coverage, self._plan):
                 item = stored.item.model_copy(update={"enabled": False})
@@ -70,7 +77,9 @@ class Completer:
         if PICTURES not in stored.coverage:
             (origin,) = stored.coverage & ORIGINS
             has_lane = complete(origin, self._plan) != {origin}
-            return None if has_lane else "no lane would read this hash list."
+            return (
+                None if has_lane else "it is a hash list, and the deployment has no lane for those."
+            )
         needs_file = lacking(stored.coverage, self._plan) and not self._may_skip(stored)
         if needs_file and not (self._fetch or is_rereadable(stored.source or "")):
             return "it has no source file that can be reached."
@@ -105,7 +114,8 @@ class Completer:
                     if self._extend(stored, recipes, spool.tracks):
                         self._catalog.features.put(stored.key, spool.chunks())
         except MediaError as error:
-            if not self._may_skip(stored):
+            # A read that fails may well succeed next time, so it is no reason to skip an item.
+            if not (isinstance(error, SourceGoneError) and self._may_skip(stored)):
                 raise StoreError(
                     f"nothing was changed, because of {_title(stored)}: {error}\n  {_REMEDY}"
                 ) from error
@@ -116,7 +126,7 @@ class Completer:
         try:
             fetched = self._fetch(stored.item) if self._fetch else None
         except FileNotFoundError as error:
-            raise MediaError("its source file is gone.") from error
+            raise SourceGoneError("its source file is gone.") from error
         return stored.source if fetched is None else fetched
 
     def _extend(self, stored: StoredItem, recipes: Coverage, tracks: int) -> bool:
@@ -124,6 +134,8 @@ class Completer:
         for now in self._catalog.items([stored.key]):
             item = now.item.model_copy(update={"tracks": max(tracks, now.item.tracks)})
             self._catalog.update(replace(now, item=item, coverage=now.coverage | recipes))
+            if recipes & self._present:
+                self._catalog.mark_pending(now.key)
             return True
         return False
 

@@ -1,10 +1,13 @@
 """Listing a store's items, with filters and in pages."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any
+
+from pydantic import JsonValue
 
 from vidmod.results import Item
 from vidmod.storage.catalog import Catalog, is_storable
@@ -28,6 +31,8 @@ def list_items(
     """The items that pass the filter and come after this bank and id."""
     if limit is not None and limit < 1:
         raise QueryError(f"the limit is {limit}; it must be 1 or more.")
+    if after is not None and (isinstance(after, str) or len(after) != 2):
+        raise QueryError("`after` must be an item, or its bank and its id.")
     if not all(map(is_storable, [wanted.prefix, *(after or ())])):
         raise QueryError("a prefix, a bank's name and an id must be text without a NUL character.")
     size = (
@@ -51,10 +56,16 @@ def _in_order(
 
 
 def _passes(item: Item, wanted: ItemFilter) -> bool:
-    """A value given as text also finds a number that is written the same way."""
     if wanted.since is not None and item.added < wanted.since.astimezone():
         return False
+    held = item.metadata
     return all(
-        key in item.metadata and value in (item.metadata[key], str(item.metadata[key]))
-        for key, value in wanted.metadata.items()
+        key in held and _is_equal(value, held[key]) for key, value in wanted.metadata.items()
     )
+
+
+def _is_equal(wanted: object, held: JsonValue) -> bool:
+    """A value that is given as text also finds the number or boolean that JSON writes that way."""
+    if isinstance(wanted, str) and not isinstance(held, str):
+        return wanted == json.dumps(held)
+    return wanted == held and isinstance(wanted, bool) == isinstance(held, bool)

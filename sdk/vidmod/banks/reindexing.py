@@ -4,7 +4,7 @@ import logging
 import uuid
 from contextlib import closing, suppress
 
-from vidmod._support.progress import Track
+from vidmod._support.progress import Track, untracked
 from vidmod.banks.completing import Completer, FetchSource
 from vidmod.engine import Engine
 from vidmod.results import Item
@@ -15,6 +15,7 @@ from vidmod_core import DeploymentError, StoreError, VidmodError
 from vidmod_core.plan import Plan
 
 log = logging.getLogger(__name__)
+_ROUNDS = 10
 _WAIT_SECONDS = 5  # for a process that is only erasing old indexes
 
 
@@ -62,14 +63,20 @@ def _move(engine: Engine, plan: Plan, completer: Completer, track: Track) -> Non
             for place in new.places:
                 new.open(place)
         engine.folder.stage(plan, new.name)
-        with database.writing():
-            completer.run(track)  # for the items that others have added meanwhile
-            completer.disable_skipped()
-            for name, value in settings_for(plan, new.name).items():
-                database.set(name, value)
-            catalog.trim_features(plan.recipes)
-            if old:
-                note_abandoned(old)
+        # Items that others add meanwhile are read outside the commit, which would block writers.
+        # Only if they keep coming does the last round read them inside it.
+        for rounds_left in reversed(range(_ROUNDS)):
+            with database.writing():
+                if not (rounds_left and completer.is_behind()):
+                    completer.run(untracked)
+                    completer.disable_skipped()
+                    for name, value in settings_for(plan, new.name).items():
+                        database.set(name, value)
+                    catalog.trim_features(plan.recipes)
+                    if old:
+                        note_abandoned(old)
+                    return
+            completer.run(track)
     except BaseException:
         with suppress(VidmodError), database.writing():
             catalog.trim_features(set(database.settings()["recipes"]))

@@ -74,22 +74,25 @@ def set_bank(engine: Engine, name: str, changes: Mapping[str, Any]) -> Bank:
 
 
 def remove_bank(engine: Engine, name: str, with_items: bool) -> None:
-    with engine.changing(engine.pipeline().plan) as catalog:
+    with engine.changing(engine.pipeline().plan, erases=True) as catalog:
         (key,) = catalog.bank_keys([name])
         if catalog.holds_at_least(key, 1) and not with_items:
             raise StoreError(
                 f'bank "{name}" holds items. Pass --with-items (with_items=True) to erase them too.'
             )
         catalog.remove_bank(key)
-    catalog.database.erase_deleted()
+        # A later bank of the same name must not be excused by accident.
+        for other in catalog.banks().values():
+            if other.excuses and name in other.excuses:
+                kept = [excused for excused in other.excuses if excused != name]
+                catalog.put_bank(other.model_copy(update={"excuses": kept}))
     log.info("removed bank %r", name)
 
 
 def remove_items(engine: Engine, bank: str, ids: Collection[str]) -> None:
-    with engine.changing(engine.pipeline().plan) as catalog:
+    with engine.changing(engine.pipeline().plan, erases=True) as catalog:
         for id in ids:
             catalog.remove(catalog.get(bank, id))
-    catalog.database.erase_deleted()
     for id in ids:
         log.info("removed %r from bank %r", id, bank)
 
@@ -133,5 +136,8 @@ def exclude(catalog: Catalog, bank: str, id: str, start: float, end: float, reas
     new = Exclusion(start=start, end=min(end, item.seconds), reason=reason)
     kept = [old for old in item.excluded if (old.start, old.end) != (new.start, new.end)]
     if len(kept) >= _MOST_EXCLUSIONS:
-        raise ItemError(f'"{id}" has {_MOST_EXCLUSIONS:,} exclusions. Clear them, and join some.')
+        raise ItemError(
+            f'"{id}" has {_MOST_EXCLUSIONS:,} exclusions, which is the limit. '
+            "Clear them, and exclude fewer, longer stretches."
+        )
     return set_item(catalog, bank, id, excluded=sorted([*kept, new], key=lambda e: e.start))

@@ -73,7 +73,7 @@ def print_banks(banks: Iterable[vidmod.Bank]) -> None:
     rows = [
         (
             b.name,
-            b.purpose if b.excuses is None else f"{b.purpose} for {', '.join(b.excuses)}",
+            b.purpose if b.excuses is None else f"{b.purpose} for {', '.join(b.excuses) or 'none'}",
             b.threshold or "default",
             "yes" if b.thumbnails else "",
             b.items,

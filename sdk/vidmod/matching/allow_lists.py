@@ -74,7 +74,7 @@ class AllowLists:
         """The seconds of the query that match both items, if this allowed one may clear them."""
         if allowed.query_track != copy.query_track or _is_only_the_scene(allowed, copy.segment):
             return
-        # A shorter overlap means that the two matches only meet.
+        # Ignore a shorter overlap, which only means that one match ends where the other begins.
         shortest = min(SLACK_SECONDS, copy.segment.query_end - copy.segment.query_start) / 2
         exclusions = excluded(allowed.segment, allowed.stored.item.excluded)
         for piece, reason in pieces(allowed.segment, exclusions):
@@ -86,8 +86,8 @@ class AllowLists:
         """How the allowed item holds the copied one, or None if it only plays around it.
 
         Matching both is no proof of that, since a match takes in any inset and bridges a few
-        foreign seconds. So the two items are compared with each other. If they cannot be, it has
-        to do that both matches fill the same part of the picture.
+        foreign seconds. So the two items are compared with each other. If they cannot be compared,
+        it is enough that both matches cover the same region.
         """
         holder, banked = (Stretch(f.stored, track=f.item_track) for f in (allowed, copy))
         if self._comparer.can_compare(holder, banked):
@@ -205,5 +205,5 @@ def _in_query(segment: Segment, item_span: Span, within: Span) -> Span:
 
 
 def _whole_seconds(span: Span) -> Span:
-    """Rounding lets a comparison be remembered while a live match grows."""
+    """Round the span, so that the cached comparison is reused while a live match grows."""
     return math.floor(span[0]), math.ceil(span[1])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from vidmod._support.deadline import deadline_after
+from vidmod._support.deadline import Deadline, deadline_at
 from vidmod._support.errors import failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
@@ -18,14 +18,15 @@ from vidmod.matching.lanes import lanes_for
 from vidmod.matching.scanning import Scanner
 from vidmod.matching.scope import Scopes
 from vidmod.matching.tally import Tally
-from vidmod.media.sources import Source, name_of, open_source, sha256_of
+from vidmod.media.sources import Source, is_rereadable, name_of, open_source, sha256_of
 from vidmod.pipeline.short_files import read_together
 from vidmod.pipeline.stages import Step
 from vidmod.results import Bank, Match, Verdict
 from vidmod_core import DeploymentError, MediaError, QueryError
 
 log = logging.getLogger(__name__)
-# An index may search a small call more thoroughly, and a query of fewer rows needs every chance.
+# An index may search more thoroughly when given few vectors. Very short queries need that, so they
+# are not batched.
 _FEWEST_ROWS_TO_BATCH = 4
 
 
@@ -41,16 +42,22 @@ class CheckOptions:
 
 
 class Checker:
-    """What the checks of a batch share. Making one raises whatever would fail them all."""
+    """State shared by the checks of a batch.
+
+    The constructor raises any error that would fail every check.
+    """
 
     def __init__(self, engine: Engine, options: CheckOptions, *, is_live: bool = False) -> None:
         self.engine, self.options, self.is_live = engine, options, is_live
         self.pipeline = pipeline = engine.pipeline()
-        lanes, scopes = lanes_for(engine, pipeline, "check"), Scopes(engine.catalog)
+        lanes, scopes = lanes_for(engine, pipeline, "check"), self.scopes()
         flagging, allowing = scopes.flagging(options.banks), scopes.with_purpose("allowlist")
         if not all(any(lane.needs <= has for lane in lanes) for has in flagging.coverages):
-            raise DeploymentError("no lane of this deployment can check some of these items.")
-        # A live source may outlast the banks as they are now, so it runs every lane.
+            raise DeploymentError(
+                "some items lack the features that this deployment checks with. "
+                "Run `vidmod reindex`, or disable them."
+            )
+        # Items of any kind may be added while a live source plays, so it runs every lane.
         self.lanes = [
             lane
             for lane in lanes
@@ -62,9 +69,12 @@ class Checker:
         pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
         engine.indexes.open([lane.lane for lane in self.lanes])
 
+    def scopes(self) -> Scopes:
+        return Scopes(self.engine, self.pipeline.plan)
+
     def look_up_together(self, steps: Sequence[Step]) -> None:
         """Ask each lane's index about several files in one call."""
-        scope = Scopes(self.engine.catalog).flagging(self.options.banks)
+        scope = self.scopes().flagging(self.options.banks)
         for lane in (lane for lane in self.lanes if scope.has_items_with(lane.needs)):
             batch = [step.rows[lane.lookup].vectors for step in steps]
             if len(batch := [rows for rows in batch if len(rows) >= _FEWEST_ROWS_TO_BATCH]) > 1:
@@ -89,7 +99,7 @@ class Check:
         if step.track not in self._scanners:
             self._scanners[step.track] = Scanner(self.checker.lanes, step.track)
         self._scanners[step.track].advance(step.rows)
-        self._scan(self._scanners[step.track], Scopes(self.checker.engine.catalog))
+        self._scan(self._scanners[step.track], self.checker.scopes())
         for name, stream in self.checker.signals.items():
             if len(scores := step.rows[stream].vectors):
                 self._signals[name] = max(self._signals.get(name, 0.0), float(scores.max()))
@@ -128,8 +138,8 @@ class Check:
         copies = [finding for finding in found if finding.is_strong]
         self._found.add(found if self.checker.options.include_weak else copies)
         self._found.add(scanner.other_occurrences(copies))
-        # The material around a quotation may come in the window after it, or, in the short windows
-        # of a live source, well before it.
+        # Search the allow-lists also in the window after a copy, where a report's own footage may
+        # follow the quotation. Live windows are short, so search every one.
         allowed = []
         if copies or scanner.track in self._copying or self.checker.is_live:
             self._allowed.add(allowed := scanner.scan_allowed(scopes.with_purpose("allowlist")))
@@ -159,18 +169,27 @@ def check(
     id: str | None = None,
 ) -> Verdict:
     """Check one upload. `name` is what its verdict calls it, if not the name of its file."""
-    upload, error = Check(checker := Checker(engine, options)), None
-    try:
-        with (
-            deadline_after(options.deadline_seconds),
-            open_source(source, checker.pipeline.plan.deployment.limits) as file,
-            closing(checker.pipeline.read(file, checker.wanted)) as steps,
-        ):
-            upload.sha256 = sha256_of(file)
-            upload.take_all(steps, progress)
-    except MediaError as failure:
-        error = str(failure)
-    return upload.verdict(name or name_of(source), error, id)
+    query = name or name_of(source)
+
+    def attempt() -> Verdict:
+        upload = None
+        try:
+            with deadline_at(deadline):
+                upload = Check(checker := Checker(engine, options))
+                with (
+                    open_source(source, checker.pipeline.plan.deployment.limits) as file,
+                    closing(checker.pipeline.read(file, checker.wanted)) as steps,
+                ):
+                    upload.sha256 = sha256_of(file)
+                    upload.take_all(steps, progress)
+        except MediaError as error:
+            if upload is None:  # The deadline has passed while the store was being opened.
+                return verdict_of(query, [], engine.pipeline().identity, str(error), id=id)
+            return upload.verdict(query, str(error), id)
+        return upload.verdict(query, None, id)
+
+    deadline = Deadline(options.deadline_seconds) if options.deadline_seconds else None
+    return engine.repeating(attempt, can_repeat=is_rereadable(source))
 
 
 def check_together(

@@ -35,8 +35,8 @@ def touches_exclusion(segment: Segment, exclusions: Iterable[Exclusion]) -> bool
 def is_other_occurrence(exclusions: Sequence[Exclusion], segment: Segment, first: Segment) -> bool:
     """Whether `first` matches an excluded stretch, and `segment` the same footage elsewhere.
 
-    It must score nearly as well, or another moment of the excluded scene would undo the exclusion.
-    Without motion to go by, such a moment scores closer, so less is tolerated.
+    `segment` must score almost as high as `first`, or a similar moment of the same scene would
+    count. The margin is smaller when there is no motion to compare.
     """
     if not (
         touches_exclusion(first, exclusions) and spans.common(segment.query_span, first.query_span)

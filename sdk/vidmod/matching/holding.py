@@ -51,11 +51,11 @@ class Holding:
 
     @cached_property
     def is_quotation(self) -> bool:
-        """Whether the footage is allowed only together with the allowed item's own material.
+        """Whether the allowed item only quotes the footage.
 
-        That is so if it adds its own to nearly all of the banked item, which would otherwise be
-        allowed outright. For a blocklist it is also so if the allowed item is mostly other
-        material, and cuts to the footage. A stock shot is not, since it runs on past the part used.
+        That holds when it contains nearly all of the banked item and adds material of its own.
+        For a blocklist, it also holds when it is mostly other material and cuts to the footage.
+        A stock shot is no quotation, since it runs on without a cut past the part that was used.
         """
         if not self.has_own_material:
             return False

@@ -35,7 +35,10 @@ def judge(
     allow_lists: AllowLists | None = None,
     gate: Gate | None = None,
 ) -> list[Match]:
-    """The matches, flagged ones first. A finding that is cleared in part gives one a part."""
+    """Return the matches, flagged ones first.
+
+    A partly cleared finding gives one match for each part.
+    """
     matches = [m for f in found for m in _matches(f, banks[f.stored.bank_key], allow_lists, gate)]
     matches.sort(key=lambda m: (not m.flagged, -m.score, m.query_start, m.bank, m.item))
     kept: list[Match] = []

@@ -56,7 +56,7 @@ class StoredInputs(Sequence[Embeddings]):
 
 
 class LaneRunner:
-    """It serves one question, or one batch of them, in one thread."""
+    """Runs one lane for one query or batch. It is not thread-safe."""
 
     def __init__(
         self, name: str, engine: Engine, pipeline: Pipeline, *, stored: bool = False
@@ -160,7 +160,10 @@ class LaneRunner:
     def match_item(
         self, query: Streams, stored: StoredItem, track: int, without: Sequence[Span] = ()
     ) -> list[Finding]:
-        """Match the query with the likest parts of one item, outside some spans and by no index."""
+        """Match the query with the most similar parts of one item, leaving out `without`.
+
+        The index is not used.
+        """
         holes = [spans.widened(hole, 0.01) for hole in without]  # Touching rows are left out too.
         with self.engine.snapshot(self.pipeline.plan) as catalog:
             rows = catalog.features.rows(stored.key, self.indexed, track=track)
@@ -169,10 +172,10 @@ class LaneRunner:
             if not (len(rows) and len(query[self.lookup])):
                 return []
             scores = similarities(query[self.lookup], rows, self.indexed)
-            likest = rows.starts[np.unique(np.argsort(-scores, axis=1)[:, :PLACES_PER_ITEM])]
+            nearest = rows.starts[np.unique(np.argsort(-scores, axis=1)[:, :PLACES_PER_ITEM])]
             stretches = [
                 Stretch(stored, part, track)
-                for span in self._contexts(likest.tolist())
+                for span in self._contexts(nearest.tolist())
                 for part in spans.without(span, holes)
             ]
             return self.match([query[stream] for stream in self.query_streams], stretches)
@@ -227,7 +230,7 @@ def lanes_for(
     *,
     stored: bool = False,
 ) -> list[LaneRunner]:
-    """Runners for the lanes that answer a question unasked, or for the one named."""
+    """Return runners for the question's default lanes, or for the named lane."""
     chosen = pipeline.plan.lanes_for(question, name)
     lanes = pipeline.plan.deployment.lanes
     names = [name for name, lane in lanes.items() if any(lane is one for one in chosen)]

@@ -32,7 +32,7 @@ def chosen(
     items = None if ids is None else [catalog.get(bank, id) for id in ids]
     if disabled := [stored.item.item for stored in items or () if not stored.item.enabled]:
         raise ItemError(f'"{disabled[0]}" is disabled. `vidmod enable` it first.')
-    scope = Scopes(catalog).flagging([bank])
+    scope = Scopes(engine, engine.pipeline().plan).flagging([bank])
     return [
         stored
         for stored in (catalog.items_in(scope.banks) if items is None else items)
@@ -47,7 +47,8 @@ def rescan(
 
     It is the items that are looked up, so the work grows with them and not with the library.
     """
-    pipeline, scopes = engine.pipeline(), Scopes(engine.catalog)
+    pipeline = engine.pipeline()
+    scopes = Scopes(engine, pipeline.plan)
     library, comparer = _library(scopes, libraries), Comparer(engine, pipeline)
     if unable := [lane.lane.matcher for lane in comparer.lanes if not lane.matches_stored]:
         raise DeploymentError(f'the matcher "{unable[0]}" cannot compare stored items.')

@@ -73,7 +73,8 @@ class Scanner:
     def beside(self, copies: Sequence[Finding]) -> Iterator[Finding]:
         """Other stretches of these items that play at the same time, elsewhere in the picture.
 
-        One copy of an item for each moment is enough to flag it, unless that copy is cleared.
+        Normally one match for each moment is enough. If that match is cleared, another copy in
+        the same picture must still be found.
         """
         with_regions = (copy for copy in copies if PICTURES in copy.stored.coverage)
         for first in {copy.pairing: copy for copy in with_regions}.values():

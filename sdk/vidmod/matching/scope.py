@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from vidmod.engine import Engine
 from vidmod.results import Bank
-from vidmod.storage.catalog import Catalog
 from vidmod.storage.coverage import Coverage
 from vidmod_core import StoreError
+from vidmod_core.plan import Plan
 
 Banks = str | Iterable[str] | None
 FLAGGING = ("blocklist", "rights")
@@ -25,9 +26,10 @@ class Scope:
 class Scopes:
     """The banks that hold an enabled item, as they all stood at one moment."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        with catalog.database.snapshot():
+    def __init__(self, engine: Engine, plan: Plan) -> None:
+        """Raises if the store has left this plan, whose lanes would then seem to have no items."""
+        with engine.snapshot(plan) as catalog:
+            self._catalog = catalog
             self._skip = frozenset(catalog.disabled())
             self._coverages = catalog.coverages_by_bank(only_enabled=True)
             self.banks = catalog.banks()

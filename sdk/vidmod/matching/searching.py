@@ -15,7 +15,8 @@ from vidmod_core import QueryError, Question, StoreError
 MOST_HITS = 1000
 _MOST_CHARACTERS = 10_000
 _PLACES_PER_ITEM = 2
-_FEWEST_RERANKED = 10  # With fewer, the best hit would depend on how many were asked for.
+# Always fetch at least this many, so that the best hit does not depend on `top`.
+_FEWEST_RERANKED = 10
 
 
 def check_top(top: int) -> None:
@@ -24,13 +25,13 @@ def check_top(top: int) -> None:
 
 
 class Searcher:
-    """Making one raises whatever would fail every such search."""
+    """The constructor raises any error that would fail every such search."""
 
     def __init__(
         self, engine: Engine, question: Question, banks: list[str] | None, lane: str | None
     ) -> None:
         self.pipeline = engine.pipeline()
-        self.scope = Scopes(engine.catalog).named(banks)
+        self.scope = Scopes(engine, self.pipeline.plan).named(banks)
         self.lanes = lanes_for(engine, self.pipeline, question, lane)
         if not any(self.scope.has_items_with(lane.needs) for lane in self.lanes):
             raise StoreError(

@@ -16,8 +16,9 @@ def stitch(
 ) -> list[tuple[Segment, bool]]:
     """Join segments that continue one another, then drop those that repeat a better one.
 
-    Each comes with whether it reached its threshold. A weak one never lengthens a strong one.
-    A strong one is no repeat if it is elsewhere in the picture, or `stands_apart` from the better.
+    Each segment is paired with whether it reached its threshold. A weak segment never extends a
+    strong one. A strong segment is kept beside a better one if it lies elsewhere in the picture,
+    or if `stands_apart` says so.
     """
     joined: list[tuple[Segment, bool]] = []
     for segment, is_strong in sorted(found, key=lambda pair: pair[0].query_start):

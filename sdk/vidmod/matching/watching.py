@@ -10,7 +10,7 @@ from vidmod.media.live import LiveSource, Tap, is_url, live_name
 from vidmod.results import Event, Match
 from vidmod_core import MediaError, VidmodError, Window
 
-# It takes about three seconds of a copy to be sure of it, and it is told when its window closes.
+# A copy needs about three seconds to be recognised, and is reported only when its window ends.
 _WINDOW_SECONDS = 3.0
 
 

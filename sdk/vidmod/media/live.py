@@ -100,7 +100,10 @@ class Tap(io.RawIOBase):
 
 
 def _was_replaced(path: Path, file: BinaryIO) -> bool:
-    """A recorder may well rename its file when it is done; only another file there is a break."""
+    """A recorder may rename its finished file.
+
+    It is an error only if a different file appears at the path.
+    """
     with suppress(FileNotFoundError):
         now = path.stat()
         return not os.path.samestat(now, os.fstat(file.fileno())) or now.st_size < file.tell()

@@ -17,6 +17,10 @@ PathLike = str | os.PathLike[str]
 Source = PathLike | bytes | bytearray | memoryview | BinaryIO
 
 
+class SourceGoneError(MediaError):
+    """The file that an item was added from is no longer there, or has other content."""
+
+
 def path_of(source: Source) -> Path | None:
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     return Path(name) if isinstance(name, str | os.PathLike) else None
@@ -94,10 +98,10 @@ def sha256_of(file: BinaryIO) -> str:
 def open_unchanged(source: Source | None, sha256: str, limits: Limits) -> Iterator[BinaryIO]:
     """The file that an item was added from, or a MediaError that says why not."""
     if source is None:
-        raise MediaError("it was added without a file.")
+        raise SourceGoneError("it was added without a file.")
     if isinstance(source, str | os.PathLike) and not is_rereadable(source):
-        raise MediaError("its source file cannot be reached.")
+        raise SourceGoneError("its source file cannot be reached.")
     with open_source(source, limits) as file:
         if sha256_of(file) != sha256:
-            raise MediaError("its source file has changed since it was added.")
+            raise SourceGoneError("its source file has changed since it was added.")
         yield file

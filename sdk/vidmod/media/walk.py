@@ -32,7 +32,7 @@ class Listing:
 
 
 Files = PathLike | Iterable[PathLike | Entry]
-"""A file or folder, or any number of them. An `Entry` stands for itself."""
+"""A file or folder, or several. An `Entry` is used as it is."""
 
 
 def walk(paths: Files, decoder: Decoder, without: Path | None = None) -> Listing:

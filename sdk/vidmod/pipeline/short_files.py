@@ -12,7 +12,7 @@ from vidmod_core.plan import Stream
 log = logging.getLogger(__name__)
 
 Batch = dict[int, Iterable[Step]]
-"""The steps of some files. They are a list if they have been made; reading others may raise."""
+"""Each file's steps: a list if they are computed already, or else an iterator that may raise."""
 
 
 def read_together(

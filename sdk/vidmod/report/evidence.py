@@ -82,7 +82,7 @@ def _drawn(pairs: Array, query: Embeddings, item: Embeddings) -> SimilarityMap:
 
 
 def _seconds_of(rows: Embeddings) -> tuple[Array, Span]:
-    """(seconds, N) bool: the rows that stand for each whole second; and the span of them all."""
+    """Return a (seconds, N) mask of the rows that cover each whole second, and their whole span."""
     firsts = np.floor(rows.starts + 1e-3)
     lasts = np.maximum(firsts, np.round(rows.ends) - 1)
     first = math.floor(firsts.min())

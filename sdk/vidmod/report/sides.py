@@ -69,7 +69,8 @@ class KnownFile:
 
     def __init__(self, source: Source, sha256: str | None) -> None:
         self.source, self._sha256 = source, sha256
-        self._checked: tuple[object, bool] | None = None  # a state of the file, and the outcome
+        # The file's state when it was last hashed, and the result of that test.
+        self._checked: tuple[object, bool] | None = None
 
     def is_unchanged(self, pipeline: Pipeline) -> bool:
         """The file is hashed again only if it has been written to. May raise MediaError."""

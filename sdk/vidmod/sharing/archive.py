@@ -99,7 +99,7 @@ def import_features(
         name = manifest.bank.name if bank is None else bank
         changes = {"name": name, "purpose": purpose or manifest.bank.purpose, "thumbnails": False}
         new_bank = changed_bank(manifest.bank, changes)
-        # A file from outside clears nothing unless the user says that it may.
+        # An import becomes an allow-list only if the user asks for that.
         if not purpose and _allows(engine, new_bank):
             raise QueryError("it involves an allow-list. Say what the bank is for with --purpose.")
         for number, entry in enumerate(manifest.items):

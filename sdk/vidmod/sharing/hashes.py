@@ -77,7 +77,10 @@ def import_list(engine: Engine, path: Path, request: Request) -> Added:
 
 
 def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Iterator[Path]:
-    """A list for each enabled item, without its excluded stretches, since a list cannot say so."""
+    """Write one list for each enabled item.
+
+    Excluded stretches are left out, since the format cannot mark them.
+    """
     items = items_to_export(engine.catalog, bank)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise QueryError(f"{folder} is in the way. Name a new or empty folder.")

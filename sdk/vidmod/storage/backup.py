@@ -17,15 +17,19 @@ from vidmod_core.plan import Plan
 _ROWS_AT_A_TIME = 64
 
 
-def write_backup(source: Database, plan: Plan, path: Path) -> None:
+def write_backup(source: Database, plan: Plan, original: Path, path: Path) -> None:
     """Copy what the open snapshot shows into a new embedded store, which appears whole or not.
 
     The copy gets indexes of its own, which it builds when it is first used. So using it can never
     change the original's, even if those are on a server.
     """
+    path = path.resolve()
+    if path.is_relative_to(original.resolve()):
+        raise QueryError(f"{path} is inside the store. Name a folder elsewhere.")
     if not path.parent.is_dir() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
-        raise QueryError(f"cannot write {path}: name a new or empty folder in one that exists.")
-    draft = StoreFolder(path.with_name(f".{uuid.uuid4().hex}.part"))
+        raise QueryError(f"cannot write {path}: name a new or empty folder whose parent exists.")
+    # It is not hidden, since a kill leaves it behind with items that may later be removed.
+    draft = StoreFolder(path.with_name(f"{path.name}.unfinished-{uuid.uuid4().hex[:8]}"))
     try:
         embedded = plan.deployment.model_copy(update={"catalog": None})
         draft.create(replace(plan, deployment=embedded))

@@ -148,7 +148,7 @@ class Catalog:
         (bank_key,) = self.bank_keys([stored.item.bank])
         with self.database.transaction() as sql:
             key = _insert(sql, items, bank_key=bank_key, **self._values(stored))
-            sql.execute(pending.insert().values(item_key=key))
+            self.mark_pending(key)
         return replace(stored, key=key, bank_key=bank_key)
 
     def update(self, stored: StoredItem) -> None:
@@ -158,7 +158,12 @@ class Catalog:
     def remove(self, stored: StoredItem) -> None:
         with self.database.transaction() as sql:
             sql.execute(items.delete().where(items.c.key == stored.key))
-            sql.execute(pending.insert().values(item_key=stored.key))
+            self.mark_pending(stored.key)
+
+    def mark_pending(self, key: int) -> None:
+        """Have the indexes catch up with this item, which is new, gone, or has new features."""
+        with self.database.transaction() as sql:
+            sql.execute(pending.insert().values(item_key=key))
 
     def pending(self) -> dict[int, int]:
         """The changes that the indexes may not show yet: for each, the key of its item."""

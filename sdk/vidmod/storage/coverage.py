@@ -1,7 +1,7 @@
 """Coverage: the set of features that an item has, or that a lane needs of one.
 
-It holds the recipe of each stream that was made for the item, even if that gave no rows, and one
-name for what the streams were made from. A lane finds the items whose coverage includes its own.
+It holds the recipe of each stream that was made for the item, even if that gave no rows, and its
+origin: PICTURES or HASH_LIST. A lane finds the items whose coverage includes its own.
 """
 
 from collections.abc import Set

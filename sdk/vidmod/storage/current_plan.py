@@ -18,7 +18,10 @@ class CurrentPlan:
         self._generation = ""
 
     def get(self, settings: Settings) -> Plan:
-        """The plan for these settings. It stays the same object until the deployment differs."""
+        """Return the plan for these settings.
+
+        The same object is returned as long as the deployment is unchanged.
+        """
         with self._lock:
             if self._plan and settings["generation"] == self._generation:
                 return self._plan

@@ -132,11 +132,14 @@ class Database(ABC):
 
     @abstractmethod
     def indexing(self) -> AbstractContextManager[object]:
-        """The turn to write the indexes. Others can still write the catalog meanwhile."""
+        """Hold the lock for writing the indexes. It does not block writes to the catalog."""
 
     @abstractmethod
     def reindexing(self, wait_seconds: float) -> AbstractContextManager[bool]:
-        """The turn to build or erase a generation of indexes. Gives False if it stays taken."""
+        """Hold the lock for building or erasing indexes.
+
+        Yields False if it is still held after the wait.
+        """
 
     @abstractmethod
     def erase_deleted(self) -> None:

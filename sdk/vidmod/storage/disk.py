@@ -1,6 +1,7 @@
 """Recognising a full disk behind the many errors that libraries raise for one."""
 
 import errno
+import math
 import os
 import shutil
 from contextlib import suppress
@@ -14,12 +15,15 @@ _SIGNS = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "disk is full")
 
 def full_disk_error(error: BaseException, folder: Path) -> StoreError | None:
     """The error to raise in place of `error`, if the disk that holds `folder` is full."""
-    if any(sign in str(error) for sign in _SIGNS) or _is_nearly_full(folder):
+    is_nearly_full = os.access(folder, os.W_OK) and free_bytes(folder) < _NEARLY_FULL_BYTES
+    if is_nearly_full or any(sign in str(error) for sign in _SIGNS):
         return StoreError(f"the disk is full at {folder}. Free some space, and try again.")
     return None
 
 
-def _is_nearly_full(folder: Path) -> bool:
+def free_bytes(folder: Path) -> float:
+    """The room that is left for this folder, or infinity if its file system does not say."""
     with suppress(OSError):
-        return os.access(folder, os.W_OK) and shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES
-    return False
+        if (usage := shutil.disk_usage(folder)).total:
+            return usage.free
+    return math.inf

@@ -17,7 +17,7 @@ from vidmod.storage.database import Database
 from vidmod.storage.disk import full_disk_error
 from vidmod.storage.postgresql import PostgresDatabase
 from vidmod.storage.provenance import components_of, differences
-from vidmod.storage.sqlite import open_sqlite
+from vidmod.storage.sqlite import SqliteDatabase, open_sqlite
 from vidmod_core import DeploymentError, StoreError
 from vidmod_core.deployment import SharedCatalog
 from vidmod_core.plan import Part, Plan, file_digest
@@ -65,7 +65,7 @@ class StoreFolder:
                 self._write(plan, self.deployment)
                 draft, shared = self.path / _DRAFT, plan.deployment.catalog
                 draft.write_bytes(b"")
-                database = PostgresDatabase(shared.url) if shared else open_sqlite(draft)
+                database = PostgresDatabase(shared.url) if shared else SqliteDatabase(draft)
                 with closing(database):
                     database.create(values)
                     self._check(plan, database.settings())
@@ -93,20 +93,21 @@ class StoreFolder:
         plan = choose_plan(None, self._adopt(settings["generation"]))
         if bool(plan.deployment.catalog) == self.catalog.is_file():
             raise DeploymentError(
-                f"{self.deployment}: this store's catalog is its SQLite file. To move it, "
+                f"{self.deployment}: its `catalog` does not match where this store keeps its "
+                "catalog. To move that, "
                 "`vidmod export` its banks and `vidmod import` them into a new store."
             )
         self._check(plan, settings)
         return plan
 
-    def check_recipes(self, plan: Plan, settings: Settings) -> None:
+    def _check_recipes(self, plan: Plan, settings: Settings) -> None:
         """Raise DeploymentError unless the plan makes the features that the store holds."""
         if plan.recipes == set(stored := settings["recipes"]):
             return
         odd = [f'"{stream.key}"' for stream in plan.stored if stream.recipe not in stored]
         lines = [
-            f"{self.deployment}: {', '.join(odd) or 'the set of stored streams'} is not what this "
-            "store's features were made with, so the two cannot be compared.",
+            f"{self.deployment}: the store's features were made with other settings for "
+            f"{', '.join(odd) or 'the stored streams'}, so the two cannot be compared.",
             *differences(settings["components"], plan),
             "Undo the change to its stages, weights or plugins, or `vidmod reindex --deployment "
             "FILE`. If another host has reindexed, `vidmod init` a new folder with its deployment.",
@@ -153,7 +154,7 @@ class StoreFolder:
         return staged if staged.exists() else self.deployment
 
     def _check(self, plan: Plan, settings: Settings) -> None:
-        self.check_recipes(plan, settings)
+        self._check_recipes(plan, settings)
         # Hosts finish one another's writes, so they must all keep the same indexes.
         if plan.deployment.catalog and settings["layout"] != plan.layout:
             raise DeploymentError(

@@ -4,25 +4,45 @@ import os
 import sqlite3
 import tempfile
 import time
+import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, cast
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
+from vidmod._support.errors import StoreChangedError
 from vidmod.storage.database import WAIT_SECONDS, Database
-from vidmod.storage.disk import full_disk_error
+from vidmod.storage.disk import free_bytes, full_disk_error
 from vidmod.storage.schema import FORMAT_VERSION
 from vidmod_core import StoreError
 
 _CHECKPOINT_WAIT_SECONDS = 2  # Writers are held up while a checkpoint waits for readers.
+_ROOM_TO_OPEN_BYTES = 64 << 10
+_RETRY_SECONDS, _READ_ONLY_TRIES = 0.05, 20
+_databases: "weakref.WeakSet[SqliteDatabase]" = weakref.WeakSet()
+
+
+def _close_idle_connections() -> None:
+    """A forked child would inherit SQLite's record of locks that it does not hold.
+
+    Its own connections would then take none, and the parent could delete the log under them.
+    """
+    for database in list(_databases):
+        database.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle_connections)
 
 
 def open_sqlite(path: Path) -> Database:
     is_writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    return SqliteDatabase(path) if is_writable else ReadOnlySqliteDatabase(path)
+    # Even a reader needs room for WAL's files, so a full disk is read as a read-only one is.
+    has_room = free_bytes(path.parent) >= _ROOM_TO_OPEN_BYTES
+    return SqliteDatabase(path) if is_writable and has_room else ReadOnlySqliteDatabase(path)
 
 
 class SqliteDatabase(Database):
@@ -37,15 +57,21 @@ class SqliteDatabase(Database):
             "sqlite://", creator=self._connect, hide_parameters=True, **pooling
         )
         super().__init__(path, engine)
+        _databases.add(self)
 
     def open(self) -> None:
         self.migrate()
-        with self.transaction() as sql:
-            if sql.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal":
+        give_up = time.monotonic() + WAIT_SECONDS
+        # To change the mode, SQLite does not wait for other connections, but fails at once.
+        while True:
+            try:
+                with closing(self._connect()) as connection:
+                    connection.execute("PRAGMA journal_mode = WAL")
                 return
-            # SQLite fails at once, and does not wait, if two processes change the mode together.
-            with FileLock(self.path.with_name("creation.lock")):
-                sql.exec_driver_sql("PRAGMA journal_mode = WAL")
+            except sqlite3.Error as error:
+                if not _is_busy(error) or time.monotonic() > give_up:
+                    raise self._failure(error) from error
+            time.sleep(_RETRY_SECONDS)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -76,9 +102,9 @@ class SqliteDatabase(Database):
                 while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     if time.monotonic() > give_up:
                         raise StoreError(
-                            "the change is made, but a long export or backup still reads the "
-                            "deleted data. It is erased by the next removal, or when the last "
-                            "process closes the store."
+                            "the change is saved, but the removed bytes are not erased yet, "
+                            "because an export or backup is still reading them. The next removal "
+                            "erases them, and so does the last process to close the store."
                         )
                     time.sleep(0.05)
         except sqlite3.Error as error:
@@ -103,7 +129,7 @@ class SqliteDatabase(Database):
             self.close()  # That connection must not be used again without its foreign keys.
 
     def _limit_waiting(self, sql: sa.Connection) -> None:
-        """Every connection has that limit already."""
+        """Nothing to do, since each connection is opened with this timeout."""
 
     def _connect(self) -> sqlite3.Connection:
         connection = _connect(self.path, "mode=rw")
@@ -113,6 +139,11 @@ class SqliteDatabase(Database):
         return connection
 
     def _failure(self, error: Exception) -> StoreError:
+        if _is_busy(getattr(error, "orig", error)):
+            return StoreError(
+                f"another process has been writing to {self.path} for over {WAIT_SECONDS} s. "
+                "Try again when it has finished."
+            )
         return full_disk_error(error, self.path.parent) or super()._failure(error)
 
 
@@ -146,8 +177,17 @@ class ReadOnlySqliteDatabase(SqliteDatabase):
         self._copy, self._copied_state = folder, state
 
     def migrate(self) -> list[str]:
-        self.check_writable()
+        if self._format() != FORMAT_VERSION:
+            self.check_writable()
         return []
+
+    def check_writable(self) -> None:
+        if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+            raise StoreError(
+                f"the disk is full at {self.path.parent}, or was when the store was opened. "
+                "Free some space, and open the store again."
+            )
+        super().check_writable()
 
     def erase_deleted(self) -> None:
         """Nothing can have been deleted through this process."""
@@ -155,24 +195,42 @@ class ReadOnlySqliteDatabase(SqliteDatabase):
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:
         self._thread.unlocked_state = None
-        with self._engine.connect() as connection:
-            yield connection
-        if self._thread.unlocked_state not in (None, self._state()):
-            raise StoreError(f"{self.path} was changed while it was being read. Try again.")
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        finally:
+            if self._thread.unlocked_state not in (None, self._state()):
+                raise StoreChangedError(f"{self.path} changed while it was being read. Try again.")
 
     def _connect(self) -> sqlite3.Connection:
+        """A writer may be creating or deleting the log just now, so a failure is tried again."""
+        for _ in range(_READ_ONLY_TRIES):
+            with suppress(sqlite3.OperationalError), ExitStack() as stack:
+                connection = stack.enter_context(closing(self._connect_once()))
+                connection.execute("PRAGMA schema_version").fetchall()
+                stack.pop_all()
+                return connection
+            time.sleep(_RETRY_SECONDS)
+        return self._connect_once()
+
+    def _connect_once(self) -> sqlite3.Connection:
         state = self._state()
         if self._copy and state == self._copied_state:
             return _connect(Path(self._copy.name, self.path.name), "mode=ro")
         if any(self.path.with_name(self.path.name + s).exists() for s in ("-wal", "-journal")):
             return _connect(self.path, "mode=ro")
-        # Without a writer there is no log, and SQLite's locks need one, so it reads without them.
+        # No writer has the file open, so there is no WAL file, and this process cannot make one.
+        # Read without locks, and test afterwards that the file did not change.
         self._thread.unlocked_state = state
         return _connect(self.path, "immutable=1")
 
     def _state(self) -> tuple[int, int, int]:
         stat = self.path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _is_busy(error: object) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:

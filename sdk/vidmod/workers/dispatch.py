@@ -52,7 +52,7 @@ def run_all(
     progress: Progress,
     on_done: OnDone = lambda outcomes: None,
 ) -> Generator[Outcome, None, None]:
-    """Yield the outcomes in order. An outcome among the tasks is passed on in its turn.
+    """Yield the outcomes in the order of `work`. Entries that are outcomes already stay as is.
 
     `on_done` is told of outcomes as soon as they exist, in any order and from any thread.
     """

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
@@ -10,7 +11,7 @@ from vidmod.workers.tasks import Outcome, StoreAddress, Task, end_with_parent, r
 from vidmod_core import QueryError, StoreError
 
 _TRIES = 3
-_DIED = f"its worker died {_TRIES} times. Check the machine's memory, and try it alone."
+_DIED = f"its worker died {_TRIES} times on this file. Check the free memory, and run it by itself."
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -27,6 +28,8 @@ class ProcessPool:
         self._threads = ThreadPoolExecutor(worker_count)
         self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
         self._workers: list[Any] = []
+        # Workers end by being killed, so this process deletes their temporary files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="vidmod-")
 
     def submit(self, tasks: Sequence[Task]) -> Future[list[Outcome]]:
         return self._threads.submit(self._run, tasks)
@@ -37,6 +40,7 @@ class ProcessPool:
         for worker in self._workers:
             worker.shutdown(kill_workers=True)
         self._threads.shutdown()
+        self._scratch.cleanup()
 
     def _run(self, tasks: Sequence[Task]) -> list[Outcome]:
         import loky
@@ -46,7 +50,10 @@ class ProcessPool:
                 worker = self._idle.get_nowait()
             except queue.Empty:
                 worker = loky.ProcessPoolExecutor(
-                    1, env=_ONE_THREAD, initializer=end_with_parent, initargs=(os.getpid(),)
+                    1,
+                    env=_ONE_THREAD | {"TMPDIR": self._scratch.name},
+                    initializer=end_with_parent,
+                    initargs=(os.getpid(),),
                 )
                 self._workers.append(worker)
             if self._is_closed:

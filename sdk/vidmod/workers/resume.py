@@ -18,7 +18,10 @@ _OPENING = b'{"done": '
 
 
 class Journal:
-    """A line for each file. It counts while the file, the question and the store are the same."""
+    """One line for each checked file.
+
+    A line is reused only if the file, the options and the store are unchanged.
+    """
 
     def __init__(self, path: Path, engine: Engine) -> None:
         check_output(path, (), _OPENING)

@@ -42,7 +42,8 @@ class CheckTask:
     name: str
     path: Path
     options: checking.CheckOptions
-    deployment: str  # its identity, for a verdict that says only why there was no check
+    # The deployment's digest, for the error verdict of a file that could not be checked.
+    deployment: str
 
     def run(self, engine: Engine, progress: Progress) -> Verdict:
         return checking.check(engine, self.path, self.options, progress, name=self.name)
@@ -76,7 +77,7 @@ def run(tasks: Sequence[Task], engine: Engine, progress: Progress = quiet) -> li
     try:
         if len(tasks) == 1:
             return [tasks[0].run(engine, progress)]
-        return _run_together(tasks, engine, progress)
+        return engine.repeating(lambda: _run_together(tasks, engine, progress))
     except Exception as error:
         problem = failure_of_one(error)
     if len(tasks) == 1:

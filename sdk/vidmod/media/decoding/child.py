@@ -89,7 +89,8 @@ def _build(request: wire.Message) -> Any:
         ceiling = resource.getrlimit(resource.RLIMIT_DATA)[0]
         most = request["bytes"] if ceiling < 0 else min(ceiling, request["bytes"])
         resource.setrlimit(resource.RLIMIT_DATA, (most, most))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would keep the pictures
+        # Turn core dumps off, since one would hold the upload's frames.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     return decoder
 
 

@@ -20,7 +20,8 @@ Process = subprocess.Popen[bytes]
 Windows = Generator[Window, None, None]
 _SECRETS = ("VIDMOD_CATALOG_PASSWORD", "VIDMOD_MILVUS_TOKEN", "PGPASSWORD")
 
-# The package `vidmod` is stood in for, since importing it would load the whole SDK.
+# The child replaces the package `vidmod` with an empty one, so that it does not import the whole
+# SDK.
 _START = """
 import json, sys, types
 sys.path[:], package = json.loads(sys.argv[1]), types.ModuleType("vidmod")
@@ -44,7 +45,8 @@ class IsolatedDecoder:
         try:
             list(self._ask(session, request))
         except MediaError:
-            return True  # it is reported when its turn comes
+            # Treat it as media, so that the error is reported when the file is decoded.
+            return True
         return bool(session.answer)
 
     def decode(

@@ -25,7 +25,9 @@ class Session:
         self.answer: Any = None
         self.is_reusable = False
         self._arrivals: queue.Queue[Window | Exception | None] = queue.Queue(1)
-        self._progress_at: float | None = None  # None while it is the file that is slow
+        # When the decoder last made progress. None while we wait for the caller's file, which is
+        # not the decoder's delay.
+        self._progress_at: float | None = None
         self._blocks_read: set[int] = set()
         self._is_abandoned = False
         self._read_error: Exception | None = None

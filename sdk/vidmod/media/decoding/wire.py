@@ -31,7 +31,8 @@ def receive(pipe: IO[bytes]) -> Message:
 def send_window(pipe: IO[bytes], window: Window) -> None:
     tables, data = {}, []
     for name, frames in window.frames.items():
-        shapes: list[tuple[int, ...] | None] = []  # None repeats a held picture
+        # None means "the same picture as the frame before".
+        shapes: list[tuple[int, ...] | None] = []
         for number, image in enumerate(frames.images):
             if image.dtype != np.uint8:
                 raise PluginError(f"gave pictures of {image.dtype}, not uint8")

@@ -25,6 +25,7 @@ from vidmod_core.deployment import Lane
 
 log = logging.getLogger(__name__)
 _HANDOVER_SECONDS = 60
+_POLL_SECONDS = 0.05
 _HAS_SOCKET_FILES = hasattr(socket, "AF_UNIX")
 
 
@@ -70,9 +71,13 @@ class Indexes:
     def _call(self, request: Message) -> Message:
         give_up = None
         while True:
-            with self._lock:
+            while not self._lock.acquire(timeout=_POLL_SECONDS):
+                check_deadline()
+            try:
                 if self._may_open():
                     return self._answer(request)
+            finally:
+                self._lock.release()
             try:
                 if not _HAS_SOCKET_FILES:
                     raise OwnerGoneError("this system has no socket files")
@@ -86,7 +91,7 @@ class Indexes:
                         "one host. Otherwise share it through PostgreSQL and a Milvus server."
                     ) from error
             check_deadline()
-            time.sleep(0.02)
+            time.sleep(_POLL_SECONDS)
 
     def _may_open(self) -> bool:
         """Whether this process may open the indexes itself. It becomes their owner if it can."""

@@ -75,7 +75,7 @@ class Generation:
     def open(self, place: Place, *, leave_pending: bool = False) -> None:
         """Open an index, compare it with the whole catalog, and mend it.
 
-        With `leave_pending`, the items that the catalog has notes on are left for `apply`.
+        With `leave_pending`, items in the `pending` table are skipped, since `apply` writes them.
         """
         if place not in self._open:
             with self._writing(), self._calling(place):
@@ -161,7 +161,8 @@ class Generation:
             return
         index, first_row, batch = self._open[place], 0, list[Embeddings]()
         for chunk in self.catalog.features.chunks(stored.key, place.stream.recipe):
-            # A batch is in order of time, which the chunks of interleaved tracks are not.
+            # An index needs each batch in time order. Chunks of several tracks are interleaved, so
+            # start a new batch when time goes back.
             is_earlier = batch and chunk.start_seconds < batch[-1].starts[-1]
             if is_earlier or chunk.first_row - first_row >= _BATCH_ROWS:
                 index.add(stored.key, stored.bank_key, first_row, Embeddings.join(batch))

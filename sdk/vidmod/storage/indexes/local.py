@@ -7,17 +7,18 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
+from vidmod._support.errors import StoreChangedError
 from vidmod.storage.catalog import Catalog
 from vidmod.storage.current_plan import CurrentPlan
 from vidmod.storage.folder import Settings, StoreFolder
 from vidmod.storage.indexes.abandoned import erase_abandoned
 from vidmod.storage.indexes.generation import Generation, Lookup, Place
-from vidmod_core import Neighbours, StoreError
+from vidmod_core import Neighbours
 from vidmod_core.deployment import Lane
 
 
 class LocalIndexes:
-    """A change is committed to the catalog first, with a note, and `settle` follows the notes.
+    """Each add or removal commits a row to the `pending` table, and `settle` applies those rows.
 
     A read-only store is the exception: it has a private copy of its indexes, which is compared
     with the whole catalog whenever that has changed. Only one thread at a time may call this.
@@ -67,8 +68,9 @@ class LocalIndexes:
             return generation
         if self._catalog.pending():
             with self._database.indexing():
-                # The notes are read first. If the store is reindexed after that, the new indexes
-                # are opened later still, and so are mended with these changes.
+                # Read the pending rows before the generation. If a reindex commits in between, its
+                # indexes are opened afterwards and compared with the whole catalog, so they get
+                # these changes too.
                 changes = self._catalog.pending()
                 generation = self._follow(self._database.settings())
                 for place in generation.places:
@@ -123,8 +125,8 @@ class LocalIndexes:
         return folder
 
 
-def _changed() -> StoreError:
-    return StoreError(
-        "the store's deployment has changed since a process that uses it opened it. "
-        "Try again, and if that fails, restart the other processes that use the store."
+def _changed() -> StoreChangedError:
+    return StoreChangedError(
+        "the store's deployment changed while this call ran. "
+        "Try again, and if that fails too, restart the other processes that use the store."
     )

@@ -8,6 +8,7 @@ import os
 import socket
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,13 +17,16 @@ from typing import IO, Any
 import numpy as np
 from safetensors.numpy import load, save
 
-from vidmod._support.deadline import check_deadline
-from vidmod._support.errors import explain
+from vidmod._support.deadline import check_deadline, seconds_left
+from vidmod._support.errors import StoreChangedError, explain
 from vidmod.media.decoding import wire
-from vidmod_core import Array, StoreError, VidmodError, errors
+from vidmod_core import Array, DeploymentError, ModelError, PluginError, StoreError
 
 _HEARTBEAT_SECONDS = 0.5
 _SILENCE_SECONDS = 30
+_ERRORS = {
+    kind.__name__: kind for kind in (StoreChangedError, DeploymentError, PluginError, ModelError)
+}
 
 Message = dict[str, Any]
 """JSON values and arrays, by name."""
@@ -48,6 +52,7 @@ class IndexServer:
         except OSError:
             self._listener.close()
             raise
+        _servers.add(self)
         threading.Thread(target=self._accept, name="vidmod-index-server", daemon=True).start()
 
     def stop(self) -> None:
@@ -77,11 +82,24 @@ class IndexServer:
             _send(pipe, reply)
 
 
+_servers: weakref.WeakSet[IndexServer] = weakref.WeakSet()
+
+
+def _close_inherited_sockets() -> None:
+    """A forked child would keep a dead owner's socket open, and nothing would answer there."""
+    for server in _servers:
+        server._listener.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited_sockets)
+
+
 def call_owner(path: Path, request: Message) -> Message:
     """Raises OwnerGoneError if the request should be made again, to whoever is the owner then."""
     try:
         with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(_SILENCE_SECONDS)
+            connection.settimeout(min(_SILENCE_SECONDS, seconds_left() + _HEARTBEAT_SECONDS))
             with _address(path) as address:
                 connection.connect(address)
             with _pipe(connection) as pipe:
@@ -89,6 +107,7 @@ def call_owner(path: Path, request: Message) -> Message:
                 while (reply := _receive(pipe)).get("is_working"):
                     check_deadline()
     except TimeoutError as error:
+        check_deadline()
         raise StoreError(
             f"the process that holds the indexes of {path.parent} has not answered for "
             f"{_SILENCE_SECONDS} s. If it is suspended, resume it or end it."
@@ -96,8 +115,7 @@ def call_owner(path: Path, request: Message) -> Message:
     except (OSError, EOFError) as error:
         raise OwnerGoneError(str(error)) from error
     if "error" in reply:
-        kind = getattr(errors, reply["error"], StoreError)
-        raise (kind if issubclass(kind, VidmodError) else StoreError)(reply["text"])
+        raise _ERRORS.get(reply["error"], StoreError)(reply["text"])
     return reply
 
 
@@ -121,7 +139,10 @@ def _heartbeat(pipe: IO[bytes]) -> Iterator[None]:
 
 @contextmanager
 def _address(path: Path) -> Iterator[str]:
-    """A socket's path may have only about 100 bytes, so Linux is given a short way to it."""
+    """A socket's path is limited to about 100 bytes.
+
+    On Linux, reach the folder through /proc/self/fd to keep it short.
+    """
     if sys.platform != "linux":
         yield str(path)
         return
