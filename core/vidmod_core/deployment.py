@@ -95,7 +95,7 @@ class Signal(_Table):
 
     input: str
     gate: float = Field(
-        default=0.0, ge=0, le=1, description="Flag nothing when the signal is below this."
+        default=0.0, ge=0, le=1, description="Below this, doubtful matches are not flagged."
     )
 
 

@@ -54,6 +54,7 @@ def test_report_stays_clear_and_the_video_that_it_quotes_flags(bench, tmp_path):
     assert flags(bench.check(report)) == [("banned", 3, 10, False)]
     assert flags(bench.check(report[:128])) == [("banned", 3, 8, False)]
     assert flags(bench.check(banned)) == [("banned", 0, 7, True)]
+    assert bench.check(report[32:160]).status == "match"
     assert flags(bench.check(scene(4, 3) + banned[32:])) == [("banned", 3, 8, True)]
 
     for id, frames in {"banned": banned, "allowed": report[1:]}.items():
@@ -69,6 +70,19 @@ def test_video_in_a_reports_inset_flags_without_the_studio_around_it(bench):
     assert flags(bench.check(report)) == [("banned", 0, 6, False)]
     assert flags(bench.check(banned)) == [("banned", 0, 6, True)]
     assert flags(bench.check(inset(banned, scene(3, 6)))) == [("banned", 0, 6, True)]
+
+
+def test_video_under_a_reports_ticker_flags_without_it(bench):
+    banned, anchor = scene(1, 6), [frame.filter(ImageFilter.CONTOUR) for frame in scene(2, 6)]
+    report = [frame.copy() for frame in banned]
+    for frame, face in zip(report, anchor, strict=True):
+        frame.paste(face.resize((120, 90)), (264, 0))
+        frame.paste(face.resize((SIZE[0], 40)), (0, 176))
+    bench.ban(banned)
+    assert [cleared.only_in_context for cleared in bench.allow(report).clears] == [True]
+    assert [bench.check(frames).status for frames in (report, banned)] == ["clear", "match"]
+    bench.allow(banned, "itself")
+    assert bench.check(banned).status == "clear"
 
 
 @pytest.mark.parametrize(("purpose", "status"), [("blocklist", "match"), ("rights", "clear")])

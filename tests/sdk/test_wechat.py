@@ -24,7 +24,7 @@ def test_edited_copy_is_found_and_seems_more_edited(wechat, films, tmp_path):
     assert 1 >= verdict.signals["edited"] > wechat.check(films / "2.mp4").signals["edited"] >= 0
 
 
-def test_exact_reupload_is_flagged_unless_the_user_sets_a_gate(wechat, films):
+def test_exact_reupload_is_flagged_even_behind_a_gate(wechat, films):
     assert wechat.check(films / "1.mp4").status == "match"
     wechat.close()
     path = wechat.path / "deployment.toml"
@@ -33,5 +33,4 @@ def test_exact_reupload_is_flagged_unless_the_user_sets_a_gate(wechat, films):
     with vidmod.open(wechat.path) as gated:
         verdict = gated.check(films / "1.mp4")
     path.write_text(text)
-    assert (verdict.status, verdict.matches[0].flagged) == ("clear", False)
-    assert "edited" in verdict.matches[0].suppressed
+    assert (verdict.status, verdict.matches[0].flagged) == ("match", True)

@@ -221,11 +221,14 @@ def _rows(verdict: vidmod.Verdict) -> Iterator[list[str]]:
 
 
 def _cells(match: vidmod.Match) -> list[str]:
+    notes = [] if match.flagged else [f"not flagged: {match.suppressed or 'below the threshold'}"]
+    if match.query_track:
+        notes.append(f"in track {match.query_track}, which some players do not show")
     return [
         match.bank,
         match.item,
         f"{match.score:.2f}",
         terminal.span(match.query_start, match.query_end),
         terminal.span(match.item_start, match.item_end),
-        "" if match.flagged else f"not flagged: {match.suppressed or 'below the threshold'}",
+        "; ".join(notes),
     ]

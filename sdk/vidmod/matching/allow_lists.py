@@ -139,6 +139,8 @@ class AllowLists:
 
     def _shows_context(self, copy: Finding, allowed: Finding, holding: Holding) -> bool:
         """Whether the query shows the allowed item's own material around the banked footage."""
+        if holding.is_overlaid:
+            return self._comparer.resemblance(allowed, copy).lead > 0
         if holding.is_framed and self._shows_surroundings(copy, allowed):
             return True
         reach = spans.widened(allowed.segment.query_span, CONTEXT_SECONDS)
@@ -161,7 +163,7 @@ class AllowLists:
         # Less than all of it counts only where the query is not also a copy of the banked item.
         copied = [c.segment.query_span for c in self._copies if c.pairing == copy.pairing]
         seen = spans.length(part for span in own for part in spans.without(span, copied))
-        return seen > SHORTEST_OWN_SECONDS
+        return seen >= SLACK_SECONDS
 
     def _shows_surroundings(self, copy: Finding, allowed: Finding) -> bool:
         """Whether the banked footage is set in the same picture as it is in the allowed item."""
@@ -170,7 +172,7 @@ class AllowLists:
             return False
         if around.motion and inner.motion and around.motion < _AS_MUCH_MOTION * inner.motion:
             return False
-        return self._comparer.surroundings_similarity(allowed, copy) >= _SAME_SURROUNDINGS
+        return self._comparer.resemblance(allowed, copy).of_additions >= _SAME_SURROUNDINGS
 
 
 def _reason(allowed: StoredItem) -> str:

@@ -1,7 +1,7 @@
 """Comparing two banked items from their stored features. Each answer is remembered."""
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,15 +12,22 @@ from vidmod.matching.scanning import stored_windows
 from vidmod.matching.stitching import stitch
 from vidmod.pipeline.stages import Pipeline
 from vidmod.storage.coverage import PICTURES
-from vidmod_core import Embeddings, Segment, Span, spans
+from vidmod_core import Array, Embeddings, Segment, Span, spans
 
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 4096
-_THINNED_SECONDS = 8  # An index may hold no row for so long, while the picture hardly changes.
+_MOST_SAMPLED = 256
 _AROUND_CUT_SECONDS = 1.5
 # At a cut, neighbouring rows are far apart, or clearly further apart than they usually are.
 _SURE_CUT_DISTANCE, _LEAST_CUT_DISTANCE, _CUT_RATIO = 0.6, 0.15, 1.8
+
+
+class Resemblance(NamedTuple):
+    """How a query's whole frames compare with an allowed item's and a banked item's."""
+
+    of_additions: float  # the similarity of what the query and the allowed item add to the banked
+    lead: float  # how much more the query resembles the allowed item than the banked one
 
 
 class Comparer:
@@ -79,27 +86,42 @@ class Comparer:
         needed = np.clip(unusual, _LEAST_CUT_DISTANCE, _SURE_CUT_DISTANCE)
         return not is_near.any() or bool(steps[is_near].max() >= needed)
 
-    def surroundings_similarity(self, allowed: Finding, copy: Finding) -> float:
-        """How alike the query and an allowed item are, apart from the banked footage in both.
+    def likeness(self, one: Stretch, other: Stretch) -> float:
+        """How alike the whole frames of one item are to the nearest of another's, from -1 to 1."""
 
-        Each whole frame's vector first loses what it shares with the banked item's frame.
-        """
-        lane = next(lane for lane in self.lanes if lane.name == allowed.lane)
-        sides = [allowed.query_frames or Embeddings.empty()]
-        with self._engine.snapshot(self._pipeline.plan) as catalog:
-            for finding in (allowed, copy):
-                span = spans.widened(finding.segment.item_span, _THINNED_SECONDS)
-                rows = catalog.features.rows(
-                    finding.stored.key, lane.indexed, span, finding.item_track
-                )
-                sides.append(rows[rows.is_whole])
-        if lane.indexed.kind != "float" or not all(map(len, sides)):
-            return 0.0
-        query, holder, banked = (side.vectors for side in sides)
+        def measure() -> float:
+            first, second = self._whole_frames(one), self._whole_frames(other)
+            if not (len(first) and len(second)):
+                return 1.0
+            sample = first[:: 1 + len(first) // _MOST_SAMPLED]
+            return float(np.median((sample @ second.T).max(axis=1)))
+
+        return self._remembered(("likeness", _name(one), _name(other)), measure)
+
+    def resemblance(self, allowed: Finding, copy: Finding) -> Resemblance:
+        """Compare the query's whole frames with those of an allowed item and a banked one."""
+        query = (allowed.query_frames or Embeddings.empty()).vectors
+        holder, banked = (
+            self._whole_frames(
+                Stretch(f.stored, spans.widened(f.segment.item_span, 1), f.item_track)
+            )
+            for f in (allowed, copy)
+        )
+        if not (len(query) and query.shape[1:] == holder.shape[1:] == banked.shape[1:]):
+            return Resemblance(0.0, 0.0)
         holder, banked = (rows[(query @ rows.T).argmax(axis=1)] for rows in (holder, banked))
         one, other = (v - (v * banked).sum(axis=1, keepdims=True) * banked for v in (query, holder))
         lengths = np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1)
-        return float(np.median((one * other).sum(axis=1) / lengths.clip(1e-6)))
+        return Resemblance(
+            float(np.median((one * other).sum(axis=1) / lengths.clip(1e-6))),
+            float(np.median((query * (holder - banked)).sum(axis=1))),
+        )
+
+    def _whole_frames(self, stretch: Stretch) -> Array:
+        """The vectors of an item's whole frames, or none if its rows are of another kind."""
+        lane, rows = self._rows(stretch)
+        is_float = lane.item_streams[0].kind == "float"
+        return np.asarray(rows.vectors[rows.is_whole] if is_float else Embeddings.empty().vectors)
 
     def _rows(self, stretch: Stretch) -> tuple[LaneRunner, Embeddings]:
         lane = next(lane for lane in self.lanes if lane.needs <= stretch.stored.coverage)

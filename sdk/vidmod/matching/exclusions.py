@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from vidmod.matching.clearing import Clearance
+from vidmod.matching.clearing import SLACK_SECONDS, Clearance
 from vidmod.matching.stitching import DRIFT_SECONDS, drift
 from vidmod.results import Exclusion
 from vidmod_core import Segment, spans
@@ -41,6 +41,9 @@ def is_other_occurrence(exclusions: Sequence[Exclusion], segment: Segment, first
     if not (
         touches_exclusion(first, exclusions) and spans.common(segment.query_span, first.query_span)
     ):
+        return False
+    shortest = min(SLACK_SECONDS, (first.item_end - first.item_start) / 2)
+    if segment.item_end - segment.item_start < shortest:
         return False
     tolerance = _STILL_TOLERANCE
     if first.motion is not None and first.motion >= MOVING:

@@ -16,7 +16,8 @@ from vidmod_core import Region, Segment, Span, spans
 SHORTEST_OWN_SECONDS = 0.75  # Less than this comes from the imprecision of a match's ends.
 _FRAMED_BELOW = 0.65  # of the picture's area; black bars leave more than this
 _NEARLY_ALL = 0.8
-_MOSTLY = 0.5
+_MOST_OF_ALLOWED, _MOST_OF_BANKED = 0.5, 0.6
+_UNALTERED = 0.95  # the similarity of frames that were only encoded again
 
 
 class Holding:
@@ -45,23 +46,34 @@ class Holding:
         """Whether the banked footage fills only a part of the allowed item's picture."""
         return self._held_area < _FRAMED_BELOW
 
+    @cached_property
+    def is_overlaid(self) -> bool:
+        """Whether it shows nearly all of the banked item under something, such as a ticker."""
+        if self.own_spans or self.is_framed or not self._holds_nearly_all():
+            return False
+        return self._comparer.likeness(self.allowed, self.banked) < _UNALTERED
+
     @property
     def has_own_material(self) -> bool:
-        return bool(self.own_spans) or self.is_framed
+        return bool(self.own_spans) or self.is_framed or self.is_overlaid
 
     @cached_property
     def is_quotation(self) -> bool:
         """Whether the allowed item only quotes the footage.
 
         That holds when it contains nearly all of the banked item and adds material of its own.
-        For a blocklist, it also holds when it is mostly other material and cuts to the footage.
-        A stock shot is no quotation, since it runs on without a cut past the part that was used.
+        For a blocklist, it also holds when it cuts to the footage, unless it is like a trailer:
+        mostly that footage, yet not most of it. A stock shot is no quotation, since it runs on
+        without a cut past the part that was used.
         """
         if not self.has_own_material:
             return False
         if self._holds_nearly_all():
             return True
-        if self._bank.purpose != "blocklist" or self._held_share() >= _MOSTLY:
+        flagging, rest = self._banked_spans
+        holds_most = spans.length(rest) < (1 - _MOST_OF_BANKED) * spans.length(flagging)
+        is_trailer = self._held_share() >= _MOST_OF_ALLOWED and not holds_most
+        if self._bank.purpose != "blocklist" or is_trailer:
             return False
         edges = {at for span in self._held for at in span} & {
             at for span in self.own_spans for at in span
@@ -79,12 +91,17 @@ class Holding:
         seconds = spans.length(self.shown)
         return self._held_area * (spans.length(self._held) / seconds if seconds else 1)
 
-    def _holds_nearly_all(self) -> bool:
+    @cached_property
+    def _banked_spans(self) -> tuple[list[Span], list[Span]]:
+        """The spans of the banked item that can flag, and those of them that are not held."""
         excluded = [(e.start, e.end) for e in self.banked.stored.item.excluded]
         shown = self._comparer.shown(self.banked)
         flagging = [part for span in shown for part in spans.without(span, excluded)]
         held = [segment.item_span for segment in self.segments]
-        rest = [part for span in flagging for part in spans.without(span, held)]
+        return flagging, [part for span in flagging for part in spans.without(span, held)]
+
+    def _holds_nearly_all(self) -> bool:
+        flagging, rest = self._banked_spans
         is_slivers = all(end - start <= SLACK_SECONDS for start, end in rest)
         return is_slivers or spans.length(rest) <= (1 - _NEARLY_ALL) * spans.length(flagging)
 

@@ -9,6 +9,7 @@ from vidmod._support.progress import Track
 from vidmod.engine import Engine
 from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
 from vidmod.matching.comparing import Comparer
+from vidmod.matching.exclusions import touches_exclusion
 from vidmod.matching.findings import Finding
 from vidmod.matching.judging import judge, verdict_of
 from vidmod.matching.lanes import LaneRunner, Stretch
@@ -72,7 +73,9 @@ def rescan(
 
     verdicts = []
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
-        copies = tallies[video.key].stitched()
+        tally = tallies[video.key]
+        tally.add(list(_other_occurrences(video, tally.stitched(), comparer.lanes)))
+        copies = tally.stitched()
         allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), comparer.lanes)
         allow_lists = AllowLists(allowed, copies, scopes.banks, comparer, video.sha256)
         matches = judge(copies, scopes.banks, allow_lists)
@@ -116,6 +119,16 @@ def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> 
                     found = lane.match([scanner.recent[s] for s in lane.query_streams], [stretch])
                 in_scope = (lane.in_scope(finding, library) for finding in found)
                 yield from (finding for finding in in_scope if finding.is_strong)
+
+
+def _other_occurrences(
+    video: StoredItem, copies: Sequence[Finding], lanes: Sequence[LaneRunner]
+) -> Iterator[Finding]:
+    """Where the footage that matched an excluded stretch also occurs outside the exclusions."""
+    for copy in (c for c in copies if touches_exclusion(c.segment, c.stored.item.excluded)):
+        stretch = Stretch(video, spans.widened(copy.segment.query_span, 1), copy.query_track)
+        for scanner in stored_windows(lanes, stretch):
+            yield from scanner.other_occurrences([copy])
 
 
 def _allowed(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vidmod.matching.exclusions import is_other_occurrence, touches_exclusion
+from vidmod.matching.exclusions import MOVING, is_other_occurrence, touches_exclusion
 from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
@@ -138,4 +138,11 @@ def _plays_beside(finding: Finding, known: Sequence[Finding]) -> bool:
     meanwhile = [
         k.segment for k in known if spans.common_seconds(new.query_span, k.segment.query_span) > 1
     ]
-    return bool(meanwhile) and all(is_beside(new, other) for other in meanwhile)
+    if not (meanwhile and all(is_beside(new, other) for other in meanwhile)):
+        return False
+    # A part of a known copy's picture that stands still matches every other moment of its scene.
+    left, top, right, bottom = new.query_region
+    x, y = (left + right) / 2, (top + bottom) / 2
+    boxes = (other.query_region for other in meanwhile)
+    is_inside = any(box.left <= x <= box.right and box.top <= y <= box.bottom for box in boxes)
+    return not is_inside or new.motion is None or new.motion >= MOVING
