@@ -77,6 +77,8 @@ class LaneRunner:
             self.query_streams = self.query_streams if is_kept else self.item_streams
             self.lookup = self.lookup if self.lookup in plan.stored else self.indexed
         self._looked_up: dict[Hashable, Neighbours] = {}
+        # The lanes of one search share this, since several may make the same index call.
+        self.shared_answers: dict[Hashable, Neighbours] | None = None
 
     @property
     def wanted(self) -> set[Stream]:
@@ -208,7 +210,10 @@ class LaneRunner:
     def _search(self, lookup: Lookup) -> Neighbours:
         if self._looked_up and (near := self._looked_up.pop(_key(lookup), None)):
             return near
-        return self.engine.indexes.search(self.lane, self.indexed.recipe, lookup)
+        answers = {} if self.shared_answers is None else self.shared_answers
+        if (key := (self.lane.index, self.indexed, _key(lookup))) not in answers:
+            answers[key] = self.engine.indexes.search(self.lane, self.indexed.recipe, lookup)
+        return answers[key]
 
     def _around(self, stored: StoredItem, stored_seconds: Iterable[float]) -> Iterator[Stretch]:
         by_track = defaultdict(list)
