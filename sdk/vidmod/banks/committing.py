@@ -116,7 +116,7 @@ def _already_banked(
         return None
     item, is_same = _successor(old, new, request), old.sha256 == new.sha256
     if not request.replace and (not is_same or item != old.item):
-        difference = "metadata" if item.metadata != old.item.metadata else "exclusions or state"
+        difference = "metadata" if item.metadata != old.item.metadata else "exceptions"
         raise ItemError(
             f'bank "{item.bank}" already has "{item.item}" with other '
             f"{difference if is_same else 'content'}. "
