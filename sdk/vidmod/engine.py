@@ -53,7 +53,6 @@ class Engine:
         with self._making:
             if not (self._pipeline and self._pipeline.plan is plan):
                 self._pipeline = Pipeline(plan, self.component_lock)
-                self.comparisons = {}
             return self._pipeline
 
     @contextmanager

@@ -1,10 +1,24 @@
-"""Settings for a process that is vidmod's alone: the command line's, or a worker's."""
+"""Settings for a process that is vidmod's alone: the command line, a worker or a decoder."""
 
 import ctypes
 import os
 import platform
+import threading
+import time
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameters
+_PARENT_POLL_SECONDS = 0.25
+
+
+def end_with_parent(parent: int) -> None:
+    """Make this process end as soon as the process that started it has gone."""
+
+    def wait() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def tune_process() -> None:

@@ -91,7 +91,7 @@ class Check:
         self._began = time.monotonic()
         self._signals: dict[str, float] = {}
         self._scanners: dict[int, Scanner] = {}  # by track
-        self._copying: set[int] = set()  # the tracks whose last window held a copy
+        self._had_copy: dict[int, bool] = {}  # by track: whether its last window held a copy
         self._banks: dict[int, Bank] = {}
         self._found, self._allowed = Tally(), Tally()
 
@@ -141,11 +141,9 @@ class Check:
         # Search the allow-lists also in the window after a copy, where a report's own footage may
         # follow the quotation. Live windows are short, so search every one.
         allowed = []
-        if copies or scanner.track in self._copying or self.checker.is_live:
+        if copies or self._had_copy.get(scanner.track) or self.checker.is_live:
             self._allowed.add(allowed := scanner.scan_allowed(scopes.with_purpose("allowlist")))
-        self._copying = (
-            self._copying | {scanner.track} if copies else self._copying - {scanner.track}
-        )
+        self._had_copy[scanner.track] = bool(copies)
         self._found.add(scanner.beside([c for c in copies if allowed or c.stored.item.excluded]))
 
     def _judged(self, found: list[Finding]) -> list[Match]:

@@ -80,7 +80,7 @@ class KnownFile:
                 stat = os.fstat(file.fileno())
                 state = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
             if not self._checked or self._checked[0] != state:
-                self._checked = state, self._sha256 in (None, sha256_of(file))
+                self._checked = state, self._sha256 is None or self._sha256 == sha256_of(file)
         return self._checked[1]
 
 

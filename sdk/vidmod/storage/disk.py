@@ -21,6 +21,13 @@ def full_disk_error(error: BaseException, folder: Path) -> StoreError | None:
     return None
 
 
+def write_error(error: OSError, folder: Path, remedy: str = "Check its permissions.") -> StoreError:
+    """The error to raise when writing to `folder` has failed."""
+    return full_disk_error(error, folder) or StoreError(
+        f"cannot write to {folder}: {error.strerror}. {remedy}"
+    )
+
+
 def free_bytes(folder: Path) -> float:
     """The room that is left for this folder, or infinity if its file system does not say."""
     with suppress(OSError):

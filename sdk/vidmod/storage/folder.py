@@ -14,7 +14,7 @@ from filelock import FileLock
 from vidmod._support.atomic_write import copy_whole, replacing
 from vidmod.deployments.load import choose_plan, read_document
 from vidmod.storage.database import Database
-from vidmod.storage.disk import full_disk_error
+from vidmod.storage.disk import full_disk_error, write_error
 from vidmod.storage.postgresql import PostgresDatabase
 from vidmod.storage.provenance import components_of, differences
 from vidmod.storage.sqlite import SqliteDatabase, open_sqlite
@@ -119,9 +119,7 @@ class StoreFolder:
         try:
             self._write(plan, self._staged(generation))
         except OSError as error:
-            raise full_disk_error(error, self.path) or StoreError(
-                f"cannot write to {self.path}: {error.strerror}. Check its permissions."
-            ) from error
+            raise write_error(error, self.path) from error
 
     def leftovers(self, generation: str) -> list[Path]:
         """The indexes and staged deployments of other generations."""

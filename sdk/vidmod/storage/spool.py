@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import IO
 
 from vidmod.storage.chunks import Chunk, pack
-from vidmod.storage.disk import full_disk_error
+from vidmod.storage.disk import write_error
 from vidmod.storage.thumbnails import Thumbnail
 from vidmod.storage.tracks import to_stored, track_at
-from vidmod_core import Embeddings, StoreError
+from vidmod_core import Embeddings
 from vidmod_core.plan import Stream
 
 _MOST_BYTES_IN_MEMORY = 32 << 20
@@ -54,9 +54,7 @@ class Spool:
             self._file.flush()
         except OSError as error:
             folder = Path(tempfile.gettempdir())
-            raise full_disk_error(error, folder) or StoreError(
-                f"cannot write to {folder}: {error.strerror}. Name another folder in $TMPDIR."
-            ) from error
+            raise write_error(error, folder, "Name another folder in $TMPDIR.") from error
         return range(start, start + len(data))
 
     def _read(self, place: range) -> bytes:

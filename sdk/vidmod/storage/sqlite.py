@@ -39,10 +39,9 @@ if hasattr(os, "register_at_fork"):
 
 
 def open_sqlite(path: Path) -> Database:
-    is_writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     # Even a reader needs room for WAL's files, so a full disk is read as a read-only one is.
     has_room = free_bytes(path.parent) >= _ROOM_TO_OPEN_BYTES
-    return SqliteDatabase(path) if is_writable and has_room else ReadOnlySqliteDatabase(path)
+    return SqliteDatabase(path) if _is_writable(path) and has_room else ReadOnlySqliteDatabase(path)
 
 
 class SqliteDatabase(Database):
@@ -106,7 +105,7 @@ class SqliteDatabase(Database):
                             "because an export or backup is still reading them. The next removal "
                             "erases them, and so does the last process to close the store."
                         )
-                    time.sleep(0.05)
+                    time.sleep(_RETRY_SECONDS)
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
@@ -182,7 +181,7 @@ class ReadOnlySqliteDatabase(SqliteDatabase):
         return []
 
     def check_writable(self) -> None:
-        if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
+        if _is_writable(self.path):
             raise StoreError(
                 f"the disk is full at {self.path.parent}, or was when the store was opened. "
                 "Free some space, and open the store again."
@@ -227,6 +226,10 @@ class ReadOnlySqliteDatabase(SqliteDatabase):
     def _state(self) -> tuple[int, int, int]:
         stat = self.path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
 
 def _is_busy(error: object) -> bool:

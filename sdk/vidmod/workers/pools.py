@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from vidmod.workers.tasks import Outcome, StoreAddress, Task, end_with_parent, run_in_worker
+from vidmod._support.process import end_with_parent
+from vidmod.workers.tasks import Outcome, StoreAddress, Task, run_in_worker
 from vidmod_core import QueryError, StoreError
 
 _TRIES = 3

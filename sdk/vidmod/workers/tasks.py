@@ -1,9 +1,6 @@
 """The work on files, which is the same wherever it runs."""
 
-import os
 import socket
-import threading
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +17,6 @@ from vidmod.matching.judging import verdict_of
 from vidmod.results import Added, Failed, Verdict
 from vidmod.storage.folder import StoreFolder
 from vidmod_core import StoreError
-
-_PARENT_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -94,17 +89,6 @@ def run_in_worker(tasks: Sequence[Task], store: StoreAddress) -> list[Outcome]:
     deployment = StoreFolder(store.path).deployment
     edited = deployment.stat().st_mtime_ns if deployment.exists() else 0
     return run(tasks, _engine(store.path, edited))
-
-
-def end_with_parent(parent: int) -> None:
-    """Make this worker end as soon as the process that started it has gone."""
-
-    def wait() -> None:
-        while os.getppid() == parent:
-            time.sleep(_PARENT_POLL_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
 
 
 def _run_together(tasks: Sequence[Task], engine: Engine, progress: Progress) -> list[Outcome]:

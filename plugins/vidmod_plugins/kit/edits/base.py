@@ -36,6 +36,16 @@ def filled(clip: Clip, width: int, height: int) -> Clip:
     return resized([frame[top : top + tall, left : left + wide] for frame in clip], width, height)
 
 
+def pasted(clip: Clip, canvas: Clip, across: float, down: float) -> Clip:
+    """Put `clip` on `canvas`, from 0 at the left or top to 1 at the right or bottom."""
+    (wide, tall), (width, height) = size_of(clip), size_of(canvas)
+    left, top = round((width - wide) * across), round((height - tall) * down)
+    edited = [frame.copy() for frame in canvas]
+    for frame, inset in zip(edited, clip, strict=True):
+        frame[top : top + tall, left : left + wide] = inset
+    return edited
+
+
 def any_colour(rng: Random) -> tuple[int, int, int]:
     vivid = rng.randrange(256), rng.randrange(256), rng.randrange(256)
     return rng.choice([(0, 0, 0), (255, 255, 255), vivid, vivid])

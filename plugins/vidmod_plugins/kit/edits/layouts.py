@@ -5,7 +5,16 @@ from random import Random
 import cv2
 import numpy as np
 
-from vidmod_plugins.kit.edits.base import Clip, Edit, Filler, any_colour, filled, resized, size_of
+from vidmod_plugins.kit.edits.base import (
+    Clip,
+    Edit,
+    Filler,
+    any_colour,
+    filled,
+    pasted,
+    resized,
+    size_of,
+)
 from vidmod_plugins.kit.edits.overlays import caption
 
 _CANVASES = [(448, 252), (448, 252), (252, 448), (360, 360)]
@@ -15,13 +24,7 @@ def _placed(clip: Clip, canvas: Clip, share: float, across: float, down: float) 
     """Put `clip` on `canvas`, at `share` of the largest size that would fit."""
     (width, height), (room_across, room_down) = size_of(clip), size_of(canvas)
     scale = share * min(room_across / width, room_down / height)
-    small = resized(clip, width * scale, height * scale)
-    wide, tall = size_of(small)
-    left, top = round((room_across - wide) * across), round((room_down - tall) * down)
-    edited = [frame.copy() for frame in canvas]
-    for frame, inset in zip(edited, small, strict=True):
-        frame[top : top + tall, left : left + wide] = inset
-    return edited
+    return pasted(resized(clip, width * scale, height * scale), canvas, across, down)
 
 
 def _plain(width: float, height: float, rng: Random) -> Clip:

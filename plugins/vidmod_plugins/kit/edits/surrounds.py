@@ -5,7 +5,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from vidmod_plugins.kit.edits.base import Clip, Filler, any_colour, filled, size_of
+from vidmod_plugins.kit.edits.base import Clip, Filler, any_colour, filled, pasted, size_of
 from vidmod_plugins.kit.edits.covers import lettering
 
 
@@ -15,26 +15,16 @@ def _canvas_size(clip: Clip, across: float, down: float) -> tuple[int, int]:
     return max(8, round(width / across)), max(8, round(height / down))
 
 
-def _pasted(clip: Clip, canvas: Clip, across: float, down: float) -> Clip:
-    """`clip` on `canvas`, from 0 at the left or top to 1 at the right or bottom."""
-    (wide, tall), (width, height) = size_of(clip), size_of(canvas)
-    left, top = round((width - wide) * across), round((height - tall) * down)
-    edited = [frame.copy() for frame in canvas]
-    for frame, inset in zip(edited, clip, strict=True):
-        frame[top : top + tall, left : left + wide] = inset
-    return edited
-
-
 def large_inset(clip: Clip, rng: Random, filler: Filler) -> Clip:
     size = _canvas_size(clip, rng.uniform(0.55, 0.92), rng.uniform(0.6, 0.92))
-    return _pasted(clip, filled(filler(len(clip)), *size), rng.random(), rng.random())
+    return pasted(clip, filled(filler(len(clip)), *size), rng.random(), rng.random())
 
 
 def neighbour(clip: Clip, rng: Random, filler: Filler) -> Clip:
     """Other footage along one side, as in a duet or a region that was cut too wide."""
     share, place = rng.uniform(0.5, 0.9), rng.choice([0, 1, rng.random()])
     size = _canvas_size(clip, *rng.choice([(share, 1), (1, share)]))
-    return _pasted(clip, filled(filler(len(clip)), *size), place, place)
+    return pasted(clip, filled(filler(len(clip)), *size), place, place)
 
 
 def bars(clip: Clip, rng: Random, _: Filler) -> Clip:
@@ -42,14 +32,14 @@ def bars(clip: Clip, rng: Random, _: Filler) -> Clip:
     share = rng.uniform(0.35, 0.85)
     width, height = _canvas_size(clip, *rng.choice([(share, 1), (1, share)]))
     colour = rng.choice([(0, 0, 0), any_colour(rng)])
-    return _pasted(clip, [np.full((height, width, 3), colour, np.uint8)] * len(clip), 0.5, 0.5)
+    return pasted(clip, [np.full((height, width, 3), colour, np.uint8)] * len(clip), 0.5, 0.5)
 
 
 def feed(clip: Clip, rng: Random, filler: Filler) -> Clip:
     """A screenshot of an app, with text above and below the picture."""
     width, height = _canvas_size(clip, rng.uniform(0.8, 1), rng.uniform(0.35, 0.7))
     paper = np.full((height, width, 3), rng.choice([250, 250, 20]), np.uint8)
-    return _pasted(clip, lettering([paper], rng, filler) * len(clip), 0.5, rng.uniform(0.1, 0.7))
+    return pasted(clip, lettering([paper], rng, filler) * len(clip), 0.5, rng.uniform(0.1, 0.7))
 
 
 def card(clip: Clip, rng: Random, filler: Filler) -> Clip:

@@ -4,11 +4,10 @@ import io
 import os
 import signal
 import sys
-import threading
-import time
 from collections.abc import Iterator
 from typing import IO, Any
 
+from vidmod._support.process import end_with_parent
 from vidmod.media.decoding import wire
 from vidmod_core import MediaError, PluginError, Sampling, VidmodError, Window
 from vidmod_core.plan import Part
@@ -51,7 +50,7 @@ def main() -> None:
     for descriptor in (0, 1):
         os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_outlive_no_parent, args=[os.getppid()], daemon=True).start()
+    end_with_parent(os.getppid())
     decoder = None
     while inbox.peek(1):
         request, answer = wire.receive(inbox), None
@@ -105,9 +104,3 @@ def _windows(decoder: Any, file: Any, request: wire.Message) -> Iterator[Window]
         yield from decoder.decode_from(file, *common, request["start_seconds"])
     else:
         yield from decoder.decode(file, *common)
-
-
-def _outlive_no_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(0)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from vidmod._support.deadline import check_deadline
 from vidmod.storage.database import Database
-from vidmod.storage.disk import full_disk_error
+from vidmod.storage.disk import write_error
 from vidmod.storage.folder import StoreFolder
 from vidmod.storage.indexes.generation import Lookup
 from vidmod.storage.indexes.local import LocalIndexes
@@ -102,9 +102,7 @@ class Indexes:
         except Timeout:
             return False
         except OSError as error:
-            raise full_disk_error(error, self._folder.path) or StoreError(
-                f"cannot write to {self._folder.path}: {error.strerror}. Check its permissions."
-            ) from error
+            raise write_error(error, self._folder.path) from error
         self._owner = os.getpid()
         try:
             if _HAS_SOCKET_FILES:
