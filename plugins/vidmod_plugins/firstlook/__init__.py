@@ -29,6 +29,11 @@ class FirstLookSettings(Options):
         ge=0,
         description="Leave out steps so that the run ends in about this time; 0 takes them all.",
     )
+    start: Path | None = Field(
+        default=None,
+        description="Weights of `firstlook` to go on from, such as the shipped ones. "
+        "By default, training starts from ImageNet's.",
+    )
     batch_size: int = Field(default=48, ge=4, description="Pairs of pictures in a step.")
     learning_rate: float = Field(default=3e-4, gt=0, description="AdamW's, at its peak.")
     temperature: float = Field(

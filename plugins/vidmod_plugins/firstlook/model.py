@@ -1,6 +1,6 @@
 """The network in torch, for training. `inference.py` runs what `export` makes of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,18 @@ def pretrained_model(dimension: int) -> Model:
     stem = nn.Sequential(backbone.conv_stem, backbone.bn1)
     blocks = [stem, *(block for stage in backbone.blocks for block in stage)]
     return Model([Block(block) for block in blocks], backbone.num_features, dimension)
+
+
+@torch.no_grad()
+def restore(model: Model, arrays: Mapping[str, Array]) -> None:
+    """Give the model the weights that `export` made."""
+    tensors = {name: torch.from_numpy(array).float() for name, array in arrays.items()}
+    matrix = tensors["projection.weight"]
+    model.projection.weight.copy_(matrix)
+    model.centre.copy_(-torch.linalg.pinv(matrix) @ tensors["projection.bias"])
+    for number, layer in enumerate(part for part in model.modules() if isinstance(part, Layer)):
+        layer.weight.copy_((tensors[f"layers.{number}.weight"] / layer.gain).nan_to_num(0, 0, 0))
+        layer.bias.copy_(tensors[f"layers.{number}.bias"])
 
 
 @torch.no_grad()

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vidmod_core import Array, Trained, TrainingError, Workshop
 from vidmod_plugins.firstlook import FirstLookSettings
@@ -15,12 +15,13 @@ from vidmod_plugins.firstlook.batches import Miner, draw_pictures
 from vidmod_plugins.firstlook.footage import Source, group_by_source, read_sources
 from vidmod_plugins.firstlook.inference import Network, squares
 from vidmod_plugins.firstlook.loss import copy_loss
-from vidmod_plugins.firstlook.model import Model, export, pretrained_model
+from vidmod_plugins.firstlook.model import Model, export, pretrained_model, restore
 from vidmod_plugins.firstlook.pacing import Paced
 from vidmod_plugins.firstlook.views import edited, filler_from
 from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.training.holdout import average_precision, hold_out, is_no_worse, seeded
 from vidmod_plugins.kit.training.whitening import whitening
+from vidmod_plugins.kit.weights import load_weights
 
 _FEWEST_SOURCES = 8
 _HELD_OUT_SHARE = 0.05
@@ -43,8 +44,12 @@ def train(workshop: Workshop, settings: FirstLookSettings) -> Trained:
         )
     with seeded(workshop.seed):
         model = pretrained_model(settings.dimension)
-    miner = Miner(sources, _whiten(model, sources, settings, rng))
+    if settings.start:
+        restore(model, _starting_weights(settings.start, settings))
+    else:
+        _whiten(model, sources, settings, rng)
     untrained = export(model, settings.side)
+    miner = Miner(sources, torch.from_numpy(Network(untrained)([s[0][0] for s in sources])))
     _fit(
         Paced(workshop, deadline) if settings.minutes else workshop, model, miner, sources, settings
     )
@@ -56,11 +61,18 @@ def train(workshop: Workshop, settings: FirstLookSettings) -> Trained:
     return Trained(tensors | {"background": background}, after, before)
 
 
+def _starting_weights(path: Path, settings: FirstLookSettings) -> dict[str, Array]:
+    tensors = load_weights(path, "firstlook")
+    if (dimension := len(tensors["projection.weight"])) != settings.dimension:
+        raise TrainingError(f"{path} gives {dimension} numbers. Set dimension={dimension}.")
+    return tensors
+
+
 @torch.no_grad()
 def _whiten(
     model: Model, sources: Sequence[Source], settings: FirstLookSettings, rng: Random
-) -> Tensor:
-    """Set the projection to the one that edits disturb least. Returns each source's vector."""
+) -> None:
+    """Set the projection to the one that edits disturb least."""
 
     def pooled(images: Sequence[Array]) -> Tensor:
         return model.pooled(torch.from_numpy(squares(images, settings.side)))
@@ -74,9 +86,6 @@ def _whiten(
     matrix = whitening(items - centre, copies - items, settings.dimension)
     model.projection.weight.copy_(matrix.T * _WEIGHT_SPREAD / matrix.std())
     model.centre.copy_(centre)
-    firsts = [source[0][0] for source in sources]
-    features = torch.cat([pooled(firsts[n : n + count]) for n in range(0, len(firsts), count)])
-    return functional.normalize(model.projection(features - centre))
 
 
 def _fit(
