@@ -7,10 +7,10 @@ import numpy as np
 
 from vidmod_core import WHOLE, Array, Region, Span
 from vidmod_plugins.kit.alignment.hough import SPEEDS
+from vidmod_plugins.kit.alignment.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
+from vidmod_plugins.kit.alignment.poses import Pose, cropped_poses, plain_poses, register
 from vidmod_plugins.kit.caching import cached
-from vidmod_plugins.verify.geometry import Pose, cropped_poses, plain_poses, register
 from vidmod_plugins.verify.inputs import Candidate
-from vidmod_plugins.verify.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
 from vidmod_plugins.verify.time_alignment import Ballot
 from vidmod_plugins.verify.timing import SPAN, Comparison, Line
 

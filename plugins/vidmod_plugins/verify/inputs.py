@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows, Span
+from vidmod_plugins.kit.alignment.keypoints import Keypoints
+from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.caching import cached
-from vidmod_plugins.verify.geometry import Pose
-from vidmod_plugins.verify.keypoints import Keypoints
 from vidmod_plugins.verify.motion import Footage, Trace
 from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
 

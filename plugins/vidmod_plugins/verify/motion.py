@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, Options
-from vidmod_plugins.verify.geometry import Pose
+from vidmod_plugins.kit.alignment.poses import Pose
 
 GRID = 20
 _QUERY_SIDE = 96

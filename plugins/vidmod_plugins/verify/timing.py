@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.verify.geometry import Pose
+from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.verify.motion import CELL_PLACES, GRID, Trace
 
 STEP = 0.125  # Moments this many seconds apart are compared.

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vidmod_core import Array, Region
-from vidmod_plugins.verify.keypoints import Keypoints
+from vidmod_plugins.kit.alignment.keypoints import Keypoints
 
 _RATIO = 0.92  # In Lowe's test, the nearest keypoint must beat the next one by this ratio.
 _TOLERANCE = 0.017  # This is a share of the item's frame.
