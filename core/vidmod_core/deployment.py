@@ -57,6 +57,9 @@ class Lane(_Table):
     query: str | None = Field(default=None, description="The stream to look up, if that differs.")
     index: str
     matcher: str
+    stored_matcher: str | None = Field(
+        default=None, description="The matcher that compares two stored items, if that differs."
+    )
     candidates: int = Field(
         default=4,
         ge=1,
@@ -88,6 +91,14 @@ class Lane(_Table):
     @property
     def query_input(self) -> str:
         return self.query or self.input
+
+    @property
+    def matchers(self) -> list[str]:
+        return [self.matcher, *filter(None, [self.stored_matcher])]
+
+    def matcher_for(self, *, stored: bool) -> str:
+        """The matcher for a query that is read from a file, or for one that is a stored item."""
+        return (self.stored_matcher if stored else None) or self.matcher
 
 
 class Signal(_Table):

@@ -109,12 +109,21 @@ class Plan:
     @property
     def stored(self) -> list[Stream]:
         """The streams of an item that the catalog keeps."""
-        names = [
-            name
-            for lane in self.deployment.lanes.values()
-            for name in (lane.input, *self.deployment.matchers[lane.matcher].input)
-        ]
+        return self.stored_by(self.deployment.lanes.values())
+
+    def stored_by(self, lanes: Iterable[Lane]) -> list[Stream]:
+        """The streams of an item that these lanes index or match."""
+        names = []
+        for lane in lanes:
+            names.append(lane.input)
+            for matcher in lane.matchers:
+                names += self.deployment.matchers[matcher].input
         return list(dict.fromkeys(self.named(names)))
+
+    def matches_stored(self, matcher: str) -> bool:
+        """Whether this matcher can take a stored item as its query."""
+        read = self.named(self.deployment.matchers[matcher].query_input)
+        return self.matchers[matcher].component.matches_stored or set(read) <= set(self.stored)
 
     @property
     def recipes(self) -> set[str]:

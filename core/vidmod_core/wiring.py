@@ -66,6 +66,8 @@ class _Wiring:
         plan = Plan(d, decoder or _NO_DECODER, stages, indexes, matchers, self.streams)
         for name, lane in d.lanes.items():
             self.check_lane(f"lanes.{name}", lane, plan)
+            if lane.stored_matcher is not None:
+                self.check_stored_matcher(f"lanes.{name}.stored_matcher", lane, plan)
         return plan
 
     def knows(self, key: str, noun: str, name: str, known: Collection[str]) -> bool:
@@ -162,6 +164,17 @@ class _Wiring:
     def check_comparable(self, key: str, query: Stream, item: Stream) -> None:
         if query.space != item.space:
             self.problems.append(f"{key}: {query.key} and {item.key} are in different spaces")
+
+    def check_stored_matcher(self, key: str, lane: Lane, plan: Plan) -> None:
+        if not self.knows(key, "matcher", name := lane.stored_matcher or "", plan.matchers):
+            return
+        choice, matcher = self.deployment.matchers[name], plan.matchers[name].component
+        if "check" not in lane.answers or lane.hash_lists:
+            self.problems.append(f'{key}: it is for lanes that answer "check", without hash_lists')
+        elif "check" not in matcher.answers:
+            self.problems.append(f'{key}: "{matcher.name}" cannot answer "check"')
+        elif not (matcher.matches_stored or set(choice.query_input) <= set(choice.input)):
+            self.problems.append(f'{key}: "{matcher.name}" cannot compare two stored items')
 
     def check_lane(self, key: str, lane: Lane, plan: Plan) -> None:
         found = [

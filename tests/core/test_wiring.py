@@ -26,6 +26,11 @@ OTHER_ENCODER = "[indexes", '[encoders.other]\nuse = "thumbnail"\nside = 8\n[ind
         ([('input = "look"', 'input = "scenes"')], "in a circle"),
         ([('input = "look"', 'input = "lok"')], 'no stream named "lok" .*closest: "look"'),
         ([('matcher = "hough"', 'matcher = "cosine"')], '"cosine" cannot answer "check"'),
+        ([("threshold", 'stored_matcher = "huff"\nthreshold')], "stored_matcher: no matcher named"),
+        (
+            [("threshold", 'stored_matcher = "cosine"\nthreshold')],
+            "stored_matcher: .*cannot answer",
+        ),
         ([('index = "milvus"', 'index = "faiss"')], 'lanes.copies.index: no index named "faiss"'),
         ([('"image", ', '"text", ')], "no encoder that reads text"),
         ([("aggregators.scenes", "aggregators.look")], "more than one"),

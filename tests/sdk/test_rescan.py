@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 from clips import disguised, save, scene
-from helpers import cli, json_lines, spans
+from helpers import TOY, cli, json_lines, spans
 
 import vidmod
 
@@ -35,6 +35,34 @@ def test_exceptions_and_dates_apply(store, tmp_path):
     result = cli(store.path, "rescan", "--json", "--report", tmp_path / "r.html")
     assert (result.exit_code, json_lines(result)[0]["status"]) == (0, "clear")
     assert (tmp_path / "r.html").read_text().count("Upload at") >= 6
+
+
+def test_stored_matcher_serves_rescan_where_the_matcher_needs_a_file(films, tmp_path):
+    def deployment(**lane):
+        # `asked` is not stored, so only a file can be a query for `hough`.
+        return {
+            "extends": TOY,
+            "encoders": {"asked": {"use": "thumbnail"}, "own": {"use": "thumbnail", "side": 12}},
+            "matchers": {
+                "hough": {"query": "asked"},
+                "stored": {"use": "hough", "input": "own", "floor": 0.6},
+            },
+            "lanes": {"copies": lane},
+        }
+
+    with pytest.raises(vidmod.DeploymentError, match="cannot compare two stored items"):
+        vidmod.validate(deployment(stored_matcher="hough"))
+    upload = save(tmp_path / "up.mp4", scene(1, 7, start=2))
+    with vidmod.open(tmp_path / "store") as store:
+        store.init(deployment=deployment())
+        store.add(films / "1.mp4")
+        store.add(upload, bank="uploads", purpose="library")
+        with pytest.raises(vidmod.DeploymentError, match="`stored_matcher`"):
+            store.rescan()
+        store.reindex(deployment=deployment(stored_matcher="stored"))
+        (verdict,) = store.rescan()
+        assert (verdict.query, verdict.matches[0].item) == ("up.mp4", "1.mp4")
+        assert store.check(upload).status == "match"
 
 
 def test_no_library_is_an_error(store):

@@ -22,9 +22,8 @@ def info(engine: Engine) -> Info:
         counts = Counter(stored.coverage for stored in items)
         incomplete = sum(count for coverage, count in counts.items() if lacking(coverage, plan))
         mended = engine.indexes.open(list(plan.deployment.lanes.values()))
-        pipeline.load(
-            _used_streams(plan), {lane.matcher for lane in plan.deployment.lanes.values()}
-        )
+        matchers = {name for lane in plan.deployment.lanes.values() for name in lane.matchers}
+        pipeline.load(_used_streams(plan), matchers)
     except VidmodError as error:
         problems.append(str(error))
     videos = [stored for stored in items if PICTURES in stored.coverage]

@@ -65,15 +65,16 @@ class LaneRunner:
         plan = pipeline.plan
         self.name, self.lane = name, plan.deployment.lanes[name]
         self.engine, self.pipeline = engine, pipeline
-        self.needs = needed_by(self.lane, plan)
-        matcher = plan.deployment.matchers[self.lane.matcher]
+        self.needs = needed_by(self.lane, plan, stored=stored)
+        self.matcher = self.lane.matcher_for(stored=stored)
+        matcher = plan.deployment.matchers[self.matcher]
         self.indexed = plan.streams[self.lane.input]
         self.lookup = plan.streams[self.lane.query_input]
         self.item_streams = plan.named(matcher.input)
         self.query_streams = plan.named(matcher.query_input)
-        is_kept = set(self.query_streams) <= set(plan.stored)
-        self.matches_stored = is_kept or plan.matchers[self.lane.matcher].component.matches_stored
+        self.matches_stored = plan.matches_stored(self.matcher)
         if stored:
+            is_kept = set(self.query_streams) <= set(plan.stored)
             self.query_streams = self.query_streams if is_kept else self.item_streams
             self.lookup = self.lookup if self.lookup in plan.stored else self.indexed
         self._looked_up: dict[Hashable, Neighbours] = {}
@@ -194,7 +195,7 @@ class LaneRunner:
         items = [inputs for inputs in items if len(inputs[0])]
         if not items or not len(query[0]):
             return []
-        found = self.pipeline.match(self.lane.matcher, query, items)
+        found = self.pipeline.match(self.matcher, query, items)
         return [
             Finding(
                 item.stretch.stored, segment, self.name, self.lane.threshold, item.stretch.track

@@ -51,8 +51,11 @@ def rescan(
     pipeline = engine.pipeline()
     scopes = Scopes(engine, pipeline.plan)
     library, comparer = _library(scopes, libraries), Comparer(engine, pipeline)
-    if unable := [lane.lane.matcher for lane in comparer.lanes if not lane.matches_stored]:
-        raise DeploymentError(f'the matcher "{unable[0]}" cannot compare stored items.')
+    if unable := [lane.matcher for lane in comparer.lanes if not lane.matches_stored]:
+        raise DeploymentError(
+            f'the matcher "{unable[0]}" cannot compare stored items. '
+            "Give its lane a `stored_matcher` that can."
+        )
 
     tallies: dict[int, Tally] = defaultdict(Tally)
     videos: dict[int, StoredItem] = {}

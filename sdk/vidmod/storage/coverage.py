@@ -21,9 +21,9 @@ def indexed_by(lane: Lane, plan: Plan) -> Coverage:
     return frozenset({HASH_LIST if lane.hash_lists else PICTURES, plan.streams[lane.input].recipe})
 
 
-def needed_by(lane: Lane, plan: Plan) -> Coverage:
-    """What an item must have to be found and matched by the lane."""
-    matched = plan.named(plan.deployment.matchers[lane.matcher].input)
+def needed_by(lane: Lane, plan: Plan, *, stored: bool = False) -> Coverage:
+    """What an item must have to be found and matched by the lane, for a file or a stored query."""
+    matched = plan.named(plan.deployment.matchers[lane.matcher_for(stored=stored)].input)
     return indexed_by(lane, plan) | {stream.recipe for stream in matched}
 
 
