@@ -64,7 +64,7 @@ class Lane(_Table):
         default=4,
         ge=1,
         le=100,
-        description="Items to match for each query row, or for each hit wanted.",
+        description="The fewest items to match for each query row, or for each hit wanted.",
     )
     neighbours: int = Field(
         default=16, ge=1, le=256, description="Rows to ask the index for, for each candidate."

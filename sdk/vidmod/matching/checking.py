@@ -12,6 +12,7 @@ from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
 from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
 from vidmod.matching.comparing import Comparer
+from vidmod.matching.crowds import MOST_RIVALS
 from vidmod.matching.findings import Finding
 from vidmod.matching.judging import Gate, judge, verdict_of
 from vidmod.matching.lanes import lanes_for
@@ -88,6 +89,7 @@ class Check:
         self.checker = checker
         self.seconds = 0.0
         self.sha256: str | None = None
+        self.doubt: str | None = None  # why it cannot be called clear, even if nothing is flagged
         self._began = time.monotonic()
         self._signals: dict[str, float] = {}
         self._scanners: dict[int, Scanner] = {}  # by track
@@ -122,8 +124,10 @@ class Check:
 
     def verdict(self, query: str, error: str | None, id: str | None = None) -> Verdict:
         facts = {"id": id, "sha256": self.sha256, "seconds": self.seconds, "signals": self._signals}
-        verdict = verdict_of(query, self.matches(), self.checker.pipeline.identity, error, **facts)
-        flagged = sum(match.flagged for match in verdict.matches)
+        matches = self.matches()
+        flagged = sum(match.flagged for match in matches)
+        error = error or (None if flagged else self.doubt)
+        verdict = verdict_of(query, matches, self.checker.pipeline.identity, error, **facts)
         took = time.monotonic() - self._began
         log.info(
             "checked %r: %s, %d flagged, %.1f s read in %.1f s",
@@ -135,6 +139,11 @@ class Check:
     def _scan(self, scanner: Scanner, scopes: Scopes) -> None:
         self._banks |= scopes.banks
         found = scanner.scan(scopes.flagging(self.checker.options.banks))
+        if scanner.is_cut_short:
+            self.doubt = (
+                f"it looks like more than {MOST_RIVALS} banked items, and only the nearest were "
+                "compared. Review it, or check it against fewer banks at a time."
+            )
         copies = [finding for finding in found if finding.is_strong]
         self._found.add(found if self.checker.options.include_weak else copies)
         self._found.add(scanner.other_occurrences(copies))
@@ -154,7 +163,10 @@ class Check:
         if copies := [finding for finding in found if finding.is_strong]:
             allowed, comparer = self._allowed.stitched(), Comparer(engine, pipeline)
             allow_lists = AllowLists(allowed, copies, self._banks, comparer, self.sha256)
-        return judge(found, self._banks, allow_lists, Gate(low[0], self.sha256) if low else None)
+        gate = Gate(low[0], self.sha256) if low else None
+        # A live match may have been told before its rival was found, and must be told to end.
+        with_losers = self.checker.options.include_weak or self.checker.is_live
+        return judge(found, self._banks, allow_lists, gate, with_losers=with_losers)
 
 
 def check(

@@ -21,6 +21,11 @@ class Finding:
         return self.segment.score >= self.threshold
 
     @property
+    def is_certain(self) -> bool:
+        """Whether its score is at least halfway from its threshold to 1."""
+        return self.segment.score >= (self.threshold + 1) / 2
+
+    @property
     def pairing(self) -> tuple[int, int, int]:
         """Equal for the findings between the same track of an item and of the query."""
         return self.stored.key, self.item_track, self.query_track

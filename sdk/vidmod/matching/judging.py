@@ -1,13 +1,14 @@
 """From findings to matches: what exclusions, allow-lists and gates hold back, and what flags."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from vidmod._support.version import version
 from vidmod.matching.allow_lists import AllowLists
 from vidmod.matching.clearing import pieces
+from vidmod.matching.competing import taken
 from vidmod.matching.exclusions import excluded
 from vidmod.matching.findings import Finding
 from vidmod.results import Bank, Match, Status, Verdict
@@ -23,8 +24,7 @@ class Gate:
     query_sha256: str | None = None
 
     def reason_for(self, finding: Finding) -> str | None:
-        is_certain = finding.segment.score >= (finding.threshold + 1) / 2
-        if is_certain or finding.stored.sha256 == self.query_sha256:
+        if finding.is_certain or finding.stored.sha256 == self.query_sha256:
             return None
         return f'the match is doubtful, and the signal "{self.signal}" is below its gate'
 
@@ -34,12 +34,22 @@ def judge(
     banks: Mapping[int, Bank],
     allow_lists: AllowLists | None = None,
     gate: Gate | None = None,
+    *,
+    with_losers: bool = False,
 ) -> list[Match]:
     """Return the matches, flagged ones first.
 
-    A partly cleared finding gives one match for each part.
+    A partly cleared finding gives one match for each part. A part that another item explains
+    better counts as weak, and is listed only `with_losers`.
     """
-    matches = [m for f in found for m in _matches(f, banks[f.stored.bank_key], allow_lists, gate)]
+    parts = [part for finding in found for part in _parts(finding, allow_lists, gate)]
+    flagged = [part for part, reason in parts if part.is_strong and not reason]
+    judged = [(part, reason) for part, reason in parts if reason or not part.is_strong]
+    for part in flagged:
+        for piece, reason in pieces(part.segment, taken(part, flagged)):
+            if with_losers or not reason:
+                judged.append((replace(part, segment=piece), reason))
+    matches = [_match(part, banks[part.stored.bank_key], reason) for part, reason in judged]
     matches.sort(key=lambda m: (not m.flagged, -m.score, m.query_start, m.bank, m.item))
     kept: list[Match] = []
     for match in matches:
@@ -70,29 +80,35 @@ def verdict_of(
     )
 
 
-def _matches(
-    finding: Finding, bank: Bank, allow_lists: AllowLists | None, gate: Gate | None
-) -> Iterator[Match]:
-    item, clearances, held_back = finding.stored.item, [], None
+def _parts(
+    finding: Finding, allow_lists: AllowLists | None, gate: Gate | None
+) -> Iterator[tuple[Finding, str | None]]:
+    """The finding, cut where exceptions start and end. Each part has what holds it back."""
+    clearances, held_back = [], None
     if finding.is_strong:
-        clearances = excluded(finding.segment, item.excluded)
+        clearances = excluded(finding.segment, finding.stored.item.excluded)
         clearances += allow_lists.clearances(finding) if allow_lists else []
         held_back = gate.reason_for(finding) if gate else None
     for piece, reason in pieces(finding.segment, clearances):
-        yield Match(
-            bank=item.bank,
-            item=item.item,
-            metadata=item.metadata,
-            purpose=bank.purpose,
-            flagged=finding.is_strong and not (reason or held_back),
-            suppressed=reason or held_back,
-            query_track=finding.query_track,
-            item_track=finding.item_track,
-            lane=finding.lane,
-            threshold=finding.threshold,
-            item_sha256=finding.stored.sha256,
-            **vars(piece),
-        )
+        yield replace(finding, segment=piece), reason or held_back
+
+
+def _match(finding: Finding, bank: Bank, suppressed: str | None) -> Match:
+    item = finding.stored.item
+    return Match(
+        bank=item.bank,
+        item=item.item,
+        metadata=item.metadata,
+        purpose=bank.purpose,
+        flagged=finding.is_strong and not suppressed,
+        suppressed=suppressed,
+        query_track=finding.query_track,
+        item_track=finding.item_track,
+        lane=finding.lane,
+        threshold=finding.threshold,
+        item_sha256=finding.stored.sha256,
+        **vars(finding.segment),
+    )
 
 
 def _is_same_in_another_track(match: Match, better: Match) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from vidmod_core.bits import signs
 from vidmod_core.plan import Stream
 
 PLACES_PER_ITEM = 3  # A scene may come back later in an item, or stand still.
+_LONGEST_STRETCH = 16  # in units of a lane's `context_seconds`; it bounds a matcher's memory
 
 Candidates = dict[int, list[float]]
 """For one query row: the nearest items, best first, each with the stored seconds that are near."""
@@ -77,6 +78,7 @@ class LaneRunner:
             is_kept = set(self.query_streams) <= set(plan.stored)
             self.query_streams = self.query_streams if is_kept else self.item_streams
             self.lookup = self.lookup if self.lookup in plan.stored else self.indexed
+        self.is_stored = stored
         self._looked_up: dict[Hashable, Neighbours] = {}
         # The lanes of one search share this, since several may make the same index call.
         self.shared_answers: dict[Hashable, Neighbours] | None = None
@@ -96,8 +98,9 @@ class LaneRunner:
         places_per_item: int = PLACES_PER_ITEM,
         skip: Collection[int] = (),
         enough: int | None = None,
+        rivals: Mapping[int, list[float]] | None = None,
     ) -> tuple[list[Candidates], list[Finding]]:
-        """Look `vectors` up, and match the query with what is near them."""
+        """Look `vectors` up, and match the query with what is near them and with `rivals`."""
         skipped = set(skip)
         while True:
             candidates = self.nearest(vectors, scope, count, skipped, enough)
@@ -105,6 +108,9 @@ class LaneRunner:
             for of_row in candidates:
                 for item, seconds in of_row.items():
                     places[item] += seconds[:places_per_item]
+            for item, seconds in (rivals or {}).items():
+                if item not in skipped:
+                    places[item] += seconds
             # The snapshot begins after the lookup, so it has every item that the index has named.
             with self.engine.snapshot(self.pipeline.plan) as catalog:
                 near = catalog.items(places.keys())
@@ -150,6 +156,16 @@ class LaneRunner:
             crowded = crowded[is_short & (nearest[:, -1] >= 0)]
             skipped.update(item for row in crowded for item in found[row])
         return found
+
+    def preview(self, vectors: Array, scope: Scope) -> Neighbours:
+        """The index's first answer about these vectors, which is kept for `nearest` to use."""
+        lookup = self._lookup(vectors, scope, self.lane.candidates, ())
+        near = self._looked_up[_key(lookup)] = self._search(lookup)
+        return near
+
+    def page(self, vectors: Array, scope: Scope, top: int, skip: Collection[int]) -> Neighbours:
+        """The `top` nearest rows to each vector, outside the items in `skip`."""
+        return self._search(replace(self._lookup(vectors, scope, 1, skip), top=top))
 
     def look_up_together(self, batch: Sequence[Array], scope: Scope) -> None:
         """Make one index call for several queries, and keep each answer until it is asked for."""
@@ -225,7 +241,14 @@ class LaneRunner:
 
     def _contexts(self, moments: Iterable[float]) -> list[Span]:
         """The spans that the matcher is shown around these moments of an item."""
-        return spans.merged(spans.widened((at, at), self.lane.context_seconds) for at in moments)
+        context = self.lane.context_seconds
+        longest, contexts = _LONGEST_STRETCH * context, []
+        for start, end in spans.merged(spans.widened((at, at), context) for at in moments):
+            while end - start > longest:
+                contexts.append((start, start + longest))
+                start += longest - context
+            contexts.append((start, end))
+        return contexts
 
 
 def lanes_for(

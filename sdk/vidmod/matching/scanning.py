@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from vidmod.matching.crowds import Crowd
 from vidmod.matching.exclusions import MOVING, is_other_occurrence, touches_exclusion
 from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import LaneRunner, Stretch
@@ -11,7 +13,7 @@ from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
 from vidmod.pipeline.stages import Streams, join
 from vidmod.storage.coverage import PICTURES
-from vidmod_core import Array, Embeddings, Span, spans
+from vidmod_core import Embeddings, Span, spans
 
 _MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 
@@ -24,6 +26,7 @@ class Scanner:
         self.wanted = {stream for lane in lanes for stream in lane.wanted}
         self.recent: Streams = {}
         self.new: Streams = {}
+        self.is_cut_short = False  # whether the latest scan met more rivals than it could compare
         self._overlap_seconds = lanes[0].pipeline.plan.deployment.overlap_seconds
 
     def advance(self, rows: Streams) -> None:
@@ -41,12 +44,12 @@ class Scanner:
 
     def scan(self, scope: Scope, *, with_overlap: bool = False) -> list[Finding]:
         """What the latest window shares with these banks, whether strongly or weakly."""
-        looked_up = self.recent if with_overlap else self.new
+        looked_up, self.is_cut_short = self.recent if with_overlap else self.new, False
         return [
             replace(finding, query_track=self.track)
             for lane in self.lanes.values()
             if scope.has_items_with(lane.needs)
-            for finding in self._scan(lane, scope, looked_up[lane.lookup].vectors)
+            for finding in self._scan(lane, scope, looked_up[lane.lookup])
         ]
 
     def scan_allowed(self, scope: Scope) -> list[Finding]:
@@ -93,10 +96,17 @@ class Scanner:
         again = (replace(first, segment=finding.segment) for finding in found)
         return [finding for finding in again if finding.is_strong]
 
-    def _scan(self, lane: LaneRunner, scope: Scope, vectors: Array) -> Iterator[Finding]:
-        count, seen = lane.lane.candidates, set[int]()
-        while len(vectors):
-            candidates, found = lane.findings(self.recent, vectors, scope, count=count, skip=seen)
+    def _scan(self, lane: LaneRunner, scope: Scope, rows: Embeddings) -> Iterator[Finding]:
+        if not len(rows):
+            return
+        crowd, vectors, count = Crowd(lane, rows, scope), rows.vectors, lane.lane.candidates
+        findings = partial(lane.findings, self.recent, scope=scope)
+        candidates, found = findings(vectors, count=count, rivals=crowd.nearest)
+        if rest := crowd.rest(found):
+            found += findings(vectors[:0], count=count, rivals=rest)[1]
+        self.is_cut_short |= crowd.is_cut_short
+        seen = {*crowd.nearest, *rest}
+        while found:
             yield from found
             # If most of a row's candidates are copies, the scene was banked many times over, so
             # more are fetched. Those under a strict bank's threshold count as copies here too, or
@@ -109,6 +119,7 @@ class Scanner:
             vectors = vectors[[len(copies & of_row.keys()) > count / 2 for of_row in candidates]]
             seen.update(*candidates)
             count *= 2
+            candidates, found = findings(vectors, count=count, skip=seen)
 
     def _whole_frames(self, finding: Finding) -> Embeddings:
         rows: Embeddings = self.recent[self.lanes[finding.lane].lookup]

@@ -7,6 +7,9 @@ from vidmod_core import Segment, overlap, spans
 
 _GAP_SECONDS = 1.5
 DRIFT_SECONDS = 2.0  # how far two segments may disagree on a moment of the item, and be one copy
+# Where a matcher has measured the speed, short pieces must agree more closely: to within this share
+# of the shorter one's length, or these seconds if that is more.
+_DRIFT_SHARE, _LEAST_DRIFT_SECONDS = 0.25, 0.5
 _SAME_PLACE = 0.6
 
 
@@ -21,9 +24,11 @@ def stitch(
     or if `stands_apart` says so.
     """
     joined: list[tuple[Segment, bool]] = []
-    for segment, is_strong in sorted(found, key=lambda pair: pair[0].query_start):
+    ordered = sorted(found, key=lambda pair: pair[0].query_start)
+    strong = [segment for segment, is_strong in ordered if is_strong]
+    for segment, is_strong in ordered:
         for place, (earlier, was_strong) in enumerate(joined):
-            if was_strong == is_strong and _continues(earlier, segment):
+            if was_strong == is_strong and _continues(earlier, segment, strong):
                 joined[place] = _union(earlier, segment), is_strong
                 break
         else:
@@ -49,9 +54,23 @@ def drift(one: Segment, other: Segment) -> float:
     return abs(one.item_at(seam) - other.item_at(seam))
 
 
-def _continues(earlier: Segment, later: Segment) -> bool:
-    gap = later.query_start - earlier.query_end
-    return gap <= _GAP_SECONDS and drift(earlier, later) <= DRIFT_SECONDS
+def _continues(earlier: Segment, later: Segment, strong: Iterable[Segment]) -> bool:
+    """Whether one line through time fits both, and no other piece of the item lies between."""
+    gap = earlier.query_end, later.query_start
+    if gap[1] - gap[0] > _GAP_SECONDS or drift(earlier, later) > DRIFT_SECONDS:
+        return False
+    if earlier.speed is None or later.speed is None:
+        return True
+    between = (one for one in strong if gap[0] < spans.middle(one.query_span) < gap[1])
+    if any(not is_beside(one, earlier) for one in between):
+        return False
+    if _repeats(later, earlier) or _repeats(earlier, later):  # Two windows saw the same seconds.
+        return (earlier.speed < 0) == (later.speed < 0)
+    shorter = min(one.item_end - one.item_start for one in (earlier, later))
+    allowed = min(DRIFT_SECONDS, max(_LEAST_DRIFT_SECONDS, _DRIFT_SHARE * shorter))
+    union = _union(earlier, later)
+    errors = (union.item_at(t) - one.item_at(t) for one in (earlier, later) for t in one.query_span)
+    return max(drift(earlier, later), *map(abs, errors)) <= allowed
 
 
 def _union(earlier: Segment, later: Segment) -> Segment:

@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
+from vidmod.matching.competing import beats
 from vidmod.matching.exclusions import is_other_occurrence
 from vidmod.matching.findings import Finding
 from vidmod.matching.stitching import stitch
@@ -25,10 +27,20 @@ class Tally:
         return [finding for group in groups.values() for finding in _stitched(group)]
 
     def retire(self, seconds: float) -> list[Finding]:
-        """Take out and return the findings that ended before this moment of the query."""
+        """Take out and return the findings that ended before this moment of the query.
+
+        One that competes with a later finding stays, since they must be judged together.
+        """
         found = self.stitched()
-        self._findings = [finding for finding in found if finding.segment.query_end >= seconds]
-        return [finding for finding in found if finding.segment.query_end < seconds]
+        ended = [finding for finding in found if finding.segment.query_end < seconds]
+        staying = [finding for finding in found if finding.segment.query_end >= seconds]
+        self._findings = []
+        while staying:
+            self._findings += staying
+            is_held = [any(beats(f, s) or beats(s, f) for s in staying) for f in ended]
+            staying = list(compress(ended, is_held))
+            ended = [finding for finding, held in zip(ended, is_held, strict=True) if not held]
+        return ended
 
 
 def _stitched(findings: list[Finding]) -> list[Finding]:

@@ -31,6 +31,7 @@ def watch(
         yield from news.ends(math.inf)
     except VidmodError as failure:
         error = error or str(failure)
+    error = error or (None if news.has_flag else check.doubt)
     status = status_of(news.has_flag, error)
     yield Event(event="end", query=news.name, seconds=check.seconds, status=status, error=error)
 
