@@ -17,7 +17,7 @@ import numpy as np
 from vidmod.banks.committing import bank_item, prepare
 from vidmod.engine import Engine
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import PICTURES, complete
+from vidmod.storage.coverage import PICTURES, complete, streams_of
 from vidmod.storage.spool import Spool
 from vidmod_core import Array, Embeddings
 from vidmod_core.plan import Stream
@@ -27,7 +27,8 @@ Scene = tuple[float, dict[Stream, Embeddings]]
 
 
 def scenes_of(engine: Engine) -> list[Scene]:
-    features, streams = engine.catalog.features, engine.pipeline().plan.stored
+    features, plan = engine.catalog.features, engine.pipeline().plan
+    streams = streams_of(complete(PICTURES, plan), plan)
     records = [r for r in engine.catalog.items() if r.item.bank != "synthetic"]
     scenes = [(r.item.seconds, {s: features.rows(r.key, s) for s in streams}) for r in records]
     return [scene for scene in scenes if len(scene[1][engine.pipeline().plan.streams["copy"]])]

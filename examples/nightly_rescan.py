@@ -15,7 +15,7 @@ def main(store_path: str, bank: str, reports: Path) -> None:
     began, stamp = datetime.now(UTC), reports / "last-run"
     since = datetime.fromisoformat(stamp.read_text()) if stamp.exists() else None
     with vidmod.open(store_path) as store:
-        verdicts = [v for v in store.rescan(bank=bank, since=since) if v.status == "match"]
+        verdicts = [v for v in store.rescan(bank=bank, since=since) if v.status != "clear"]
         if verdicts:
             with store.report(reports / f"{began:%Y-%m-%d-%H%M%S}.html") as report:
                 for verdict in verdicts:

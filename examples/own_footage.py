@@ -15,7 +15,7 @@ def main(footage: str, store_path: str, *settings: str) -> None:
     with tempfile.TemporaryDirectory() as folder, vidmod.open(store_path) as store:
         weights = Path(folder, "mine.safetensors")
         trained = train(
-            "descriptor", [footage], weights, settings=dict(s.split("=") for s in settings)
+            "firstlook", [footage], weights, settings=dict(s.split("=") for s in settings)
         )
         for name, value in trained.figures.items():
             print(f"{name}: {value:.3g}")

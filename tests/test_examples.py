@@ -43,7 +43,8 @@ def test_custom_stack(films, tmp_path, capsys):
 def test_own_footage(films, tmp_path):
     for seed in range(40, 50):
         save(tmp_path / f"footage/{seed}.mp4", scene(seed, 3)[::4], fps=4)
-    own_footage.main(tmp_path / "footage", tmp_path / "s", "views=2", "epochs=2", "dimension=16")
+    settings = "steps=2", "batch_size=4", "dimension=16"
+    own_footage.main(tmp_path / "footage", tmp_path / "s", *settings)
     with vidmod.open(tmp_path / "s") as store:
         store.add(films / "1.mp4")
         assert store.check(films / "1.mp4").status == "match"

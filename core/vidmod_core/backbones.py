@@ -56,9 +56,17 @@ def wrong_backbone(part: Part, inputs: Sequence[Stream]) -> str:
     return ""
 
 
-def _recorded(file: Path) -> list[str]:
+def metadata_of(file: Path) -> dict[str, str]:
+    """What a weights file says about itself."""
     try:
         with safe_open(file, "numpy") as opened:
-            return list(json.loads((opened.metadata() or {}).get(METADATA_KEY, "[]")))
+            return opened.metadata() or {}
     except (OSError, SafetensorError, TypeError, ValueError):
-        return []  # A plugin may keep its weights in a format of its own.
+        return {}  # A plugin may keep its weights in a format of its own.
+
+
+def _recorded(file: Path) -> list[str]:
+    try:
+        return list(json.loads(metadata_of(file).get(METADATA_KEY, "[]")))
+    except (TypeError, ValueError):
+        return []

@@ -87,6 +87,9 @@ class Lane(_Table):
     hash_lists: bool = Field(
         default=False, description="It finds the items that came as vPDQ lists, and only those."
     )
+    fallback_for: str | None = Field(
+        default=None, description="It finds the items that lack the named lane's features."
+    )
 
     @property
     def query_input(self) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -93,22 +93,37 @@ class Plan:
         return [self.streams[name] for name in names]
 
     def lanes_for(self, question: Question, name: str | None = None) -> list[Lane]:
-        """Return the named lane, or else the question's usual lanes. Raises if there is none."""
-        able = {n: lane for n, lane in self.deployment.lanes.items() if question in lane.answers}
+        """Return the named lane, or else the question's usual lanes, with their fallbacks.
+
+        Raises if there is none.
+        """
+        able = {n: lane for n, lane in self.main_lanes.items() if question in lane.answers}
         if not able:
             raise DeploymentError(
                 f'no lane of this deployment answers "{question}". The default preset does.'
             )
-        if name is None and (usual := [lane for lane in able.values() if not lane.on_request]):
-            return usual
-        if name not in able:
+        names = [n for n, lane in able.items() if n == name or not (name or lane.on_request)]
+        if not names:
             hint = suggest(name or "", able)
             raise DeploymentError(f'name a lane that answers "{question}" ({hint}).')
-        return [able[name]]
+        fallbacks = (lane for lane in self.deployment.lanes.values() if lane.fallback_for in names)
+        return [*(able[name] for name in names), *fallbacks]
+
+    @property
+    def main_lanes(self) -> dict[str, Lane]:
+        """The lanes that are no fallback for another."""
+        return {n: lane for n, lane in self.deployment.lanes.items() if not lane.fallback_for}
+
+    def read_by(self, lanes: Collection[Lane]) -> set[Stream]:
+        """Every stream that these lanes need of an item or a query, and those it is made from."""
+        names = [lane.query_input for lane in lanes]
+        for lane in lanes:
+            names += self.deployment.matchers[lane.matcher].query_input
+        return self.upstream([*self.stored_by(lanes), *self.named(names)])
 
     @property
     def stored(self) -> list[Stream]:
-        """The streams of an item that the catalog keeps."""
+        """The streams of an item that the catalog keeps, those of fallback lanes included."""
         return self.stored_by(self.deployment.lanes.values())
 
     def stored_by(self, lanes: Iterable[Lane]) -> list[Stream]:
@@ -145,6 +160,7 @@ class Plan:
                     self.indexes[n.index].identity(),
                     self.streams[n.input].recipe,
                     n.hash_lists,
+                    *filter(None, [n.fallback_for]),
                 ]
             )
             for n in self.deployment.lanes.values()
@@ -155,9 +171,16 @@ class Plan:
         """Raise DeploymentError if any part cannot run. This imports and downloads nothing.
 
         Wiring lets such a plan through, so that an existing store can still be listed, exported
-        and reindexed, and so that a head can be trained for a new backbone.
+        and reindexed, and so that a head can be trained for a new backbone. A stage that only
+        fallback lanes read is left to raise when it is needed, since most stores never need it.
         """
-        if obstacles := dict.fromkeys(part.obstacle for part in self.parts if part.obstacle):
+        every, main = (
+            {stream.source for stream in self.read_by(lanes.values())}
+            for lanes in (self.deployment.lanes, self.main_lanes)
+        )
+        spare = [stage.part for name, stage in self.stages.items() if name in every - main]
+        parts = (part for part in self.parts if not any(part is one for one in spare))
+        if obstacles := dict.fromkeys(part.obstacle for part in parts if part.obstacle):
             raise DeploymentError("\n  ".join(obstacles))
 
     def document(self, place: Callable[[Part, Path], str]) -> dict[str, Any]:

@@ -68,6 +68,8 @@ class _Wiring:
             self.check_lane(f"lanes.{name}", lane, plan)
             if lane.stored_matcher is not None:
                 self.check_stored_matcher(f"lanes.{name}.stored_matcher", lane, plan)
+            if lane.fallback_for is not None:
+                self.check_fallback(f"lanes.{name}.fallback_for", lane)
         return plan
 
     def knows(self, key: str, noun: str, name: str, known: Collection[str]) -> bool:
@@ -175,6 +177,15 @@ class _Wiring:
             self.problems.append(f'{key}: "{matcher.name}" cannot answer "check"')
         elif not (matcher.matches_stored or set(choice.query_input) <= set(choice.input)):
             self.problems.append(f'{key}: "{matcher.name}" cannot compare two stored items')
+
+    def check_fallback(self, key: str, lane: Lane) -> None:
+        if not self.knows(key, "lane", name := lane.fallback_for or "", self.deployment.lanes):
+            return
+        main = self.deployment.lanes[name]
+        if main.fallback_for is not None or main.hash_lists or lane.hash_lists:
+            self.problems.append(f'{key}: "{name}" must be no fallback, and neither has hash_lists')
+        elif set(main.answers) != set(lane.answers):
+            self.problems.append(f'{key}: "{name}" answers other questions')
 
     def check_lane(self, key: str, lane: Lane, plan: Plan) -> None:
         found = [

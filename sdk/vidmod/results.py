@@ -213,4 +213,9 @@ class Info(Result):
     deployment: str | None = None
     """The digest of the deployment that verdicts carry."""
     incomplete: int = 0
-    """Items that lack some of the deployment's features, because `reindex` had to skip them."""
+    """Items that lack some of the deployment's features, because they came from an earlier
+    export or `reindex` had to skip them."""
+    reindex_gains: list[str] = []
+    """What a `reindex` would gain, as sentences. It is empty if the store is up to date."""
+    reindex_command: str | None = None
+    """The command that brings those gains."""

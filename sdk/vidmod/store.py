@@ -202,7 +202,7 @@ class Store:
         """Find a bank's items among the libraries' videos, reading no file.
 
         `ids` and `since`, the time of adding, narrow the items. There is a verdict for each video
-        that has a match.
+        that has a match, and an error for each that shares no features with one of the items.
         """
         engine, wanted, names = self._engine, listed(ids), listed(libraries)
 

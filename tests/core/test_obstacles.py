@@ -39,9 +39,9 @@ def test_shipped_deployments_can_run(path):
 @pytest.mark.parametrize(
     ("preset", "encoders", "refused"),
     [
-        ("default", {"clip": B16}, {"copy", "picture", "text"}),
-        ("default", {"clip": {"token_blocks": 8}}, {"copy"}),
-        ("default", {"clip": {"revision": "abc123"}}, {"copy", "picture", "text"}),
+        ("default", {"clip": B16}, {"classic_copy", "picture", "text"}),
+        ("classic", {"clip": {"token_blocks": 8}}, {"copy"}),
+        ("classic", {"clip": {"revision": "abc123"}}, {"copy", "picture", "text"}),
         ("default", {"clip": {"close_up": True, "int8": False}}, set()),
         ("wechat", {"clip": B16}, {"copy", "editing"}),
         ("wechat", {"dino": {"model": "facebook/dino-vits16"}}, {"copy"}),
@@ -56,9 +56,13 @@ def test_shipped_heads_are_refused_on_other_backbones(preset, encoders, refused)
     assert {name for name, stage in stages.items() if stage.part.obstacle} == refused
 
 
+def test_a_refused_head_that_only_a_fallback_lane_reads_stops_no_store():
+    changed("default", clip={"token_blocks": 8}).require_runnable()
+
+
 def test_a_stores_copy_of_shipped_weights_is_known_and_both_backbones_are_named(tmp_path):
     copy = shutil.copy(DescriptorOptions().weights, tmp_path / "copy")
-    plan = changed("default", clip=B16, copy={"weights": copy})
+    plan = changed("classic", clip=B16, copy={"weights": copy})
     message = 'trained on "CLIP ViT-B-32.*given "CLIP ViT-B-16.*`vidmod train descriptor'
     with pytest.raises(DeploymentError, match=message):
         plan.require_runnable()
@@ -77,7 +81,7 @@ def test_trained_weights_remember_their_backbone(films, tmp_path):
 
 
 def test_training_after_a_refused_head_stops_before_it_reads_a_file(tmp_path):
-    deployment = {"extends": "default", "encoders": {"clip": B16}}
+    deployment = {"extends": "classic", "encoders": {"clip": B16}}
     with pytest.raises(TrainingError, match="`vidmod train descriptor"):
         train("verify", [tmp_path / "absent"], tmp_path / "w", deployment=deployment)
 

@@ -31,6 +31,9 @@ OTHER_ENCODER = "[indexes", '[encoders.other]\nuse = "thumbnail"\nside = 8\n[ind
             [("threshold", 'stored_matcher = "cosine"\nthreshold')],
             "stored_matcher: .*cannot answer",
         ),
+        ([("threshold", 'fallback_for = "scnes"\nthreshold')], "fallback_for: no lane named"),
+        ([("threshold", 'fallback_for = "scenes"\nthreshold')], "answers other questions"),
+        ([("threshold", 'fallback_for = "copies"\nthreshold')], "must be no fallback"),
         ([('index = "milvus"', 'index = "faiss"')], 'lanes.copies.index: no index named "faiss"'),
         ([('"image", ', '"text", ')], "no encoder that reads text"),
         ([("aggregators.scenes", "aggregators.look")], "more than one"),
@@ -66,7 +69,7 @@ def test_questions_need_only_their_own_stages():
     def needs(*names, text=False):
         return {stream.key for stream in plan.upstream(plan.named(names), text=text)}
 
-    assert needs("copy") == {"frames", "regions.frames", "clip.tokens", "copy.vectors"}
+    assert needs("copy") == {"frames", "regions.frames", "copy.vectors"}
     assert needs("clip", text=True) == {"clip.vectors"}
 
 

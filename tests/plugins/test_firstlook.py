@@ -31,7 +31,6 @@ from vidmod_plugins.kit import optimising
 from vidmod_plugins.kit.edits import EDITS
 from vidmod_plugins.kit.training.holdout import seeded
 
-EXAMPLE = Path(__file__).parents[2] / "examples/deployments/first-look.toml"
 PICTURES = [np.asarray(scene(seed, 1)[0]) for seed in range(12)]
 NEW_EDITS = [edit for family in FAMILIES for edit in family if edit not in EDITS.values()]
 TINY = {"steps": 4, "batch_size": 4, "side": 32, "dimension": 16, "learning_rate": 1e-5}
@@ -104,13 +103,13 @@ def test_the_encoder_imports_neither_torch_nor_the_hub():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
-def test_the_example_deployment_finds_a_copy(films, tmp_path):
+def test_the_default_checks_with_no_pretrained_model(real_store, tmp_path, monkeypatch):
+    monkeypatch.setenv("VIDMOD_MODELS", str(tmp_path))
     upload = save(tmp_path / "upload.mp4", scene(1, 6, start=3))
-    with vidmod.open(tmp_path / "store") as store:
-        store.init(deployment=EXAMPLE)
-        store.add(films / "1.mp4")
+    with vidmod.open(real_store.path) as store:
         assert [match.item for match in store.check(upload).matches] == ["1.mp4"]
-        assert store.check(films / "3.mp4").status == "clear"
+        with pytest.raises(vidmod.ModelError):
+            store.ready("text")
 
 
 @pytest.mark.parametrize("edit", NEW_EDITS, ids=lambda edit: edit.__name__)
@@ -185,7 +184,7 @@ def test_an_interrupted_run_ends_as_a_whole_one(footage, tmp_path, monkeypatch):
                     taken.append(step)
                 yield step
 
-        arguments = {"deployment": EXAMPLE, "settings": TINY | changes, "track": track}
+        arguments = {"settings": TINY | changes, "track": track}
         return train("firstlook", [footage], tmp_path / name, **arguments).tensors
 
     with pytest.raises(KeyboardInterrupt):
@@ -202,4 +201,4 @@ def test_an_interrupted_run_ends_as_a_whole_one(footage, tmp_path, monkeypatch):
 def test_too_few_sources_are_refused(footage, tmp_path):
     settings = TINY | {"source_pattern": "photo"}
     with pytest.raises(TrainingError, match="too little footage"):
-        train("firstlook", [footage], tmp_path / "w", deployment=EXAMPLE, settings=settings)
+        train("firstlook", [footage], tmp_path / "w", settings=settings)

@@ -12,14 +12,16 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from clips import save, scene
-from helpers import AS_ORDINARY_USER, VIDMOD, flags
+from helpers import AS_ORDINARY_USER, VIDMOD, cli, flags, json_lines
 from surface import public_names, recipe_digests
 
 import vidmod
 from vidmod.storage import migrations, schema
+from vidmod_plugins.descriptor import DescriptorOptions
 
 RELEASE = Path(__file__).with_name("format-2")
 CONTENTS = json.loads((RELEASE / "contents.json").read_text())
+DESCRIPTOR = DescriptorOptions().weights
 
 
 @pytest.fixture
@@ -44,7 +46,19 @@ def test_public_names_are_kept():
 def test_presets_store_the_same_features(tmp_path):
     pinned = json.loads((RELEASE / "recipes.json").read_text())
     found = recipe_digests(tmp_path)
+    # That release's `default` is now called `classic`, and `default` can store its features too.
+    pinned["classic"] = pinned.pop("default")
     assert {preset: found[preset] for preset in pinned} == pinned
+    assert set(pinned["classic"].values()) <= set(found["default"].values())
+
+
+@pytest.mark.parametrize(
+    "copy", [{"weights": DESCRIPTOR}, {"use": "descriptor", "weights": DESCRIPTOR}]
+)
+def test_file_that_gives_default_a_descriptor_keeps_its_meaning(copy, caplog):
+    deployment = vidmod.validate({"extends": "default", "encoders": {"copy": copy}})
+    assert deployment == vidmod.validate({"extends": "classic"})
+    assert 'Write extends = "classic"' in caplog.text
 
 
 def test_store_opens_whole_and_answers(released_store, tmp_path):
@@ -63,6 +77,27 @@ def test_store_opens_whole_and_answers(released_store, tmp_path):
     assert [verdict.query for verdict in store.rescan(bank="studio")] == ["past.mp4"]
     scene(3, 1)[0].save(tmp_path / "still.png")
     assert store.search(image=tmp_path / "still.png")[0].item == "poster.png"
+
+
+def test_info_says_what_a_reindex_gains_and_items_without_files_outlast_it(
+    released_store, tmp_path
+):
+    store = released_store
+    store.add(save(tmp_path / "own.mp4", scene(7, 4)), bank="studio")
+    (info,) = json_lines(cli(store.path, "info", "--json"))
+    command = f"vidmod --store {store.path} reindex --preset default --skip-missing"
+    assert (info["reindex_command"], '"firstlook"' in info["reindex_gains"][0]) == (command, True)
+    assert command in cli(store.path, "info").stdout
+
+    result = cli(store.path, *command.split()[3:])
+    assert (result.exit_code, "4 skipped, and still found" in result.stderr) == (0, True)
+    assert holds([item for item in store.items() if item.item != "own.mp4"], CONTENTS["items"])
+    assert (store.info().reindex_gains, store.info().incomplete) == ([], 5)
+    verdict = store.check(save(tmp_path / "up.mp4", scene(1, 6)))
+    assert flags(verdict) == [("film.mp4", 0, 3, False), ("film.mp4", 3, 6, True)]
+    assert [match.lane for match in store.check(tmp_path / "own.mp4").matches] == ["copies"]
+    assert store.check(save(tmp_path / "up.mp4", scene(1, 4, start=6))).status == "clear"
+    assert [(v.query, v.status) for v in store.rescan(bank="studio")] == [("past.mp4", "match")]
 
 
 def test_migration_gives_the_tables_of_a_new_store_and_reuses_no_key(released_store, tmp_path):

@@ -52,10 +52,15 @@ def test_weights_are_relative_to_the_file_that_names_them(tmp_path):
     with vidmod.open("store") as store:
         store.init(deployment="app/top.toml")
     shutil.rmtree("app")
-    kept = {file.name.split("-")[0]: file for file in tmp_path.glob("store/weights/*")}
-    assert kept["descriptor"].read_text() == "app/team/heads/w"
-    assert kept["verify"].read_text() == "app/w"
-    assert vidmod.validate("store/deployment.toml").lanes
+    kept = vidmod.validate("store/deployment.toml")
+    assert Path(kept.encoders["copy"].options["weights"]).read_text() == "app/team/heads/w"
+    assert Path(kept.matchers["verify"].options["weights"]).read_text() == "app/w"
+
+
+def test_a_fallback_lane_follows_the_lane_that_it_stands_in_for():
+    changes = {"copies": {"threshold": 0.7}, "screenshots": False}
+    lanes = vidmod.validate({"extends": "default", "lanes": changes}).lanes
+    assert (lanes["classic_copies"].threshold, "classic_screenshots" in lanes) == (0.7, False)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def test_trained_weights_serve_in_a_deployment(component, footage, films, tmp_pa
     result = cli("unused", "train", component, footage, "--out", tmp_path / "w", *settings)
     assert result.exit_code == 0, result.stderr
 
-    text = PRESETS["default" if component in ("descriptor", "verify") else "wechat"].read_text()
+    preset = {"descriptor": "classic", "verify": "default"}.get(component, "wechat")
+    text = PRESETS[preset].read_text()
     line = f'use = "{component}"'
     (tmp_path / "d.toml").write_text(text.replace(line, f'{line}\nweights = "w"'))
     with vidmod.open(tmp_path / "store") as store:

@@ -8,7 +8,7 @@ import numpy as np
 from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError
 from vidmod_plugins.clip import ClipOptions
 from vidmod_plugins.clip.towers import load_towers
-from vidmod_plugins.kit.pictures import originals
+from vidmod_plugins.kit.pictures import distinct_pictures
 
 _CLOSE_UP_SHARE = 0.85
 
@@ -30,15 +30,8 @@ class ClipEncoder:
         windows: list[Frames] = [
             inputs[0] if "tokens" in outputs else inputs[0][inputs[0].is_whole] for inputs in batch
         ]
-        images: list[Array] = []
-        is_whole: list[bool] = []
-        places = []  # for each row of each window, where its picture is in `images`
-        for frames in windows:
-            firsts, sources = np.unique(originals(frames), return_inverse=True)
-            places.append(len(images) + sources)
-            images.extend(frames.images[firsts])
-            is_whole.extend(frames.is_whole[firsts])
-        tokens, vectors = self._describe(images, np.array(is_whole, bool), outputs)
+        images, is_whole, places = distinct_pictures(windows)
+        tokens, vectors = self._describe(images, is_whole, outputs)
         vector_rows = np.cumsum(is_whole) - 1
         results = []
         for frames, own in zip(windows, places, strict=True):

@@ -76,7 +76,7 @@ def vidmod_encoders() -> list[Component]:
             trained_on=_TRAINED_ON,
         )
         for name, options, backbones, preset in (
-            ("descriptor", DescriptorOptions, "CLIP", "default"),
+            ("descriptor", DescriptorOptions, "CLIP", "classic"),
             ("ensemble", EnsembleOptions, "CLIP with DINOv2", "wechat"),
         )
     ]

@@ -64,11 +64,12 @@ def vidmod_encoders() -> list[Component]:
     return [
         Component(
             name="firstlook",
-            summary="A copy descriptor from a small network that needs no download.",
+            summary="A fast copy descriptor, from a small network that needs no download.",
             target="vidmod_plugins.firstlook.encoder:FirstLook",
             options=FirstLookOptions,
             takes=("frames",),
             gives={"vectors": "float"},
             training=Training("vidmod_plugins.firstlook.train:train", FirstLookSettings),
+            thread_safe=True,
         )
     ]

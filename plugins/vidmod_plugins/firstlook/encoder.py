@@ -1,6 +1,6 @@
 """The first look as an encoder."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from vidmod_core import Embeddings, Inputs
 from vidmod_plugins.firstlook import FirstLookOptions
 from vidmod_plugins.firstlook.inference import Network
 from vidmod_plugins.kit.alignment.background import with_biases
-from vidmod_plugins.kit.pictures import originals
+from vidmod_plugins.kit.pictures import distinct_pictures
 from vidmod_plugins.kit.weights import load_weights
 
 
@@ -22,8 +22,14 @@ class FirstLook:
         self.background = tensors["background"].astype(np.float32)
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
-        frames = inputs[0]
-        # A picture that stays on the screen is described once.
-        new, places = np.unique(originals(frames), return_inverse=True)
-        rows = Embeddings.like(frames, self.network(frames.images[new])[places])
-        return {"vectors": with_biases(rows, self.background, self.options)}
+        return self.encode_many([inputs], outputs)[0]
+
+    def encode_many(
+        self, batch: Sequence[Inputs], outputs: Collection[str]
+    ) -> list[dict[str, Embeddings]]:
+        """A picture that stays on the screen is described once."""
+        windows = [inputs[0] for inputs in batch]
+        images, _, places = distinct_pictures(windows)
+        vectors = self.network(images)
+        rows = (Embeddings.like(f, vectors[own]) for f, own in zip(windows, places, strict=True))
+        return [{"vectors": with_biases(some, self.background, self.options)} for some in rows]

@@ -31,6 +31,22 @@ def by_window(batch: Sequence[Inputs], made: Mapping[str, Array]) -> list[dict[s
     ]
 
 
+def distinct_pictures(windows: Sequence[Frames]) -> tuple[list[Array], Array, list[Array]]:
+    """The pictures of these windows, without those that repeat the one before in their region.
+
+    Also returns whether each is a whole frame, and for each window where its rows' pictures are.
+    """
+    images: list[Array] = []
+    is_whole: list[bool] = []
+    places = []
+    for frames in windows:
+        firsts, sources = np.unique(originals(frames), return_inverse=True)
+        places.append(len(images) + sources)
+        images.extend(frames.images[firsts])
+        is_whole.extend(frames.is_whole[firsts])
+    return images, np.array(is_whole, bool), places
+
+
 def originals(frames: Frames) -> Array:
     """For each row, the first row of the run in which its region shows these same pixels."""
     latest: dict[bytes, int] = {}

@@ -15,7 +15,7 @@ from vidmod.pipeline.short_files import read_together
 from vidmod.pipeline.stages import Pipeline, Step
 from vidmod.results import Added, Bank
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import PICTURES, complete
+from vidmod.storage.coverage import Coverage, streams_of, to_make
 from vidmod.storage.spool import Spool
 from vidmod_core import Window
 from vidmod_core.plan import Stream
@@ -28,13 +28,14 @@ def add(engine: Engine, source: Source, request: Request, progress: Progress = q
 
 def _add(engine: Engine, source: Source, request: Request, progress: Progress) -> Added:
     pipeline = engine.pipeline()
+    coverage = to_make(pipeline.plan, engine.catalog.held_coverages())
     with open_source(source, pipeline.plan.deployment.limits) as file:
 
         def describe(spool: Spool, with_thumbnails: bool) -> float:
-            bank, streams = bank_for(engine.catalog, request), pipeline.plan.stored
+            bank, streams = bank_for(engine.catalog, request), streams_of(coverage, pipeline.plan)
             return spool_file(pipeline, file, bank, streams, spool, progress, with_thumbnails)
 
-        new = _new_item(pipeline, source, file, request)
+        new = _new_item(source, file, request, coverage)
         return bank_item(engine, pipeline.plan, new, request, describe)
 
 
@@ -44,7 +45,8 @@ def add_together(
     """Add some short files, with batches that span them. A failure is given as its message."""
     pipeline, outcomes = engine.pipeline(), dict[int, Added | str]()
     plan, files, new_items = pipeline.plan, {}, dict[int, StoredItem]()
-    wanted = _distinct(plan.stored)
+    coverage = to_make(plan, engine.catalog.held_coverages())
+    wanted = streams_of(coverage, plan)
     with ExitStack() as stack:
         for number, (source, request) in enumerate(work):
             try:
@@ -52,7 +54,7 @@ def add_together(
                 bank = bank_for(engine.catalog, request)
                 # A file whose id is taken may need no reading, and thumbnails need more frames.
                 if not (bank.thumbnails or engine.catalog.find(bank.name, request.item.item)):
-                    new_items[number] = _new_item(pipeline, source, file, request)
+                    new_items[number] = _new_item(source, file, request, coverage)
                     files[number] = _worth_banking(pipeline.decode(file, wanted), bank)
                 else:
                     outcomes[number] = add(engine, source, request, progress)
@@ -74,13 +76,13 @@ def spool_file(
     pipeline: Pipeline,
     file: BinaryIO,
     bank: Bank,
-    streams: Collection[Stream],
+    wanted: Collection[Stream],
     spool: Spool,
     progress: Progress = quiet,
     with_thumbnails: bool = False,
 ) -> float:
     """Describe a file into the spool. Returns the length of its longest track, in seconds."""
-    wanted, window_seconds = _distinct(streams), pipeline.plan.deployment.window_seconds
+    window_seconds = pipeline.plan.deployment.window_seconds
     samplings = pipeline.samplings(wanted) | (thumbnails.SAMPLINGS if with_thumbnails else {})
     decoded = pipeline.decoder.decode(file, samplings, window_seconds)
     with closing(_worth_banking(decoded, bank)) as windows:
@@ -108,12 +110,7 @@ def _spool_steps(steps: Iterable[Step], progress: Progress, spool: Spool, _: boo
     return seconds
 
 
-def _distinct(streams: Collection[Stream]) -> list[Stream]:
-    """Two stages that are set up alike have one recipe, and are stored once."""
-    return list({stream.recipe: stream for stream in streams}.values())
-
-
-def _new_item(pipeline: Pipeline, source: Source, file: BinaryIO, request: Request) -> StoredItem:
+def _new_item(source: Source, file: BinaryIO, request: Request, coverage: Coverage) -> StoredItem:
     path = path_of(source)
     origin = path.absolute() if path and is_rereadable(path) else None
-    return StoredItem(request.item, sha256_of(file), origin, complete(PICTURES, pipeline.plan))
+    return StoredItem(request.item, sha256_of(file), origin, coverage)

@@ -11,7 +11,7 @@ from vidmod.engine import Engine
 from vidmod.media.sources import is_rereadable
 from vidmod.results import Added, Bank, Item
 from vidmod.storage.catalog import Catalog, StoredItem
-from vidmod.storage.coverage import indexed_by
+from vidmod.storage.coverage import FALLBACK, indexed_by, lacking, lanes_in_use
 from vidmod.storage.spool import Spool, spooling
 from vidmod_core import ItemError
 from vidmod_core.plan import Plan
@@ -49,18 +49,18 @@ def bank_item(
     engine: Engine, plan: Plan, new: StoredItem, request: Request, describe: Describe
 ) -> Added:
     """Add an item whole, and drop the one that it replaces, in one commit."""
-    catalog, lanes = engine.catalog, plan.deployment.lanes.values()
+    catalog, lanes = engine.catalog, lanes_in_use(plan, [new.coverage]).values()
     catalog.database.check_writable()
     engine.indexes.open(list(lanes))
     with_thumbnails = bank_for(catalog, request).thumbnails and request.has_pictures
-    if added := _refresh(catalog, new, request, with_thumbnails):
+    if added := _refresh(catalog, plan, new, request, with_thumbnails):
         return added
     with spooling() as spool:
         seconds = round(describe(spool, with_thumbnails), 3)
         may_replace = request.replace or catalog.find(new.item.bank, new.item.item) is not None
         with engine.changing(plan, erases=may_replace):
             # Another thread or process may have banked the same file meanwhile.
-            if added := _refresh(catalog, new, request, with_thumbnails):
+            if added := _refresh(catalog, plan, new, request, with_thumbnails):
                 return added
             old, item = _put(catalog, new, request, spool, seconds)
     indexed = (indexed_by(lane, plan) for lane in lanes)
@@ -105,7 +105,7 @@ def bank_for(catalog: Catalog, request: Request) -> Bank:
 
 
 def _already_banked(
-    catalog: Catalog, new: StoredItem, request: Request, with_thumbnails: bool
+    catalog: Catalog, plan: Plan, new: StoredItem, request: Request, with_thumbnails: bool
 ) -> StoredItem | None:
     """The item, if this content is banked under this id already, with all that it should have.
 
@@ -123,11 +123,14 @@ def _already_banked(
             "Pass --replace (replace=True) to overwrite it."
         )
     lacks_thumbnails = with_thumbnails and not catalog.thumbnails.exist_for(old.key)
-    return old if is_same and new.coverage <= old.coverage and not lacks_thumbnails else None
+    # Features that only a fallback lane reads must not replace those of the main lanes.
+    is_better = FALLBACK in new.coverage and not lacking(old.coverage, plan)
+    has_features = new.coverage <= old.coverage or is_better
+    return old if is_same and has_features and not lacks_thumbnails else None
 
 
 def _refresh(
-    catalog: Catalog, new: StoredItem, request: Request, with_thumbnails: bool
+    catalog: Catalog, plan: Plan, new: StoredItem, request: Request, with_thumbnails: bool
 ) -> Added | None:
     """If the same content is already banked, update only its metadata and source path.
 
@@ -135,7 +138,7 @@ def _refresh(
     """
 
     def compare() -> tuple[StoredItem, StoredItem] | None:
-        if not (old := _already_banked(catalog, new, request, with_thumbnails)):
+        if not (old := _already_banked(catalog, plan, new, request, with_thumbnails)):
             return None
         is_in_place = old.source and is_rereadable(old.source)
         source = old.source if is_in_place else new.source or old.source

@@ -11,7 +11,19 @@ from vidmod.media.sources import Source, SourceGoneError, is_rereadable, open_un
 from vidmod.pipeline.stages import Pipeline
 from vidmod.results import Item
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import ORIGINS, PICTURES, Coverage, complete, is_checkable, lacking
+from vidmod.storage.coverage import (
+    FALLBACK,
+    HASH_LIST,
+    ORIGINS,
+    PICTURES,
+    Coverage,
+    complete,
+    is_checkable,
+    lacking,
+    marked,
+    streams_of,
+    to_make,
+)
 from vidmod.storage.spool import spooling
 from vidmod_core import MediaError, StoreError
 from vidmod_core.plan import Plan
@@ -28,12 +40,19 @@ FetchSource = Callable[[Item], Source | None]
 
 class Completer:
     def __init__(
-        self, engine: Engine, plan: Plan, fetch: FetchSource | None, skip_missing: bool
+        self,
+        engine: Engine,
+        plan: Plan,
+        before: Plan | None,
+        fetch: FetchSource | None,
+        skip_missing: bool,
     ) -> None:
+        """`before` is the store's plan until now, if that can still be loaded."""
         self._catalog, self._plan = engine.catalog, plan
         self._pipeline = Pipeline(plan, engine.component_lock)
         self._fetch, self._skip_missing = fetch, skip_missing
         self._present = set(engine.catalog.database.settings()["recipes"])
+        self._usual = complete(PICTURES, before) - ORIGINS if before else self._present
         self._seen: set[int] = set()
         self._skipped: set[int] = set()
 
@@ -52,12 +71,13 @@ class Completer:
             if len(faults) > _MOST_NAMED:
                 lines.append(f"and {len(faults) - _MOST_NAMED} more")
             raise StoreError("\n  ".join([*lines, _REMEDY]))
+        unfinished = (one for one in items if self._may_skip(one))
+        wanted = to_make(self._plan, (marked(one.coverage, self._plan) for one in unfinished))
         for stored in track(items, "reindexing", len(items)):
-            if recipes := lacking(stored.coverage, self._plan):
-                if PICTURES in stored.coverage:
-                    self._describe(stored, recipes)
-                else:
-                    self._copy_hashes(stored, recipes)
+            if PICTURES in stored.coverage:
+                self._describe(stored, wanted - stored.coverage)
+            elif recipes := lacking(stored.coverage, self._plan):
+                self._copy_hashes(stored, recipes)
             self._seen.add(stored.key)
 
     def is_behind(self) -> bool:
@@ -75,8 +95,7 @@ class Completer:
     def _obstacle(self, stored: StoredItem) -> str | None:
         """What is known to stop the move, before any file is read."""
         if PICTURES not in stored.coverage:
-            (origin,) = stored.coverage & ORIGINS
-            has_lane = complete(origin, self._plan) != {origin}
+            has_lane = complete(HASH_LIST, self._plan) != {HASH_LIST}
             return (
                 None if has_lane else "it is a hash list, and the deployment has no lane for those."
             )
@@ -86,8 +105,14 @@ class Completer:
         return None
 
     def _may_skip(self, stored: StoredItem) -> bool:
-        """An item that an earlier `reindex` skipped and disabled need not stop this one."""
-        return self._skip_missing or not (stored.item.enabled or self._present <= stored.coverage)
+        """Whether the item's file may be gone.
+
+        It may if an earlier `reindex` skipped and disabled the item, or if a fallback lane finds
+        it both before and after this one.
+        """
+        was_skipped = not (stored.item.enabled or self._usual <= stored.coverage)
+        stays_on_fallback = FALLBACK in stored.coverage & marked(stored.coverage, self._plan)
+        return self._skip_missing or was_skipped or stays_on_fallback
 
     def _copy_hashes(self, stored: StoredItem, recipes: Coverage) -> None:
         """A PDQ hash is the same whatever the decoder, so a hash list's one stream is copied."""
@@ -99,9 +124,9 @@ class Completer:
                     features.put(stored.key, (replace(chunk, recipe=recipe) for chunk in chunks))
 
     def _describe(self, stored: StoredItem, recipes: Coverage) -> None:
-        if not (bank := self._catalog.banks().get(stored.bank_key)):
-            return  # It has been deleted meanwhile.
-        streams = [stream for stream in self._plan.stored if stream.recipe in recipes]
+        if not (recipes and (bank := self._catalog.banks().get(stored.bank_key))):
+            return  # It needs nothing, or it has been deleted meanwhile.
+        streams = streams_of(recipes, self._plan)
         try:
             with (
                 open_unchanged(
@@ -115,7 +140,10 @@ class Completer:
                         self._catalog.features.put(stored.key, spool.chunks())
         except MediaError as error:
             # A read that fails may well succeed next time, so it is no reason to skip an item.
-            if not (isinstance(error, SourceGoneError) and self._may_skip(stored)):
+            is_gone = isinstance(error, SourceGoneError)
+            if is_gone and not lacking(stored.coverage, self._plan):
+                return  # It lacks only the features of fallback lanes, which it can do without.
+            if not (is_gone and self._may_skip(stored)):
                 raise StoreError(
                     f"nothing was changed, because of {_title(stored)}: {error}\n  {_REMEDY}"
                 ) from error

@@ -1,13 +1,18 @@
 """A store's deployment, sizes and health."""
 
+import shlex
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
+from vidmod.deployments.upgrades import gains
 from vidmod.engine import Engine
 from vidmod.media.sources import is_rereadable
 from vidmod.results import Info
-from vidmod.storage.coverage import PICTURES, lacking
+from vidmod.storage.catalog import StoredItem
+from vidmod.storage.coverage import PICTURES, Coverage, lacking, lanes_in_use, to_make
 from vidmod_core import VidmodError
-from vidmod_core.plan import Plan, Stream
+from vidmod_core.deployment import Lane
+from vidmod_core.plan import Plan
 
 
 def info(engine: Engine) -> Info:
@@ -15,18 +20,28 @@ def info(engine: Engine) -> Info:
     catalog, database = engine.catalog, engine.catalog.database
     problems = [f"the catalog is damaged: {line}" for line in database.damage()]
     items, lanes, deployment, mended, incomplete = catalog.items(), {}, None, 0, 0
+    videos = [stored for stored in items if PICTURES in stored.coverage]
+    with_source = [stored for stored in videos if is_rereadable(stored.source or "")]
+    gained, options = list[str](), list[str]()
     try:
         pipeline = engine.pipeline()
         plan, deployment = pipeline.plan, pipeline.identity
-        lanes = _lanes(plan)
         counts = Counter(stored.coverage for stored in items)
+        used = lanes_in_use(plan, counts)
+        lanes = _described(used, plan)
         incomplete = sum(count for coverage, count in counts.items() if lacking(coverage, plan))
-        mended = engine.indexes.open(list(plan.deployment.lanes.values()))
-        matchers = {name for lane in plan.deployment.lanes.values() for name in lane.matchers}
-        pipeline.load(_used_streams(plan), matchers)
+        if gained := gains(plan):
+            options = ["--deployment", "FILE"] if database.is_shared else ["--preset", "default"]
+            options += ["--skip-missing"] if len(with_source) < len(videos) else []
+        else:
+            gained = _gains_in_place(with_source, to_make(plan, counts))
+        mended = engine.indexes.open(list(used.values()))
+        signals = plan.named(signal.input for signal in plan.deployment.signals.values())
+        matchers = {name for lane in used.values() for name in lane.matchers}
+        pipeline.load({*plan.read_by(used.values()), *signals}, matchers)
     except VidmodError as error:
         problems.append(str(error))
-    videos = [stored for stored in items if PICTURES in stored.coverage]
+    command = ["vidmod", "--store", str(engine.folder.path), "reindex", *options]
     return Info(
         path=str(engine.folder.path),
         format=database.settings()["format_version"],
@@ -35,25 +50,29 @@ def info(engine: Engine) -> Info:
         banks=list(catalog.banks(counted=True).values()),
         catalog_bytes=database.size_bytes(),
         index_bytes=engine.folder.index_bytes(),
-        without_source=sum(not is_rereadable(stored.source or "") for stored in videos),
+        without_source=len(videos) - len(with_source),
         mended=mended,
         problems=problems,
         deployment=deployment,
         incomplete=incomplete,
+        reindex_gains=gained,
+        reindex_command=shlex.join(command) if gained else None,
     )
 
 
-def _used_streams(plan: Plan) -> list[Stream]:
-    deployment = plan.deployment
-    names = [signal.input for signal in deployment.signals.values()]
-    for lane in deployment.lanes.values():
-        names += [lane.query_input, *deployment.matchers[lane.matcher].query_input]
-    return [*plan.stored, *plan.named(names)]
+def _gains_in_place(with_source: Sequence[StoredItem], wanted: Coverage) -> list[str]:
+    """What a `reindex` that keeps the deployment would gain."""
+    if not (count := sum(not wanted <= stored.coverage for stored in with_source)):
+        return []
+    return [
+        f"The features that {count} of the items lack. Until then, `rescan` and allow-lists "
+        "cannot compare those items with all others."
+    ]
 
 
-def _lanes(plan: Plan) -> dict[str, str]:
+def _described(lanes: Mapping[str, Lane], plan: Plan) -> dict[str, str]:
     described = {}
-    for name, lane in plan.deployment.lanes.items():
+    for name, lane in lanes.items():
         sources = {stream.source for stream in plan.upstream([plan.streams[lane.input]])}
         stages = [stage.part for key, stage in plan.stages.items() if key in sources]
         parts = [plan.decoder, *stages, plan.indexes[lane.index], plan.matchers[lane.matcher]]

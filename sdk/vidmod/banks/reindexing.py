@@ -8,6 +8,7 @@ from vidmod._support.progress import Track, untracked
 from vidmod.banks.completing import Completer, FetchSource
 from vidmod.engine import Engine
 from vidmod.results import Item
+from vidmod.storage.coverage import lanes_in_use
 from vidmod.storage.folder import settings_for
 from vidmod.storage.indexes.abandoned import note_abandoned
 from vidmod.storage.indexes.generation import Generation
@@ -30,37 +31,41 @@ def reindex(
             "reindex keeps the catalog where it is, and this deployment names another. "
             "To move it, `vidmod export` the banks and `vidmod import` them into a new store."
         )
+    before = None
     try:
         with database.reindexing(_WAIT_SECONDS) as has_turn:
             if not has_turn:
                 raise StoreError("another process is reindexing this store. Wait for it to finish.")
-            with closing(Completer(engine, plan, fetch, skip_missing)) as completer:
-                _move(engine, plan, completer, track)
+            with suppress(VidmodError):  # A deployment that no longer loads is a reason to reindex.
+                before = engine.pipeline().plan
+            with closing(Completer(engine, plan, before, fetch, skip_missing)) as completer:
+                _move(engine, plan, before, completer, track)
     except BaseException:
         with suppress(VidmodError):
             engine.indexes.settle()  # This erases the indexes that were being built.
         raise
     # Opening the new indexes mends them with the changes made meanwhile, and erases the old ones.
-    engine.indexes.open(list(plan.deployment.lanes.values()))
+    engine.indexes.open(list(lanes_in_use(plan, engine.catalog.held_coverages()).values()))
     log.info("reindexed %s, skipping %d items", engine.folder.path, len(completer.skipped))
     return completer.skipped
 
 
-def _move(engine: Engine, plan: Plan, completer: Completer, track: Track) -> None:
+def _move(
+    engine: Engine, plan: Plan, before: Plan | None, completer: Completer, track: Track
+) -> None:
     """New features and indexes are written beside the old, and one commit moves to them."""
     catalog, database = engine.catalog, engine.catalog.database
 
     def generation(name: str, plan: Plan) -> Generation:
         return Generation(name, plan, catalog, engine.folder.indexes, engine.component_lock)
 
-    before, new, old = database.settings(), generation(uuid.uuid4().hex, plan), None
-    with suppress(VidmodError):  # A deployment that no longer loads is a reason to reindex.
-        old = generation(before["generation"], engine.pipeline().plan)
+    new = generation(uuid.uuid4().hex, plan)
+    old = generation(database.settings()["generation"], before) if before else None
     try:
         completer.run(track)
         note_abandoned(new)
         with closing(new):
-            for place in new.places:
+            for place in new.used_places:
                 new.open(place)
         engine.folder.stage(plan, new.name)
         # Items that others add meanwhile are read outside the commit, which would block writers.
@@ -69,15 +74,16 @@ def _move(engine: Engine, plan: Plan, completer: Completer, track: Track) -> Non
             with database.writing():
                 if not (rounds_left and completer.is_behind()):
                     completer.run(untracked)
+                    catalog.trim_features(plan)
                     completer.disable_skipped()
                     for name, value in settings_for(plan, new.name).items():
                         database.set(name, value)
-                    catalog.trim_features(plan.recipes)
                     if old:
                         note_abandoned(old)
                     return
             completer.run(track)
     except BaseException:
         with suppress(VidmodError), database.writing():
-            catalog.trim_features(set(database.settings()["recipes"]))
+            # The commit may have gone through, so the store is asked which plan it has.
+            catalog.trim_features(engine.pipeline().plan)
         raise

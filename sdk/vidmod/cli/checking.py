@@ -142,7 +142,7 @@ def rescan(
     if rows:
         terminal.print_table(["video", *_HEADERS[1:]], rows)
     terminal.say(f"{terminal.count(statuses['match'], 'video')} of the library matched")
-    raise typer.Exit(1 if statuses["match"] else 0)
+    raise typer.Exit(max((_EXIT_CODES[status] for status in +statuses), default=0))
 
 
 def watch(

@@ -7,6 +7,7 @@ import typer
 from rich.filesize import decimal
 
 import vidmod
+from vidmod._support.escaping import printable
 from vidmod.cli import terminal
 from vidmod.cli.arguments import DeploymentFile, Json, Preset
 from vidmod.cli.banks import print_banks
@@ -23,7 +24,7 @@ def init(context: typer.Context, preset: Preset = None, deployment: DeploymentFi
 
 
 def info(context: typer.Context, as_json: Json = False) -> None:
-    """Show the store's deployment, sizes and health.
+    """Show the store's deployment, sizes and health, and what a `reindex` would gain.
 
     Exits 0, or 2 if anything is wrong with it.
     """
@@ -48,9 +49,23 @@ def info(context: typer.Context, as_json: Json = False) -> None:
         terminal.print_table(["store", found.path], rows)
         print()
         print_banks(found.banks)
+        _print_gains(found)
     for problem in found.problems:
         terminal.complain(problem)
     raise typer.Exit(terminal.FAILED if found.problems else 0)
+
+
+def _print_gains(found: vidmod.Info) -> None:
+    if not found.reindex_command:
+        return
+    lines = ["A reindex would gain:", *(f"  {gain}" for gain in found.reindex_gains)]
+    lines += ["It reads the items' files again:", f"  {found.reindex_command}"]
+    if not found.reindex_command.endswith(" reindex"):
+        lines.append(
+            'To keep settings of your own, put them in a FILE with extends = "default", '
+            "and pass --deployment FILE."
+        )
+    print("", *map(printable, lines), sep="\n")
 
 
 def reindex(
@@ -59,7 +74,10 @@ def reindex(
     deployment: DeploymentFile = None,
     skip_missing: Annotated[
         bool,
-        typer.Option("--skip-missing", help="Keep, but disable, the items whose files are gone."),
+        typer.Option(
+            "--skip-missing",
+            help="Keep items whose files are gone, and disable those no lane can find.",
+        ),
     ] = False,
 ) -> None:
     """Rebuild the indexes from the catalog, or move the store to another deployment.
@@ -74,6 +92,8 @@ def reindex(
         )
         items = sum(bank.items for bank in store.banks())
     terminal.say(f"reindexed {terminal.count(items - len(skipped), 'item')}")
+    if kept := sum(item.enabled for item in skipped):
+        terminal.say(f"{kept} skipped, and still found by their earlier features")
     if disabled := sum(not item.enabled for item in skipped):
         terminal.warn(
             f"{disabled} skipped and disabled, so nothing matches them. "

@@ -1,8 +1,10 @@
 """Turning a preset's name, a TOML file or a Python value into a checked plan."""
 
+import logging
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from pydantic import BaseModel
 from vidmod.deployments.presets import PRESETS
 from vidmod.media.sources import PathLike
 from vidmod_core import DeploymentError, Mark, PluginError
+from vidmod_core.backbones import metadata_of
 from vidmod_core.components import Kind
 from vidmod_core.deployment import Deployment
 from vidmod_core.errors import suggest
@@ -22,6 +25,7 @@ from vidmod_core.wiring import wire
 DeploymentLike = PathLike | Mapping[str, Any] | Deployment
 """The path of a TOML file, a mapping with the same keys, or a `Deployment`."""
 
+log = logging.getLogger(__name__)
 _MAX_CHARACTERS = 1 << 20
 _MAX_NESTING = 8  # A deployment's parents are one level deep, their parents two, and so on.
 _DROPPED = object()  # While layers are merged, this stands for a table that `false` removed.
@@ -72,14 +76,48 @@ def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = N
         raise DeploymentError("a deployment must be a TOML file's path, a mapping or a Deployment.")
     applied: dict[Path | None, _Layer] = {}
     _collect_layers([top], applied)
-    layers, registry = list(applied.values()), Registry()
+    layers, default = list(applied.values()), applied.get(PRESETS["default"].resolve())
+    if default is None or default is top:
+        return _wired(layers)
+    try:
+        return _without_classic_weights(_wired(layers), top.name)
+    except DeploymentError as error:
+        # A file that was written for the `default` of version 0.1.0 keeps its meaning.
+        classic = _Layer.read(PRESETS["classic"])
+        with suppress(DeploymentError):
+            plan = _wired([classic if layer is default else layer for layer in layers])
+            log.warning(
+                '%s\n  It fits the preset "classic", which is used in place of "default". '
+                'Write extends = "classic" to say so.',
+                error,
+            )
+            return plan
+        raise
+
+
+def _wired(layers: Sequence[_Layer]) -> Plan:
+    """The plan of these layers, of which later ones win."""
     document: dict[str, Any] = {}
     for layer in layers:
         document = _merged(document, layer.document)
-    document = _without_dropped(document)
+    if isinstance(lanes := document.get("lanes"), dict):
+        document["lanes"] = _with_fallbacks_following(lanes)
+    document, registry = _without_dropped(document), Registry()
     document.pop("extends", None)
     _locate_weights(document, layers, registry)
-    return wire(document, registry, top.folder, top.name)
+    return wire(document, registry, layers[-1].folder, layers[-1].name)
+
+
+def _without_classic_weights(plan: Plan, name: str) -> Plan:
+    """Return the plan, unless it gives `firstlook` the weights of the descriptor of `classic`."""
+    copy = plan.stages.get("copy")
+    if copy and copy.part.component.name == "firstlook":
+        owners = {metadata_of(file).get("component") for file in copy.part.weights.values()}
+        if "descriptor" in owners:
+            raise DeploymentError(
+                f'{name}: encoders.copy.weights: they are for "descriptor", not "firstlook".'
+            )
+    return plan
 
 
 def read_document(path: PathLike) -> dict[str, Any]:
@@ -178,6 +216,19 @@ def _merged(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         else:
             merged[key] = value
     return merged
+
+
+def _with_fallbacks_following(lanes: dict[str, Any]) -> dict[str, Any]:
+    """A fallback is dropped with its lane, and takes that lane's threshold unless it has one."""
+    changed = dict(lanes)
+    for name, lane in lanes.items():
+        if isinstance(lane, dict) and isinstance(lane.get("fallback_for"), str):
+            main = lanes.get(lane["fallback_for"])
+            if main is _DROPPED:
+                changed[name] = _DROPPED
+            elif isinstance(main, dict) and "threshold" in main:
+                changed[name] = {"threshold": main["threshold"]} | lane
+    return changed
 
 
 def _without_dropped(table: dict[str, Any]) -> dict[str, Any]:

@@ -86,10 +86,12 @@ class AllowLists:
         """How the allowed item holds the copied one, or None if it only plays around it.
 
         Matching both is no proof of that, since a match takes in any inset and bridges a few
-        foreign seconds. So the two items are compared with each other. If they cannot be compared,
-        it is enough that both matches cover the same region.
+        foreign seconds. So the two items are compared with each other. If one is a hash list, or no
+        matcher compares stored items, it is enough that both matches cover the same region.
         """
         holder, banked = (Stretch(f.stored, track=f.item_track) for f in (allowed, copy))
+        if self._comparer.differ_in_features(holder, banked):
+            return None
         if self._comparer.can_compare(holder, banked):
             segments = self._comparer.shared(holder, banked)
         else:

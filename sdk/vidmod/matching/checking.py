@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from vidmod._support.deadline import Deadline, deadline_at
-from vidmod._support.errors import failure_of_one
+from vidmod._support.errors import StoreChangedError, failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
 from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
@@ -58,12 +58,15 @@ class Checker:
                 "some items lack the features that this deployment checks with. "
                 "Run `vidmod reindex`, or disable them."
             )
-        # Items of any kind may be added while a live source plays, so it runs every lane.
+        # Items of any kind may be added while a live source plays, so it runs every main lane.
         self.lanes = [
             lane
             for lane in lanes
-            if is_live or flagging.has_items_with(lane.needs) or allowing.has_items_with(lane.needs)
+            if (is_live and not lane.lane.fallback_for)
+            or flagging.has_items_with(lane.needs)
+            or allowing.has_items_with(lane.needs)
         ]
+        self.idle_lanes = [lane for lane in lanes if lane not in self.lanes]
         signals = pipeline.plan.deployment.signals
         self.signals = {name: pipeline.plan.streams[s.input] for name, s in signals.items()}
         self.wanted = {*self.signals.values(), *(s for lane in self.lanes for s in lane.wanted)}
@@ -138,7 +141,10 @@ class Check:
 
     def _scan(self, scanner: Scanner, scopes: Scopes) -> None:
         self._banks |= scopes.banks
-        found = scanner.scan(scopes.flagging(self.checker.options.banks))
+        flagging = scopes.flagging(self.checker.options.banks)
+        if any(flagging.has_items_with(lane.needs) for lane in self.checker.idle_lanes):
+            raise StoreChangedError("items with other features were banked meanwhile. Try again.")
+        found = scanner.scan(flagging)
         if scanner.is_cut_short:
             self.doubt = (
                 f"it looks like more than {MOST_RIVALS} banked items, and only the nearest were "

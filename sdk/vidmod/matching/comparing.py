@@ -11,7 +11,7 @@ from vidmod.matching.lanes import LaneRunner, Stretch, lanes_for, similarities
 from vidmod.matching.scanning import stored_windows
 from vidmod.matching.stitching import stitch
 from vidmod.pipeline.stages import Pipeline
-from vidmod.storage.coverage import PICTURES
+from vidmod.storage.coverage import PICTURES, can_pair
 from vidmod_core import Array, Embeddings, Segment, Span, spans
 
 T = TypeVar("T")
@@ -37,6 +37,12 @@ class Comparer:
 
     def can_compare(self, one: Stretch, other: Stretch) -> bool:
         return bool(self._able(one, other))
+
+    def differ_in_features(self, one: Stretch, other: Stretch) -> bool:
+        """Whether two videos cannot be compared only because no lane has the features of both."""
+        lanes = [lane for lane in self.lanes if lane.matches_stored and PICTURES in lane.needs]
+        are_videos = PICTURES in one.stored.coverage & other.stored.coverage
+        return bool(lanes) and are_videos and not self.can_compare(one, other)
 
     def shared(self, query: Stretch, item: Stretch) -> list[Segment]:
         """Every stretch of `query` that shows footage from anywhere in the track of `item`."""
@@ -68,7 +74,7 @@ class Comparer:
         """The spans in which an item shows something that is not blank."""
 
         def find() -> list[Span]:
-            rows = self._rows(stretch)[1]
+            rows = self._rows(self._lane_of(stretch), stretch)
             return spans.merged(zip(rows.starts.tolist(), rows.ends.tolist(), strict=True), gap=1)
 
         return self._remembered(("shown", _name(stretch)), find)
@@ -76,7 +82,8 @@ class Comparer:
     def has_cut(self, stretch: Stretch, seconds: float) -> bool:
         """Whether one shot ends and another begins near this moment. If that is unclear, yes."""
         around = spans.widened((seconds, seconds), 4 * _AROUND_CUT_SECONDS)
-        lane, rows = self._rows(Stretch(stretch.stored, around, stretch.track))
+        lane = self._lane_of(stretch)
+        rows = self._rows(lane, Stretch(stretch.stored, around, stretch.track))
         rows, stream = rows[rows.is_whole], lane.item_streams[0]
         if len(rows) < 3 or stream.kind != "float":
             return True
@@ -90,7 +97,9 @@ class Comparer:
         """How alike the whole frames of one item are to the nearest of another's, from -1 to 1."""
 
         def measure() -> float:
-            first, second = self._whole_frames(one), self._whole_frames(other)
+            if not (lane := self._common_lane(one, other)):
+                return 1.0
+            first, second = self._whole_frames(lane, one), self._whole_frames(lane, other)
             if not (len(first) and len(second)):
                 return 1.0
             sample = first[:: 1 + len(first) // _MOST_SAMPLED]
@@ -100,13 +109,14 @@ class Comparer:
 
     def resemblance(self, allowed: Finding, copy: Finding) -> Resemblance:
         """Compare the query's whole frames with those of an allowed item and a banked one."""
-        query = (allowed.query_frames or Embeddings.empty()).vectors
-        holder, banked = (
-            self._whole_frames(
-                Stretch(f.stored, spans.widened(f.segment.item_span, 1), f.item_track)
-            )
+        stretches = [
+            Stretch(f.stored, spans.widened(f.segment.item_span, 1), f.item_track)
             for f in (allowed, copy)
-        )
+        ]
+        if not (lane := self._common_lane(*stretches)):
+            return Resemblance(0.0, 0.0)
+        query = allowed.query_frames.get(lane.name, Embeddings.empty()).vectors
+        holder, banked = (self._whole_frames(lane, stretch) for stretch in stretches)
         if not (len(query) and query.shape[1:] == holder.shape[1:] == banked.shape[1:]):
             return Resemblance(0.0, 0.0)
         holder, banked = (rows[(query @ rows.T).argmax(axis=1)] for rows in (holder, banked))
@@ -117,21 +127,31 @@ class Comparer:
             float(np.median((query * (holder - banked)).sum(axis=1))),
         )
 
-    def _whole_frames(self, stretch: Stretch) -> Array:
+    def _whole_frames(self, lane: LaneRunner, stretch: Stretch) -> Array:
         """The vectors of an item's whole frames, or none if its rows are of another kind."""
-        lane, rows = self._rows(stretch)
+        rows = self._rows(lane, stretch)
         is_float = lane.item_streams[0].kind == "float"
         return np.asarray(rows.vectors[rows.is_whole] if is_float else Embeddings.empty().vectors)
 
-    def _rows(self, stretch: Stretch) -> tuple[LaneRunner, Embeddings]:
-        lane = next(lane for lane in self.lanes if lane.needs <= stretch.stored.coverage)
+    def _rows(self, lane: LaneRunner, stretch: Stretch) -> Embeddings:
         with self._engine.snapshot(self._pipeline.plan) as catalog:
             key, stream = stretch.stored.key, lane.item_streams[0]
-            return lane, catalog.features.rows(key, stream, stretch.span, stretch.track)
+            return catalog.features.rows(key, stream, stretch.span, stretch.track)
+
+    def _lane_of(self, stretch: Stretch) -> LaneRunner:
+        return next(lane for lane in self.lanes if lane.needs <= stretch.stored.coverage)
+
+    def _common_lane(self, one: Stretch, other: Stretch) -> LaneRunner | None:
+        """Two items' vectors can be compared only if one lane's descriptor made both."""
+        return next(iter(self._common(one, other)), None)
 
     def _able(self, one: Stretch, other: Stretch) -> list[LaneRunner]:
-        both = one.stored.coverage & other.stored.coverage
-        return [n for n in self.lanes if n.matches_stored and {PICTURES, *n.needs} <= both]
+        return [lane for lane in self._common(one, other) if lane.matches_stored]
+
+    def _common(self, one: Stretch, other: Stretch) -> list[LaneRunner]:
+        first, second = one.stored.coverage, other.stored.coverage
+        are_videos = PICTURES in first & second
+        return [lane for lane in self.lanes if are_videos and can_pair(lane.needs, first, second)]
 
     def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """An item's features never change under its key, so an answer stays true."""

@@ -1,6 +1,7 @@
 """A finding: a matcher's segment, with the item and the lane that it came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from vidmod.storage.catalog import StoredItem
 from vidmod_core import Embeddings, Segment
@@ -14,7 +15,8 @@ class Finding:
     threshold: float  # the score that it needs: its bank's threshold, or else its lane's
     item_track: int = 0
     query_track: int = 0
-    query_frames: Embeddings | None = None  # For an allowed item: the query's whole frames.
+    # For an allowed item: the query's whole frames, as each lane describes them.
+    query_frames: Mapping[str, Embeddings] = field(default_factory=dict, hash=False)
 
     @property
     def is_strong(self) -> bool:

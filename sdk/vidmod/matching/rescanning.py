@@ -18,7 +18,7 @@ from vidmod.matching.scope import Scope, Scopes
 from vidmod.matching.tally import Tally
 from vidmod.results import Verdict
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import PICTURES
+from vidmod.storage.coverage import FALLBACK, PICTURES, can_pair
 from vidmod_core import DeploymentError, ItemError, StoreError, spans
 
 
@@ -47,6 +47,7 @@ def rescan(
     """A verdict for each library video that copies any of `items`, as `check` would give it.
 
     It is the items that are looked up, so the work grows with them and not with the library.
+    A video that cannot be compared with one of the items gets an error, with its other matches.
     """
     pipeline = engine.pipeline()
     scopes = Scopes(engine, pipeline.plan)
@@ -73,6 +74,16 @@ def rescan(
                 query_track=found.item_track,
             )
             tallies[found.stored.key].add([copy])
+    for video, copy in _copies_of_fallback_items(items, library, scopes, comparer.lanes):
+        videos[video.key] = video
+        tallies[video.key].add([copy])
+    errors = {}
+    for video, item in _not_comparable(engine, items, library, comparer.lanes):
+        videos[video.key] = video
+        errors[video.key] = (
+            f'it could not be compared with "{item.item.item}", which has other features. '
+            "Run `vidmod reindex`, or add the file of either again."
+        )
 
     verdicts = []
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
@@ -83,7 +94,9 @@ def rescan(
         allow_lists = AllowLists(allowed, copies, scopes.banks, comparer, video.sha256)
         matches = judge(copies, scopes.banks, allow_lists)
         facts = {"query_bank": video.item.bank, "seconds": video.item.seconds}
-        verdict = verdict_of(video.item.item, matches, pipeline.identity, None, **facts)
+        verdict = verdict_of(
+            video.item.item, matches, pipeline.identity, errors.get(video.key), **facts
+        )
         verdicts.append(verdict.model_copy(update={"sha256": video.sha256}))
     return verdicts
 
@@ -111,9 +124,7 @@ def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> 
         yield from copies_in(stored, library, lanes)
         return
     # Videos' hashes are stored but not indexed, so a hash list is compared with each video.
-    videos = [
-        v for v in lanes[0].engine.catalog.items_in(library.banks) if v.key not in library.skip
-    ]
+    videos = _videos(lanes[0].engine, library)
     stretches = [Stretch(video, track=n) for video in videos for n in range(video.item.tracks)]
     for lane in (lane for lane in lanes if lane.needs <= stored.coverage):
         for scanner in stored_windows([lane], Stretch(stored)):
@@ -122,6 +133,40 @@ def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> 
                     found = lane.match([scanner.recent[s] for s in lane.query_streams], [stretch])
                 in_scope = (lane.in_scope(finding, library) for finding in found)
                 yield from (finding for finding in in_scope if finding.is_strong)
+
+
+def _copies_of_fallback_items(
+    items: Sequence[StoredItem], library: Scope, scopes: Scopes, lanes: Sequence[LaneRunner]
+) -> Iterator[tuple[StoredItem, Finding]]:
+    """A fallback's index holds these items but not the other videos, so those are looked up."""
+    if not (keys := {stored.key for stored in items if FALLBACK in stored.coverage}):
+        return
+    scope = scopes.of({stored.bank_key for stored in items})
+    fallbacks = [lane for lane in lanes if FALLBACK in lane.needs]
+    for video in _videos(lanes[0].engine, library):
+        if PICTURES in video.coverage and FALLBACK not in video.coverage:
+            found = copies_in(video, scope, fallbacks)
+            yield from ((video, copy) for copy in found if copy.stored.key in keys)
+
+
+def _not_comparable(
+    engine: Engine, items: Sequence[StoredItem], library: Scope, lanes: Sequence[LaneRunner]
+) -> Iterator[tuple[StoredItem, StoredItem]]:
+    """Each video that shares no lane's features with some item, and one such item."""
+    kinds = {stored.coverage: stored for stored in items}
+    unmatched = {
+        has: stored
+        for has in library.coverages
+        for coverage, stored in kinds.items()
+        if not any(can_pair(lane.needs, has, coverage) for lane in lanes)
+    }
+    for video in _videos(engine, library) if unmatched else ():
+        if video.coverage in unmatched:
+            yield video, unmatched[video.coverage]
+
+
+def _videos(engine: Engine, library: Scope) -> list[StoredItem]:
+    return [v for v in engine.catalog.items_in(library.banks) if v.key not in library.skip]
 
 
 def _other_occurrences(

@@ -121,9 +121,10 @@ class Scanner:
             count *= 2
             candidates, found = findings(vectors, count=count, skip=seen)
 
-    def _whole_frames(self, finding: Finding) -> Embeddings:
-        rows: Embeddings = self.recent[self.lanes[finding.lane].lookup]
-        return rows[rows.is_whole].between(*finding.segment.query_span)
+    def _whole_frames(self, finding: Finding) -> dict[str, Embeddings]:
+        by_lane = {name: self.recent[lane.lookup] for name, lane in self.lanes.items()}
+        span = finding.segment.query_span
+        return {name: rows[rows.is_whole].between(*span) for name, rows in by_lane.items()}
 
 
 def stored_windows(lanes: Sequence[LaneRunner], stretch: Stretch) -> Iterator[Scanner]:

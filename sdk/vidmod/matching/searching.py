@@ -33,8 +33,9 @@ class Searcher:
     ) -> None:
         self.pipeline = engine.pipeline()
         self.scope = Scopes(engine, self.pipeline.plan).named(banks)
-        self.lanes = lanes_for(engine, self.pipeline, question, lane)
-        if not any(self.scope.has_items_with(lane.needs) for lane in self.lanes):
+        lanes = lanes_for(engine, self.pipeline, question, lane)
+        self.lanes = [runner for runner in lanes if self.scope.has_items_with(runner.needs)]
+        if not self.lanes:
             raise StoreError(
                 "these banks hold only hash lists, or items without the features for this search."
             )

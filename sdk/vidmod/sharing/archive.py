@@ -19,7 +19,17 @@ from vidmod.engine import Engine
 from vidmod.results import Added, Bank, Failed, Item
 from vidmod.storage.catalog import Catalog, StoredItem
 from vidmod.storage.chunks import MOST_CHUNK_BYTES, unpack
-from vidmod.storage.coverage import HASH_LIST, PICTURES, complete, is_checkable
+from vidmod.storage.coverage import (
+    FALLBACK,
+    HASH_LIST,
+    ORIGINS,
+    PICTURES,
+    complete,
+    is_checkable,
+    lacking,
+    marked,
+    streams_of,
+)
 from vidmod.storage.provenance import components_of, differences
 from vidmod.storage.spool import Spool
 from vidmod.storage.tracks import track_at
@@ -67,10 +77,11 @@ def export_features(engine: Engine, bank: str, path: Path) -> int:
                         archive.writestr(f"{number}/{recipe}/{counts[recipe]}", chunk.data)
                         counts[recipe] += 1
                 entries.append(_Entry(item=stored.item, sha256=stored.sha256, chunks=counts))
+            exported = (recipe for entry in entries for recipe in entry.chunks)
             manifest = _Manifest(
                 format="vidmod-features-1",
                 bank=catalog.banks()[items[0].bank_key],
-                recipes=plan.recipes,
+                recipes={*complete(PICTURES, plan) - ORIGINS, *exported},
                 items=entries,
                 components={name: dict(value) for name, value in components_of(plan).items()},
             )
@@ -88,7 +99,8 @@ def import_features(
         raise QueryError("not a whole export of vidmod's features. Get a complete copy.") from error
     with archive:
         plan = engine.pipeline().plan
-        if not plan.recipes <= manifest.recipes:
+        offered = marked(frozenset({PICTURES, *manifest.recipes}), plan)
+        if lacking(offered, plan) and not (FALLBACK in offered and is_checkable(offered, plan)):
             lines = [
                 f"{path} was made with another deployment, so its features cannot be compared "
                 "with this store's.",
@@ -127,10 +139,11 @@ def _import(
     request: Request,
 ) -> Added:
     origin = HASH_LIST if entry.item.is_hash_list else PICTURES
-    coverage = complete(origin, plan) & {origin, *entry.chunks}
+    storable = complete(HASH_LIST, plan) if origin == HASH_LIST else {PICTURES, *plan.recipes}
+    coverage = marked(frozenset({origin, *entry.chunks}) & storable, plan)
 
     def describe(spool: Spool, _: bool) -> float:
-        for stream in {s.recipe: s for s in plan.stored if s.recipe in coverage}.values():
+        for stream in streams_of(coverage, plan):
             for part in range(entry.chunks[stream.recipe]):
                 spool.append(stream, _rows(archive, f"{number}/{stream.recipe}/{part}", stream))
         return entry.item.seconds

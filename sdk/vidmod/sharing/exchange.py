@@ -1,5 +1,6 @@
 """Exporting and importing, in whichever format."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
@@ -10,9 +11,11 @@ from vidmod.media.sources import as_text
 from vidmod.media.walk import Files, list_files
 from vidmod.results import Added, Failed
 from vidmod.sharing import archive, hashes
+from vidmod.storage.coverage import FALLBACK, PICTURES, Coverage, to_make
 from vidmod_core import ItemError, QueryError
 
 ExportFormat = Literal["features", "vpdq-text", "vpdq-json"]
+log = logging.getLogger(__name__)
 
 
 def export_bank(engine: Engine, bank: str, path: Path, format: ExportFormat) -> int:
@@ -27,7 +30,7 @@ def export_bank(engine: Engine, bank: str, path: Path, format: ExportFormat) -> 
 def import_all(
     engine: Engine, paths: Files, bank: str | None, purpose: str | None, replace: bool
 ) -> Iterator[Added | Failed]:
-    taken: set[str] = set()
+    taken, before = set[str](), engine.catalog.held_coverages()
     for entry in list_files(paths, lambda path: not path.name.startswith("."), "files").entries:
         path = entry.path
         try:
@@ -46,3 +49,15 @@ def import_all(
             yield Failed(source=as_text(path), error=f"cannot be read: {error.strerror}.")
         except (ItemError, QueryError) as error:
             yield Failed(source=as_text(path), error=str(error))
+    if _is_mixed(engine, engine.catalog.held_coverages()) and not _is_mixed(engine, before):
+        log.warning(
+            "the store now holds items with an earlier copy descriptor, and `check` finds them. "
+            "Run `vidmod reindex`, so that `rescan` and allow-lists can compare them with the rest."
+        )
+
+
+def _is_mixed(engine: Engine, held: set[Coverage]) -> bool:
+    """Whether some items need a fallback lane, and others lack that lane's features."""
+    wanted = to_make(engine.pipeline().plan, held)
+    others = [has for has in held if PICTURES in has and FALLBACK not in has]
+    return any(FALLBACK in has for has in held) and not all(wanted <= has for has in others)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from vidmod.storage.schema import banks, coverages, items, pending
 from vidmod.storage.thumbnails import Thumbnails
 from vidmod_core import ItemError, StoreError
 from vidmod_core.errors import suggest
+from vidmod_core.plan import Plan
 
 _ITEMS = (
     sa.select(items, banks.c.name.label("bank"), items.c.id.label("item"), coverages.c.features)
@@ -90,11 +91,15 @@ class Catalog:
     def coverages(self) -> dict[int, Coverage]:
         return {key: _coverage(text) for key, text in self.database.rows(sa.select(coverages))}
 
-    def trim_features(self, recipes: Set[str]) -> None:
-        """Delete the streams of other recipes, from the items that no longer need them."""
+    def held_coverages(self) -> set[Coverage]:
+        """The coverages that some item has now. `coverages` also lists those of removed items."""
+        return set[Coverage]().union(*self.coverages_by_bank(only_enabled=False).values())
+
+    def trim_features(self, plan: Plan) -> None:
+        """Delete the streams that this plan does not store, from the items that can spare them."""
         with self.database.transaction() as sql:
             for key, coverage in self.coverages().items():
-                if (kept := trimmed(coverage, recipes)) != coverage:
+                if (kept := trimmed(coverage, plan)) != coverage:
                     self.features.keep_only(kept, key)
                     moved = items.update().where(items.c.coverage_key == key)
                     sql.execute(moved.values(coverage_key=self._coverage_key(kept)))

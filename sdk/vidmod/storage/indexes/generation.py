@@ -10,7 +10,7 @@ from typing import Any
 from vidmod.pipeline.output_checks import calling, neighbours_of
 from vidmod.storage.catalog import Catalog, StoredItem
 from vidmod.storage.chunks import unpack
-from vidmod.storage.coverage import Coverage, indexed_by
+from vidmod.storage.coverage import Coverage, indexed_by, lanes_in_use
 from vidmod.storage.disk import full_disk_error
 from vidmod_core import Array, Embeddings, Index, IndexSite, Neighbours, VidmodError
 from vidmod_core.deployment import Lane
@@ -61,9 +61,16 @@ class Generation:
     def places(self) -> list[Place]:
         return list(dict.fromkeys(map(self.place_of, self.plan.deployment.lanes.values())))
 
+    @property
+    def used_places(self) -> list[Place]:
+        """The places that hold or have held an item's rows, and those of the main lanes."""
+        lanes = lanes_in_use(self.plan, self.catalog.coverages().values())
+        return list(dict.fromkeys(map(self.place_of, lanes.values())))
+
     def place_of(self, lane: Lane) -> Place:
         stream = self.plan.streams[lane.input]
-        unique = digest([self.name, lane.index, stream.recipe, lane.hash_lists])
+        holds = [lane.hash_lists, *filter(None, [lane.fallback_for])]
+        unique = digest([self.name, lane.index, stream.recipe, *holds])
         site = IndexSite(
             self.folder / self.name,
             f"vidmod_{stream.source}_{unique}",

@@ -73,7 +73,7 @@ class LocalIndexes:
                 # these changes too.
                 changes = self._catalog.pending()
                 generation = self._follow(self._database.settings())
-                for place in generation.places:
+                for place in generation.used_places:
                     generation.open(place, leave_pending=True)
                 generation.apply(changes.values())
                 self._catalog.clear_pending(changes)
