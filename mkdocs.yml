@@ -24,6 +24,7 @@ nav:
   - plugin-tutorial.md
   - Methods:
       - methods/copy-detection.md
+      - methods/sampling.md
       - methods/first-look.md
       - methods/svrtn.md
       - methods/pdq.md

@@ -35,6 +35,7 @@ def _toy_plugin(tmp_path_factory):
         patch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(Path(__file__).parent)]))
         patch.delenv("VIDMOD_STORE", raising=False)
         patch.delenv("VIDMOD_DEBUG", raising=False)
+        patch.setenv("VIDMOD_SAMPLING_SEED", "0")  # Each new store would sample other instants.
         yield
 
 

@@ -30,6 +30,7 @@ class Video:
     disposition: int = 0
     options: dict = field(default_factory=dict)
     tags: dict = field(default_factory=dict)  # attributes of the codec
+    rate: int = FPS
 
 
 def mux(format, *videos, sound=None, to=None, prepare=None, **options):
@@ -56,7 +57,7 @@ def _add_stream(container, video):
         options["qmax"] = "3"
     if video.codec == "libx264":
         options = {"preset": "veryfast", "crf": "16", "sc_threshold": "0"} | options
-    stream = container.add_stream(video.codec, FPS, options)
+    stream = container.add_stream(video.codec, video.rate, options)
     first, codec = _frame(video.images[0]), stream.codec_context
     codec.width, codec.height, codec.pix_fmt = first.width, first.height, video.pix_fmt
     for name, value in video.tags.items():
@@ -74,7 +75,7 @@ def _frame(image):
 def _encode_pictures(stream, video):
     for number, image in zip(video.times or range(len(video.images)), video.images, strict=True):
         frame = _frame(image)
-        frame.pts, frame.time_base = number, Fraction(1, FPS)
+        frame.pts, frame.time_base = number, Fraction(1, video.rate)
         yield from stream.encode(frame)
     yield from stream.encode()
 

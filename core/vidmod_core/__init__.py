@@ -51,7 +51,7 @@ from vidmod_core.records import (
     Window,
     overlap,
 )
-from vidmod_core.sampling import Sampling, is_flat
+from vidmod_core.sampling import GuardedSampling, Sampling, is_flat
 from vidmod_core.spans import Span
 from vidmod_core.training import Caption, Trained, Trainer, Variant, Workshop
 
@@ -68,6 +68,7 @@ __all__ = [
     "Embeddings",
     "Encoder",
     "Frames",
+    "GuardedSampling",
     "HubModel",
     "Index",
     "IndexSite",

@@ -114,6 +114,7 @@ class Component:
     reads_text: bool = False  # it is a TextEncoder
     answers: tuple[Question, ...] = ()  # what a matcher is for
     matches_stored: bool = False  # a matcher also takes a query of the kinds in `takes`
+    takes_every_shot: bool = False  # a matcher goes by rows' times, and needs no even spacing
     training: Training | None = None
     looks_back: bool = False  # an encoder's row also depends on the input row before it
     thread_safe: bool = False  # several threads may call it at once; otherwise they take turns

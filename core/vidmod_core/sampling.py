@@ -1,6 +1,8 @@
 """Which frames a stage is given: how many a second, how large, and none that are blank."""
 
+import hashlib
 import math
+from functools import lru_cache
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,6 +12,8 @@ from vidmod_core.records import Array
 _GRID = 32
 # This is in grey levels. A codec's noise on a blank frame stays under half of it.
 _FLAT_BELOW = 0.8
+# Seeded ticks drift by at most two turns in this many turns, and in this many seconds.
+_DRIFT_SPAN = 16
 
 
 class Sampling(BaseModel):
@@ -26,14 +30,61 @@ class Sampling(BaseModel):
     def tick(self, seconds: float) -> int:
         """Number the sample that a moment falls in.
 
-        Tick n is at n / fps seconds, and its sample is the first frame at or after that time.
+        Tick n is at `instant(n)`, and its sample is the first frame at or after that time.
         """
         return math.floor(seconds * self.fps + 1e-3)
+
+    def instant(self, tick: int) -> float:
+        """Return the seconds of a tick: tick / fps, or up to a turn earlier if it is seeded."""
+        return tick / self.fps
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
         """Return the width and height to which a picture of this size should be scaled."""
         scale = min(1.0, self.size / max(width, height))
         return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+class GuardedSampling(Sampling):
+    """A sampling of footage that may have been made to dodge it.
+
+    The SDK makes these; they are no part of a deployment or of a recipe. A decoder that chooses
+    frames by `tick` follows the seed. It should also pass over flashes, which are one or two frames
+    unlike the shot that they interrupt.
+    """
+
+    seed: int = Field(
+        default=0, repr=False, description="Places the ticks. With 0, tick n is at n / fps seconds."
+    )
+    every_shot: bool = Field(
+        default=False, description="The shots that lie between two ticks should be sampled too."
+    )
+
+    def tick(self, seconds: float) -> int:
+        """As `Sampling.tick`. Tick 0 is at the start, whatever the seed."""
+        tick = super().tick(seconds)
+        return tick + (seconds * self.fps + 1e-3 >= tick + 1 - self._lead(tick + 1))
+
+    def instant(self, tick: int) -> float:
+        """As `Sampling.instant`."""
+        return (tick - self._lead(tick)) / self.fps
+
+    def _lead(self, tick: int) -> float:
+        """How early a tick comes, in turns. Every value from 0 to 1 is as likely as any other.
+
+        It drifts, since a decoy that is shown once a turn would cover every sample of a fixed
+        lead on some try. It drifts slowly, since some models need evenly spaced samples.
+        """
+        if not self.seed or tick <= 0:
+            return 0.0
+        knot, share = divmod(tick / (_DRIFT_SPAN * max(1.0, self.fps)), 1)
+        drift = (1 - share) * _chance(self.seed, knot) + share * _chance(self.seed, knot + 1)
+        return 0.99 * abs(2 * (_chance(self.seed, -1) + drift) % 2 - 1)
+
+
+@lru_cache(256)
+def _chance(seed: int, number: float) -> float:
+    """A number from 0 to 1, which tells nothing of the seed's others."""
+    return int.from_bytes(hashlib.sha256(f"{seed} {number:.0f}".encode()).digest()[:6]) / 2**48
 
 
 def is_flat(image: Array) -> bool:

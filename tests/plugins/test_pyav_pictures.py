@@ -16,7 +16,8 @@ from PIL.PngImagePlugin import PngInfo
 from vidmod_core import Frames, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoder import PyAVDecoder
-from vidmod_plugins.pyav.sampler import Picture, Sampler
+from vidmod_plugins.pyav.pictures import Picture
+from vidmod_plugins.pyav.sampler import Sampler
 
 A, B, C = (scene(seed, 1 / 16)[0] for seed in (1, 2, 3))
 CLIP = scene(4, 2)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reels import decoded
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.tracks import StreamTracks, TrackNumbers
 

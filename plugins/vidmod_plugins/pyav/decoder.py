@@ -1,6 +1,6 @@
 """The decoder component: picks a reader by content and cuts its pictures into windows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -9,8 +9,8 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.images import is_image, read_image
 from vidmod_plugins.pyav.limits import within_length
 from vidmod_plugins.pyav.opening import is_video
-from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, Sampler, too_many_tracks
 from vidmod_plugins.pyav.videos import read_live, read_video
+from vidmod_plugins.pyav.windows import cut_into_windows
 
 # Formats that cannot be read are here too, so that they are reported and not skipped.
 _MEDIA_SUFFIXES = (
@@ -49,7 +49,8 @@ class PyAVDecoder:
             pictures = read_image(file, self.options, start_seconds)
         else:
             pictures = read_video(file, self.options, start_seconds)
-        yield from _windows(within_length(pictures, self.options), samplings, window_seconds)
+        pictures = within_length(pictures, self.options)
+        yield from cut_into_windows(pictures, samplings, window_seconds)
 
     def follow(
         self,
@@ -58,24 +59,5 @@ class PyAVDecoder:
         window_seconds: float,
         idle_seconds: float,
     ) -> Iterator[Window]:
-        return _windows(read_live(stream, self.options, idle_seconds), samplings, window_seconds)
-
-
-def _windows(
-    pictures: Iterable[Picture], samplings: Mapping[str, Sampling], window_seconds: float
-) -> Iterator[Window]:
-    samplers: dict[int, Sampler] = {}
-    failure = None
-    try:
-        for picture in pictures:
-            if picture.track not in samplers:
-                if len(samplers) == MOST_TRACKS:
-                    raise too_many_tracks()
-                samplers[picture.track] = Sampler(samplings, window_seconds, picture.track)
-            yield from samplers[picture.track].take(picture)
-    except MediaError as error:  # what was read before it still counts
-        failure = error
-    for track in sorted(samplers):
-        yield from samplers[track].finish()
-    if failure:
-        raise failure
+        pictures = read_live(stream, self.options, idle_seconds)
+        return cut_into_windows(pictures, samplings, window_seconds)

@@ -82,7 +82,8 @@ class StreamDecoder:
         self.bad_packets += frame.is_corrupt and self.clock.seconds >= self.settled_at
         frame.time_base = self.stream.time_base
         aspect = self.stream.sample_aspect_ratio or self.codec.sample_aspect_ratio
-        return Decoded(frame, self.clock.advance(frame), float(aspect or 1), alpha)
+        look_closer = self.skipper.wariness.look_closer if self.skipper else None
+        return Decoded(frame, self.clock.advance(frame), float(aspect or 1), alpha, look_closer)
 
     def _decode_alpha(self, packet: "av.Packet[Any]") -> av.VideoFrame | None:
         """WebM's alpha is a second VP8 or VP9 video, which FFmpeg's own decoders pass over."""

@@ -12,8 +12,8 @@ from vidmod_core import Array
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.opening import open_file
+from vidmod_plugins.pyav.pictures import Picture, incidental
 from vidmod_plugins.pyav.reading import Reading
-from vidmod_plugins.pyav.sampler import Picture, incidental
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import is_mp4, video_streams
 from vidmod_plugins.pyav.tracks import TrackNumbers

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vidmod_core import MediaError
-from vidmod_plugins.pyav.sampler import Picture
+from vidmod_plugins.pyav.pictures import Picture
 
 
 class Faults:

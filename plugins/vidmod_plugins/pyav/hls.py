@@ -11,8 +11,8 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.live import LiveReading, open_live
+from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, too_many_tracks
 from vidmod_plugins.pyav.playlists import Follower, Playlist, Segment, Variant, fetch_playlist
-from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, too_many_tracks
 from vidmod_plugins.pyav.tracks import MAIN, TrackNumbers
 from vidmod_plugins.pyav.web import BlockFile, Web
 

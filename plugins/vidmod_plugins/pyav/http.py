@@ -9,8 +9,8 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.endings import Passage
 from vidmod_plugins.pyav.hls import read_hls
 from vidmod_plugins.pyav.live import LiveReading, open_live
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.playlists import is_playlist, parse_playlist
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.tracks import TrackNumbers
 from vidmod_plugins.pyav.web import Web, WebFile
 

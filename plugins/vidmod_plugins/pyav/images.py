@@ -14,8 +14,8 @@ from vidmod_plugins.pyav.heif import heif_contents, is_heif
 from vidmod_plugins.pyav.jpeg import jpeg_contents
 from vidmod_plugins.pyav.jpeg_xl import is_jpeg_xl, jpeg_xl_frames
 from vidmod_plugins.pyav.limits import too_large
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reels import Clip, Reel
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.showing import Showing
 
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")  # none starts another program

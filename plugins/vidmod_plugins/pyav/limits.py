@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
-from vidmod_plugins.pyav.sampler import Picture
+from vidmod_plugins.pyav.pictures import Picture
 
 
 def too_large(options: PyAVOptions) -> MediaError:

@@ -16,8 +16,8 @@ from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.edit_lists import UNEDITED
 from vidmod_plugins.pyav.endings import Passage
 from vidmod_plugins.pyav.opening import FAILURES, FILE_FORMATS, open_sealed
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reading import Reading
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.streams import count_late_streams
 from vidmod_plugins.pyav.tracks import MAIN, TrackNumbers
 

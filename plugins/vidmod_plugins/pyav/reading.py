@@ -14,7 +14,7 @@ from vidmod_plugins.pyav.covers import attached_covers, read_cover
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.opening import FAILURES
-from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, incidental, too_many_tracks
+from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, incidental, too_many_tracks
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import (
     has_video,

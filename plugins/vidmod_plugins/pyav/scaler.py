@@ -1,7 +1,7 @@
 """From a decoded frame to the picture that a player would show, at a sampling's size."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +11,11 @@ import numpy as np
 
 from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav.colour import Converter
+from vidmod_plugins.pyav.sketches import Sketch
 from vidmod_plugins.pyav.streams import Crop
 from vidmod_plugins.pyav.transparency import View, flatten
+
+_FOR_SKETCHES = Sampling(size=128, grey=True)
 
 
 class Decoded(NamedTuple):
@@ -22,6 +25,7 @@ class Decoded(NamedTuple):
     seconds: float
     pixel_aspect: float = 1.0  # a pixel's width over its height
     alpha: av.VideoFrame | None = None  # where it is coded apart, as the brightness of this frame
+    look_closer: Callable[[float], None] | None = None  # see Picture
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Scaler:
             else:
                 image = converter.rgb(frame, size, ignores_matrix=rendering.ignores_matrix)
         return np.ascontiguousarray(_upright(image, decoded.frame))
+
+    def sketch(self, decoded: Decoded, rendering: Rendering) -> Sketch:
+        is_plain = not rendering.crop and rendering.view is View.WITHOUT_ALPHA
+        direct = Sketch.of_frame(decoded.frame) if is_plain else None
+        return direct or Sketch.of_grey(self.render(decoded, rendering, _FOR_SKETCHES))
 
     def transparent(self, decoded: Decoded) -> Array | None:
         """The frame as (H, W, 4) uint8 at its own size, or None if it is opaque."""

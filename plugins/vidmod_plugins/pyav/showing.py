@@ -10,8 +10,8 @@ from PIL import Image
 
 from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reels import Clip, Frame, Reel, browser_seconds
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.shots import Shots
 from vidmod_plugins.pyav.transparency import View, flatten_image, new_views
 from vidmod_plugins.pyav.videos import read_video

@@ -15,6 +15,7 @@ from av.video import VideoStream
 
 from vidmod_core import Array
 from vidmod_plugins.pyav.opening import FAILURES
+from vidmod_plugins.pyav.wariness import Wariness
 
 Skip = Literal["DEFAULT", "NONREF", "BIDIR"]
 
@@ -36,6 +37,10 @@ class Skipper:
         self.widest_gap = 1 / fewest_fps / self.tick_seconds if fewest_fps else 0
         self.may_skip_more = bool(fewest_fps) and self.codec.name == "h264"
         self.has_begun = self.is_safe = False
+        self.wariness = Wariness()
+        self._run_skips: set[Skip] = set()  # what was chosen for the current run's B-frames
+        self._lacks_reference = False  # whether the last run with B-frames left them all out
+        self._inexact: set[int | None] = set()  # frames that are decoded only for others' sake
         self._skipped = 0  # packets since the last frame came out
         self._anchors = -np.inf, -np.inf  # the times of the last two frames that came in order
         self._probe: SkipProbe | None = None
@@ -49,7 +54,7 @@ class Skipper:
             self._renew_probe(packet, seconds)
         lean = self._leanest(packet)
         is_allowed = lean != "BIDIR" or (is_probing and self.is_safe)
-        self.codec.skip_frame = lean if is_allowed else "NONREF"
+        self.codec.skip_frame = self._warily(packet, lean if is_allowed else "NONREF")
         frames = self.codec.decode(packet)
         self.has_begun |= bool(frames)
         self._skipped = 0 if frames or packet.is_discard else self._skipped + 1
@@ -57,7 +62,32 @@ class Skipper:
             outcome = self._probe.take(packet, lean, frames)
             if outcome is not None:
                 self._probe, self.is_safe = None, outcome
-        return frames
+        return [frame for frame in frames if frame.pts not in self._inexact]
+
+    def _warily(self, packet: "av.Packet[Any]", skip: Skip) -> Skip:
+        """Skip less if all frames are wanted, as far as those that they refer to were decoded."""
+        if not self._is_between(packet):
+            if self._run_skips:
+                self._lacks_reference, self._run_skips = "BIDIR" in self._run_skips, set()
+            earlier, later = self._anchors
+            step = packet.duration if packet.pts is None else later - earlier
+            size = None if packet.is_keyframe else packet.size
+            self.wariness.begin_run(abs(step or 0) * self.tick_seconds, size)
+            return "DEFAULT" if self.wariness.wants_all else skip
+        self.wariness.note_b_frame(packet.size)
+        if self.wariness.wants_all and "BIDIR" not in self._run_skips:
+            # After B-frames were left out, a run comes out slightly wrong, and the next one right.
+            if self._lacks_reference and skip == "BIDIR":
+                skip = "NONREF"
+                self._inexact = {*(self._inexact if self._run_skips else ()), packet.pts}
+                self.wariness.look_closer(0)
+            else:
+                skip = "DEFAULT"
+        self._run_skips.add(skip)
+        return skip
+
+    def _is_between(self, packet: "av.Packet[Any]") -> bool:
+        return packet.pts is not None and self._anchors[0] < packet.pts < self._anchors[1]
 
     def _renew_probe(self, keyframe: "av.Packet[Any]", seconds: float) -> None:
         if not all(map(_has_one_reference, _parameter_sets(keyframe))):
@@ -69,7 +99,7 @@ class Skipper:
     def _leanest(self, packet: "av.Packet[Any]") -> Skip:
         """The most that may be left out here without leaving a gap."""
         earlier, later = self._anchors
-        is_between = packet.pts is not None and earlier < packet.pts < later
+        is_between = self._is_between(packet)
         if packet.pts is not None and not is_between:
             self._anchors = later, packet.pts
         shown_at_most = later - earlier if is_between else packet.duration or 0

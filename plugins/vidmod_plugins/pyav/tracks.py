@@ -8,7 +8,7 @@ from itertools import product
 import av
 
 from vidmod_plugins.pyav.colour import has_disputed_matrix
-from vidmod_plugins.pyav.sampler import MOST_TRACKS, Picture, too_many_tracks
+from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, too_many_tracks
 from vidmod_plugins.pyav.scaler import Decoded, Rendering, Scaler
 from vidmod_plugins.pyav.streams import Crop
 from vidmod_plugins.pyav.transparency import View, new_views
@@ -74,7 +74,13 @@ class StreamTracks:
 
     def _picture(self, decoded: Decoded, rendering: Rendering) -> Iterator[Picture]:
         if (track := self.tracks[rendering]) is not None:
-            yield Picture(decoded.seconds, partial(self.scaler.render, decoded, rendering), track)
+            yield Picture(
+                decoded.seconds,
+                partial(self.scaler.render, decoded, rendering),
+                track,
+                draw_sketch=partial(self.scaler.sketch, decoded, rendering),
+                look_closer=decoded.look_closer,
+            )
 
     def _search_held_frame(self, now: float) -> Iterator[Picture]:
         """A frame that came too soon to be searched may then have stayed up for long."""

@@ -16,8 +16,8 @@ from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.limits import too_long
 from vidmod_plugins.pyav.live import read_pipe, read_url
 from vidmod_plugins.pyav.opening import FAILURES, open_file
+from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reading import Reading
-from vidmod_plugins.pyav.sampler import Picture
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import count_late_streams, is_broadcast, is_mp4, video_streams
 from vidmod_plugins.pyav.tracks import TrackNumbers, has_alpha

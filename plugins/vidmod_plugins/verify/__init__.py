@@ -71,6 +71,7 @@ def vidmod_matchers() -> list[Component]:
             query_takes=("float", "grey"),
             answers=("check",),
             matches_stored=True,
+            takes_every_shot=True,
             training=Training("vidmod_plugins.verify.train:train", VerifySettings, extra="torch"),
             thread_safe=True,
         )

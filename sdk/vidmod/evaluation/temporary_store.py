@@ -23,6 +23,8 @@ def trial_store(preset: str | None, deployment: DeploymentLike | None) -> Iterat
                 "Use a deployment without `catalog`."
             )
         store.init(preset=preset, deployment=deployment)
+        # With a known secret, uploads are sampled as in any store, and yet alike in every run.
+        store._engine.catalog.database.set("store_id", "evaluation")
         yield store
 
 

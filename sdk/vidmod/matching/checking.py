@@ -20,6 +20,7 @@ from vidmod.matching.scanning import Scanner
 from vidmod.matching.scope import Scopes
 from vidmod.matching.tally import Tally
 from vidmod.media.sources import Source, is_rereadable, name_of, open_source, sha256_of
+from vidmod.pipeline.samplings import seed_for
 from vidmod.pipeline.short_files import read_together
 from vidmod.pipeline.stages import Step
 from vidmod.results import Bank, Match, Verdict
@@ -75,6 +76,10 @@ class Checker:
 
     def scopes(self) -> Scopes:
         return Scopes(self.engine, self.pipeline.plan)
+
+    def seed(self, sha256: str | None) -> int:
+        """What places the samples of an upload with this content, or of a live source."""
+        return seed_for(self.engine.catalog.database.settings()["store_id"], sha256)
 
     def look_up_together(self, steps: Sequence[Step]) -> None:
         """Ask each lane's index about several files in one call."""
@@ -192,12 +197,11 @@ def check(
         try:
             with deadline_at(deadline):
                 upload = Check(checker := Checker(engine, options))
-                with (
-                    open_source(source, checker.pipeline.plan.deployment.limits) as file,
-                    closing(checker.pipeline.read(file, checker.wanted)) as steps,
-                ):
+                with open_source(source, checker.pipeline.plan.deployment.limits) as file:
                     upload.sha256 = sha256_of(file)
-                    upload.take_all(steps, progress)
+                    seed = checker.seed(upload.sha256)
+                    with closing(checker.pipeline.read(file, checker.wanted, seed)) as steps:
+                        upload.take_all(steps, progress)
         except MediaError as error:
             if upload is None:  # The deadline has passed while the store was being opened.
                 return verdict_of(query, [], engine.pipeline().identity, str(error), id=id)
@@ -220,7 +224,8 @@ def check_together(
                 limits = checker.pipeline.plan.deployment.limits
                 file = stack.enter_context(open_source(source, limits))
                 checks[number].sha256 = sha256_of(file)
-                files[number] = checker.pipeline.decode(file, checker.wanted)
+                seed = checker.seed(checks[number].sha256)
+                files[number] = checker.pipeline.decode(file, checker.wanted, seed)
             except MediaError as error:
                 errors[number] = str(error)
         batches = read_together(checker.pipeline, files, checker.wanted)

@@ -39,7 +39,8 @@ def watch(
 def _windows(
     checker: Checker, source: LiveSource, idle_seconds: float
 ) -> Generator[Window, None, None]:
-    decoder, samplings = checker.pipeline.decoder, checker.pipeline.samplings(checker.wanted)
+    decoder = checker.pipeline.decoder
+    samplings = checker.pipeline.samplings(checker.wanted, checker.seed(None))
     if isinstance(source, str) and is_url(source):
         yield from decoder.follow(source, samplings, _WINDOW_SECONDS, idle_seconds)
         return

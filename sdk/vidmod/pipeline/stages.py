@@ -13,6 +13,7 @@ import numpy as np
 from vidmod._support.deadline import check_deadline
 from vidmod.media.decoding.isolated import IsolatedDecoder
 from vidmod.pipeline.output_checks import calling, outputs_of_batch, segments_of, stamped
+from vidmod.pipeline.samplings import samplings_of
 from vidmod_core import (
     Aggregation,
     Embeddings,
@@ -87,17 +88,20 @@ class Pipeline:
         with calling(part, self._lock):
             return segments_of(self._component(part).match(query, items), len(items), part)
 
-    def samplings(self, wanted: Collection[Stream]) -> dict[str, Sampling]:
+    def samplings(self, wanted: Collection[Stream], seed: int | None = None) -> dict[str, Sampling]:
+        """`seed` places the samples of an upload that is checked."""
         names = {stream.source for stream in self.plan.upstream(wanted)}
-        return {name: s for name, s in self.plan.deployment.samplings.items() if name in names}
+        return {name: s for name, s in samplings_of(self.plan, seed).items() if name in names}
 
-    def decode(self, file: BinaryIO, wanted: Collection[Stream]) -> Generator[Window, None, None]:
+    def decode(
+        self, file: BinaryIO, wanted: Collection[Stream], seed: int | None = None
+    ) -> Generator[Window, None, None]:
         seconds = self.plan.deployment.window_seconds
-        return self.decoder.decode(file, self.samplings(wanted), seconds)
+        return self.decoder.decode(file, self.samplings(wanted, seed), seconds)
 
-    def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Steps:
+    def read(self, file: BinaryIO, wanted: Collection[Stream], seed: int | None = None) -> Steps:
         """Decode and describe a file. A MediaError comes after all that could be read."""
-        with closing(self.decode(file, wanted)) as windows:
+        with closing(self.decode(file, wanted, seed)) as windows:
             yield from self.run(windows, wanted)
 
     def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Steps:

@@ -13,10 +13,11 @@ from vidmod.media.sources import Source, is_rereadable, open_source, sha256_of
 from vidmod.pipeline.stages import Pipeline, gather
 from vidmod.storage.catalog import StoredItem
 from vidmod.storage.coverage import PICTURES
-from vidmod_core import Embeddings, Frames, MediaError, Sampling, Span, Window
+from vidmod_core import Embeddings, Frames, GuardedSampling, MediaError, Sampling, Span, Window
 from vidmod_core.plan import Stream
 
-_STILLS = {"stills": Sampling(fps=12, size=480)}
+# It is guarded, so that it has the tracks that a check has, and shows no flash.
+_STILLS = {"stills": GuardedSampling(fps=12, size=480)}
 _REACH_SECONDS = 1.0
 
 

@@ -42,6 +42,9 @@ def write_backup(source: Database, plan: Plan, original: Path, path: Path) -> No
                 query = sa.select(table).execution_options(yield_per=_ROWS_AT_A_TIME)
                 for rows in reader.execute(query).mappings().partitions():
                     writer.execute(table.insert(), list(map(dict, rows)))
+            # With the original's secret, it samples each upload as the original does.
+            for name in ("store_id", "revision"):
+                copy.set(name, source.settings()[name])
         draft.path.replace(path)
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)

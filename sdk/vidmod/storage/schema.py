@@ -8,7 +8,8 @@ tables = sa.MetaData()
 
 # The settings, by name:
 #   format_version  the FORMAT_VERSION that the tables have
-#   store_id        a random name for the store
+#   store_id        a random name for the store, and its secret: it places the samples of uploads,
+#                   so it must never be shown or exported
 #   revision        a random name that changes whenever a bank or an item does
 #   recipes         the digests of the streams that the deployment stores
 #   components      the components and options behind those streams, to name them in messages

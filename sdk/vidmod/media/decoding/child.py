@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from vidmod._support.process import end_with_parent
 from vidmod.media.decoding import wire
-from vidmod_core import MediaError, PluginError, Sampling, VidmodError, Window
+from vidmod_core import GuardedSampling, MediaError, PluginError, Sampling, VidmodError, Window
 from vidmod_core.plan import Part
 from vidmod_core.registry import Registry
 
@@ -94,7 +94,10 @@ def _build(request: wire.Message) -> Any:
 
 
 def _windows(decoder: Any, file: Any, request: wire.Message) -> Iterator[Window]:
-    samplings = {name: Sampling(**values) for name, values in request["samplings"].items()}
+    samplings = {
+        name: (GuardedSampling if "seed" in values else Sampling)(**values)
+        for name, values in request["samplings"].items()
+    }
     common = samplings, request["window_seconds"]
     if request["kind"] == "follow":
         if not hasattr(decoder, "follow"):
