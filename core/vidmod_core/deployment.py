@@ -87,6 +87,12 @@ class Lane(_Table):
     hash_lists: bool = Field(
         default=False, description="It finds the items that came as vPDQ lists, and only those."
     )
+    same_surroundings: float | None = Field(
+        default=None,
+        gt=0,
+        le=1,
+        description="From this similarity up, an inset is in an allowed item's surroundings.",
+    )
     fallback_for: str | None = Field(
         default=None, description="It finds the items that lack the named lane's features."
     )

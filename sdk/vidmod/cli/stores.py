@@ -60,6 +60,8 @@ def _print_gains(found: vidmod.Info) -> None:
         return
     lines = ["A reindex would gain:", *(f"  {gain}" for gain in found.reindex_gains)]
     lines += ["It reads the items' files again:", f"  {found.reindex_command}"]
+    if "--skip-missing" in found.reindex_command:
+        lines.append("Items whose files are gone gain nothing, and are found as they are now.")
     if not found.reindex_command.endswith(" reindex"):
         lines.append(
             'To keep settings of your own, put them in a FILE with extends = "default", '

@@ -18,7 +18,6 @@ from vidmod_core import WHOLE, Segment, Span, spans
 
 CONTEXT_SECONDS = 3.0  # how far from a quotation the allowed item's own material may be found
 _COMPARED_SECONDS = 12
-_SAME_SURROUNDINGS = 0.68  # Other surroundings mostly score under 0.6, and the same over 0.7.
 _AS_MUCH_MOTION = 0.85
 _LARGER = 1.2
 _NEARLY_WHOLE = 0.9
@@ -174,7 +173,7 @@ class AllowLists:
             return False
         if around.motion and inner.motion and around.motion < _AS_MUCH_MOTION * inner.motion:
             return False
-        return self._comparer.resemblance(allowed, copy).of_additions >= _SAME_SURROUNDINGS
+        return self._comparer.resemblance(allowed, copy).adds_the_same
 
 
 def _reason(allowed: StoredItem) -> str:

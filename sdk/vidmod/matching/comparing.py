@@ -21,12 +21,14 @@ _MOST_SAMPLED = 256
 _AROUND_CUT_SECONDS = 1.5
 # At a cut, neighbouring rows are far apart, or clearly further apart than they usually are.
 _SURE_CUT_DISTANCE, _LEAST_CUT_DISTANCE, _CUT_RATIO = 0.6, 0.15, 1.8
+# For a lane that names none. With `descriptor`, other surroundings score less, and the same more.
+_SAME_SURROUNDINGS = 0.68
 
 
 class Resemblance(NamedTuple):
     """How a query's whole frames compare with an allowed item's and a banked item's."""
 
-    of_additions: float  # the similarity of what the query and the allowed item add to the banked
+    adds_the_same: bool  # whether the query and the allowed item add the same to the banked one
     lead: float  # how much more the query resembles the allowed item than the banked one
 
 
@@ -114,16 +116,17 @@ class Comparer:
             for f in (allowed, copy)
         ]
         if not (lane := self._common_lane(*stretches)):
-            return Resemblance(0.0, 0.0)
+            return Resemblance(False, 0.0)
         query = allowed.query_frames.get(lane.name, Embeddings.empty()).vectors
         holder, banked = (self._whole_frames(lane, stretch) for stretch in stretches)
         if not (len(query) and query.shape[1:] == holder.shape[1:] == banked.shape[1:]):
-            return Resemblance(0.0, 0.0)
+            return Resemblance(False, 0.0)
         holder, banked = (rows[(query @ rows.T).argmax(axis=1)] for rows in (holder, banked))
         one, other = (v - (v * banked).sum(axis=1, keepdims=True) * banked for v in (query, holder))
         lengths = np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1)
+        of_additions = float(np.median((one * other).sum(axis=1) / lengths.clip(1e-6)))
         return Resemblance(
-            float(np.median((one * other).sum(axis=1) / lengths.clip(1e-6))),
+            of_additions >= (lane.lane.same_surroundings or _SAME_SURROUNDINGS),
             float(np.median((query * (holder - banked)).sum(axis=1))),
         )
 
