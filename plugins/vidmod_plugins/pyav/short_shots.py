@@ -81,4 +81,5 @@ def _least(sketch: Sketch, others: Sequence[Sketch]) -> float:
 
 
 def _least_by_part(sketch: Sketch, others: Sequence[Sketch]) -> Array:
-    return np.asarray(np.min([sketch.part_differences(other) for other in others] or [1], axis=0))
+    differences = [sketch.part_differences(other) for other in others]
+    return np.asarray(np.min(differences, axis=0) if differences else 1.0)

@@ -88,7 +88,7 @@ def _places(width: int, height: int, stride: int) -> Array:
     along = (np.arange(SIDE * _POINTS) + 0.5) / (SIDE * _POINTS)
     places = (along * height).astype(int)[:, None] * stride + (along * width).astype(int)
     by_cell = places.reshape(SIDE, _POINTS, SIDE, _POINTS).transpose(1, 3, 0, 2)
-    return by_cell.reshape(-1, SIDE, SIDE)
+    return np.asarray(by_cell.reshape(-1, SIDE, SIDE))
 
 
 @cache
