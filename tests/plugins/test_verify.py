@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 import pytest
 from clips import FPS, SIZE, disguised, scene
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from vidmod_core import Frames, Options
 from vidmod_plugins.clip import ClipOptions
@@ -25,8 +25,8 @@ def sampled(pictures, fps, mode):
 
 
 @pytest.fixture(scope="module")
-def videos():
-    """Each video as a query and as a store keeps it."""
+def forms():
+    """Gives a function that describes a video as a query and as a store keeps it."""
     clip, descriptor = ClipEncoder(ClipOptions(int8=True)), Descriptor(DescriptorOptions())
 
     def forms(pictures):
@@ -38,6 +38,11 @@ def videos():
         changes = MotionEncoder(Options()).encode([grey], {"changes"})["changes"]
         return {"decoded": [vectors, grey], "stored": [vectors, points, changes]}
 
+    return forms
+
+
+@pytest.fixture(scope="module")
+def videos(forms):
     return {
         "film": forms(scene(1, 12)),
         "upload": forms(scene(2, 2) + disguised(scene(1, 6, start=4))),
@@ -58,6 +63,54 @@ def test_a_copy_is_placed_and_another_moment_is_not_flagged(videos, form):
     film = videos["film"]["stored"]
     assert flagged(videos["upload"][form], film) == [pytest.approx((2, 8, 4, 10), abs=0.5)]
     assert not flagged(videos["lookalike"][form], film)
+
+
+def shuffled(start, order):
+    return [frame for second in order for frame in scene(1, 1, start=start + second)]
+
+
+def shaken(frames):
+    corners = [(30 + 28 * np.sin(n / 3), 18 + 16 * np.cos(n / 2.2)) for n in range(len(frames))]
+    return [
+        f.crop((x, y, x + 320, y + 180)) for f, (x, y) in zip(frames, np.rint(corners), strict=True)
+    ]
+
+
+def pulsing(frames):
+    gains = 0.7 + 0.3 * np.sin(np.arange(len(frames)) / 2.5)
+    return [ImageEnhance.Brightness(f).enhance(g) for f, g in zip(frames, gains, strict=True)]
+
+
+def flashed(frames):
+    return [scene(n, 1 / FPS)[0] if n % 12 == 6 else frame for n, frame in enumerate(frames)]
+
+
+@pytest.mark.parametrize(
+    ("edit", "seconds", "lasts"),
+    [
+        pytest.param(lambda frames: frames[::4], 10, 2.5, id="four times as fast"),
+        pytest.param(lambda frames: [f for f in frames for _ in range(4)], 1.5, 6, id="slowed"),
+        pytest.param(list, 1, 1, id="one second"),
+        pytest.param(shaken, 4, 4, id="shaken"),
+        pytest.param(pulsing, 4, 4, id="pulsing"),
+        pytest.param(flashed, 4, 4, id="flashed"),
+    ],
+)
+def test_an_edited_copy_is_placed_and_another_moment_is_not(videos, forms, edit, seconds, lasts):
+    film = videos["film"]["stored"]
+    copy, lookalike = (forms(edit(scene(1, seconds, start)))["decoded"] for start in (1, 30))
+    assert flagged(copy, film) == [pytest.approx((0, lasts, 1, 1 + seconds), abs=0.35)]
+    assert not flagged(lookalike, film)
+
+
+@pytest.mark.parametrize("order", [(5, 1, 7, 3, 0), (2, 2, 2, 2)], ids=["shuffled", "looped"])
+@pytest.mark.parametrize("form", ["decoded", "stored"])
+def test_each_piece_of_one_second_is_placed(videos, forms, order, form):
+    film = videos["film"]["stored"]
+    expected = [(at, at + 1, source, source + 1) for at, source in enumerate(order)]
+    found = sorted(flagged(forms(shuffled(0, order))[form], film))
+    assert found == [pytest.approx(piece, abs=0.3) for piece in expected]
+    assert not flagged(forms(shuffled(30, order))[form], film)
 
 
 def test_a_stored_original_finds_its_stored_copy(videos):

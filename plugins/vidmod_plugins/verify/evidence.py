@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from vidmod_core import Array, Segment
+from vidmod_core import Array, Segment, Span, spans
 from vidmod_plugins.kit.alignment.hough import best_run
+from vidmod_plugins.verify import tuning
 from vidmod_plugins.verify.fitting import Fit, Proposal
-from vidmod_plugins.verify.timing import SPAN, STEP, Agreement, Comparison, Line
-
-_REACH_SECONDS = 4  # A copy may turn out to extend this far beyond its proposal.
+from vidmod_plugins.verify.timing import Comparison, Line, span_at
+from vidmod_plugins.verify.tuning import STEP
 
 
 @dataclass(frozen=True)
@@ -25,51 +25,41 @@ class Evidence:
     speed: float = 1.0  # This is negative for a copy that plays backwards.
 
 
-def examine(proposal: Proposal) -> Segment:
+def examine(proposal: Proposal, fit: Fit | None) -> Segment:
     """Turn a proposal into a segment that has its evidence but no score yet."""
-    fit = proposal.fit()
-    if fit and not _is_frozen(proposal, fit):
-        return _measured(proposal, fit)
-    evidence = Evidence(float(proposal.cells.mean()), proposal.spread)
-    return proposal.candidate.map.segment(proposal.path, 0, **asdict(evidence))
-
-
-def _is_frozen(proposal: Proposal, fit: Fit) -> bool:
-    """Say whether the query stands still while the item moves. It is then judged as a still."""
-    seconds = np.arange(proposal.seconds[0, 0], proposal.seconds[-1, 0] + STEP / 2, STEP)
-    agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, seconds))
-    is_held = proposal.candidate.upload.footage.is_held(seconds[0], seconds[-1])
-    is_calm = np.quantile(agreement.query_moves, 0.8) < 0.1
-    return bool((is_held or is_calm) and agreement.item_moves.mean() > 0.5)
-
-
-def _measured(proposal: Proposal, fit: Fit) -> Segment:
-    candidate = proposal.candidate
-    frames, item = candidate.upload.frames, candidate.item.frames
+    if fit is None or _is_frozen(proposal, fit):
+        evidence = Evidence(float(proposal.cells.mean()), proposal.spread)
+        return proposal.candidate.map.segment(proposal.path, 0, **asdict(evidence))
+    candidate, frames = proposal.candidate, proposal.candidate.upload.frames
     line = fit.comparison.polished(fit.line, candidate.moments(fit.line, proposal.query_span))
-    reach = np.add(proposal.query_span, (-_REACH_SECONDS, _REACH_SECONDS))
-    first, last = reach.clip(frames.starts[0], frames.starts[-1])
+    reach = spans.widened(proposal.query_span, tuning.REACH_SECONDS)
+    first, last = np.clip(reach, frames.starts[0], frames.starts[-1])
     comparison = candidate.compared(fit.pose, (first, last))
     seconds = candidate.moments(line, (first, last))
-    plain = comparison.agreement(*comparison.changes(line, seconds))
-    steadied = comparison.agreement(*comparison.steadied(line, seconds))
-    run, _ = best_run(_gains(proposal, comparison, line, seconds, plain, steadied))
-
+    seconds = seconds[best_run(_gains(proposal, comparison, line, seconds))[0]]
     # A change is measured over a span, so the last one that agrees lies before the cut.
-    slack = SPAN / 2 / line.speed
-    start = max(frames.starts[0], seconds[run][0] - slack)
-    end = min(frames.ends[-1], seconds[run][-1] + slack + STEP / 2)
+    slack = span_at(line.speed) / 2 / line.speed
+    span = seconds[0] - slack, seconds[-1] + slack + STEP / 2
+    return measured(proposal, Fit(fit.pose, comparison, line, fit.votes), seconds, span)
+
+
+def measured(proposal: Proposal, fit: Fit, seconds: Array, span: Span) -> Segment:
+    """Make the segment for a span of the query, with the evidence of these moments in it."""
+    candidate, comparison, line = proposal.candidate, fit.comparison, fit.line
+    frames, item = candidate.upload.frames, candidate.item.frames
+    start, end = max(frames.starts[0], span[0]), min(frames.ends[-1], span[1])
     item_start, item_end = line.to_item(np.array([start, end])).clip(item.starts[0], item.ends[-1])
+    plain = comparison.agreement(*comparison.changes(line, seconds))
+    distinctive = comparison.distinctive(seconds, line.to_item(seconds), line.speed)
+    step = STEP * min(1, line.speed * tuning.PLAIN_SPEED)
     evidence = Evidence(
-        similarity=float(candidate.best_nearby(seconds[run], line.to_item(seconds[run])).mean()),
+        similarity=float(candidate.best_nearby(seconds, line.to_item(seconds)).mean()),
         keypoint_cells=proposal.spread,
-        motion=plain.mean(run),
-        steadied_motion=steadied.mean(run),
-        distinctive_motion=comparison.agreement(*comparison.distinctive(line, seconds[run])).mean(
-            slice(None)
-        ),
-        moving_seconds=float(plain.item_moves[run].sum() * STEP),
-        lively_seconds=float((plain.item_moves[run] ** 8).sum() * STEP),
+        motion=plain.mean(),
+        steadied_motion=comparison.agreement(*comparison.steadied(line, seconds)).mean(),
+        distinctive_motion=comparison.agreement(*distinctive).mean(),
+        moving_seconds=float(plain.item_moves.sum() * step),
+        lively_seconds=float((plain.item_moves**tuning.LIVELY_POWER).sum() * step),
         speed=line.speed,
     )
     query_region, item_region = fit.pose.regions()
@@ -85,35 +75,42 @@ def _measured(proposal: Proposal, fit: Fit) -> Segment:
     )
 
 
-def _gains(
-    proposal: Proposal,
-    comparison: Comparison,
-    line: Line,
-    seconds: Array,
-    plain: Agreement,
-    steadied: Agreement,
-) -> Array:
+def _is_frozen(proposal: Proposal, fit: Fit) -> bool:
+    """Say whether the query stands still while the item moves. It is then judged as a still."""
+    seconds = np.arange(proposal.seconds[0, 0], proposal.seconds[-1, 0] + STEP / 2, STEP)
+    agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, seconds))
+    is_held = proposal.candidate.upload.footage.is_held(seconds[0], seconds[-1])
+    is_calm = np.quantile(agreement.query_moves, tuning.CALM_QUANTILE) < tuning.CALM_MOVES
+    return bool((is_held or is_calm) and agreement.item_moves.mean() > tuning.FROZEN_ITEM_MOVES)
+
+
+def _gains(proposal: Proposal, comparison: Comparison, line: Line, seconds: Array) -> Array:
     """Weigh, for each moment, the evidence for and against its being part of the copy.
 
     Appearance is known only once a second, so between samples the better of the two is taken. The
     exact end of a copy is marked by motion that stops agreeing, or by a cut that the item does not
     have.
     """
+    changes = comparison.changes(line, seconds)
+    plain = comparison.agreement(*changes)
+    steadied = comparison.agreement(*comparison.steadied(line, seconds))
     before, after = (
         proposal.candidate.best_nearby(seconds + shift, line.to_item(seconds))
-        for shift in (-0.45, 0.45)
+        for shift in (-tuning.SAMPLE_SECONDS, tuning.SAMPLE_SECONDS)
     )
-    looks = (np.maximum(before, after) / proposal.level - 0.5).clip(-0.5, 0.3)
+    looks = np.maximum(before, after).clip(0) / proposal.level - tuning.LOOKS_SHARE
     is_proposed = (
         np.abs(seconds - np.mean(proposal.query_span)) <= np.ptp(proposal.query_span) / 2 + STEP
     )
     query_jolts, item_jolts = (
-        np.abs(change[:, comparison.is_seen]).mean(axis=1)
-        for change in comparison.changes(line, seconds)
+        np.abs(change[:, comparison.is_seen]).mean(axis=1) for change in changes
     )
-    usual = np.quantile(query_jolts[is_proposed], 0.6)
-    is_cut = (query_jolts > 3 * np.maximum(usual + 1, item_jolts)) & (plain.cosines < 0.4)
+    usual = np.quantile(query_jolts[is_proposed], tuning.CUT_QUANTILE)
+    is_jolt = query_jolts > tuning.CUT_RATIO * np.maximum(usual + 1, item_jolts)
+    is_cut = is_jolt & (plain.cosines < tuning.CUT_MOTION)
     typical = max(agreement.mean(is_proposed & (looks > 0)) for agreement in (plain, steadied))
-    agreed = np.maximum(plain.cosines, steadied.cosines) - max(0.15, typical / 2)
+    needed = max(tuning.LEAST_AGREED, tuning.AGREED_SHARE * typical)
+    agreed = np.maximum(plain.cosines, steadied.cosines) - needed
     moves = np.maximum(plain.query_moves, plain.item_moves)
-    return np.asarray(moves * agreed + 0.4 * looks - 1.5 * is_cut - 0.05 * ~is_proposed)
+    gains = moves * agreed + tuning.LOOKS_GAIN * np.minimum(looks, tuning.MOST_LOOKS)
+    return np.asarray(gains - tuning.CUT_COST * is_cut - tuning.OUTSIDE_COST * ~is_proposed)

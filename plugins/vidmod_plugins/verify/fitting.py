@@ -5,22 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidmod_core import WHOLE, Array, Region, Span
+from vidmod_core import WHOLE, Array, Frames, Region, Span
 from vidmod_plugins.kit.alignment.hough import SPEEDS
 from vidmod_plugins.kit.alignment.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
 from vidmod_plugins.kit.alignment.poses import Pose, cropped_poses, plain_poses, register
 from vidmod_plugins.kit.caching import cached
+from vidmod_plugins.verify import tuning
+from vidmod_plugins.verify.following import moving_poses
 from vidmod_plugins.verify.inputs import Candidate
+from vidmod_plugins.verify.motion import nearest
 from vidmod_plugins.verify.time_alignment import Ballot
-from vidmod_plugins.verify.timing import SPAN, Comparison, Line
-
-_FINE_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
-_FEWEST_CELLS = 24  # At least this many cells of the item's grid must lie inside the query.
-_MARGIN_SECONDS = 1.5
-_LIKELY_SPREAD, SURE_SPREAD = 7, 10  # Unrelated pictures line up by chance in up to 6 cells.
-_ALIKE = 0.3  # Pictures look alike from this normalised similarity up.
-# Agreement is worth refining from the first value, and needs no more work from the second.
-_HOPEFUL, _SETTLED = 0.17, 0.8
+from vidmod_plugins.verify.timing import Comparison, Line
+from vidmod_plugins.verify.tuning import LIKELY_SPREAD, SPAN, SURE_SPREAD
 
 
 @dataclass(frozen=True)
@@ -34,35 +30,33 @@ class Fit:
 class Proposal:
     """A run through a candidate's similarity map, which may be a copy.
 
-    Each costly step of fitting it is taken only if the cheaper ones give a reason to. `span` limits
-    it to those seconds of the query.
+    Each costly step of fitting it is taken only if the cheaper ones give a reason to.
     """
 
-    def __init__(self, candidate: Candidate, path: Array, span: Span | None = None) -> None:
+    def __init__(self, candidate: Candidate, path: Array) -> None:
         self.candidate, self.path = candidate, path
         similarity = candidate.map
         rows, columns = path.T
         self.cells = similarity.cells[rows, columns]
-        self.level = max(0.05, float(np.quantile(self.cells, 0.7)))
+        self.level = max(tuning.LEAST_LEVEL, float(np.quantile(self.cells, tuning.LEVEL_QUANTILE)))
         self.seconds = np.column_stack(
             [similarity.query.starts[rows], similarity.item.starts[columns]]
         )
         self.regions = similarity.regions_at(*path[self.cells.argmax()])
         self.spread = 0  # This is the widest spread that any registration has reached.
-        self._span = span
 
     @cached
     def query_span(self) -> Span:
-        return self._span or _around(
-            self.seconds[:, 0], _MARGIN_SECONDS, self.candidate.upload.frames.starts
+        return _around(
+            self.seconds[:, 0], tuning.MARGIN_SECONDS, self.candidate.upload.frames.starts
         )
 
     @cached
     def item_span(self) -> Span:
         similarity, limits = self.candidate.map, self.candidate.item.frames.starts
         likest = similarity.cells[self.path[:, 0]].max(axis=0)
-        is_alike = likest >= min(self.cells.max(), 0.6 * self.level)
-        return _around(similarity.item.starts[is_alike], 2 * _MARGIN_SECONDS, limits)
+        is_alike = likest >= min(self.cells.max(), tuning.ALIKE_SHARE * self.level)
+        return _around(similarity.item.starts[is_alike], 2 * tuning.MARGIN_SECONDS, limits)
 
     def lines_up(self) -> bool:
         """Test a weak run cheaply, by its keypoints at a single moment.
@@ -71,7 +65,7 @@ class Proposal:
         """
         moments = self.seconds[np.argsort(-self.cells - (self.path[:, 0] % 4 == 0))[:1]]
         self._register(moments, self.regions[0], GLANCE_PIXELS)
-        return self.spread >= _LIKELY_SPREAD
+        return self.spread >= LIKELY_SPREAD
 
     def fit(self) -> Fit | None:
         """Find the best fit. There is none if either side is too short to move, as a still is."""
@@ -85,15 +79,46 @@ class Proposal:
         slope = advances / lasts if len(self.path) > 2 else 1
         speeds = sorted({1, min(SPEEDS, key=lambda speed: abs(speed - slope))})
         fit = self._best([*keyed, *(self._guesses() if self.spread < SURE_SPREAD else [])], speeds)
-        if fit and self._is_unexplained() and self._agreement(fit) < 0.4:
+        if fit and self._is_unexplained() and self._agreement(fit) < tuning.UNCROPPED_MOTION:
             fit = self._best([fit.pose, *cropped_poses(*self.regions)], speeds)
-        if fit is None or (self.spread < _LIKELY_SPREAD and self._agreement(fit) < _HOPEFUL):
+        if fit is None or (
+            self.spread < LIKELY_SPREAD and self._agreement(fit) < tuning.HOPEFUL_MOTION
+        ):
             return fit
-        return self._refined(self._best([fit.pose], _FINE_SPEEDS) or fit)
+        return self._nudged(self._refined(self._timed(fit)))
+
+    def followed(self) -> Fit | None:
+        """Find a fit whose pose changes with time. There is none if the framing holds still.
+
+        Keypoints are paired along the run at first, and then at the instants that its line gives.
+        """
+        frames, seconds, fit = self.candidate.upload.frames, self.seconds, None
+        if not isinstance(frames, Frames):  # A store keeps no pictures to follow.
+            return None
+        for _ in range(2):
+            poses = moving_poses(frames.between(*self.query_span), self._anchors(seconds))
+            if not (other := self._best(poses, SPEEDS)):
+                break
+            fit = _better(self._timed(other), fit)
+            seconds = self._instants(fit.line)
+        return fit and self._nudged(fit)
+
+    def _anchors(self, seconds: Array) -> dict[float, Pose]:
+        """Find a pose for each of these (N, 2) query and item times that lines up."""
+        upload, item = self.candidate.upload, self.candidate.item
+        starts, anchors = upload.frames.starts, {}
+        for query_seconds, item_seconds in seconds:
+            pair = (
+                upload.keypoints(query_seconds, WHOLE, CLOSE_PIXELS),
+                item.keypoints(item_seconds),
+            )
+            if (found := register([pair])) and found.spread >= LIKELY_SPREAD:
+                anchors[float(starts[nearest(starts, query_seconds)])] = found.pose
+        return anchors
 
     def _is_unexplained(self) -> bool:
         """Say whether it has not lined up yet, but looks alike enough to justify costlier tries."""
-        return self.level > _ALIKE and self.spread < SURE_SPREAD
+        return self.level > tuning.ALIKE and self.spread < SURE_SPREAD
 
     def _register(self, seconds: Array, region: Region, pixels: int) -> Pose | None:
         """Find a pose from the keypoints of a query region, at (N, 2) query and item times."""
@@ -122,47 +147,62 @@ class Proposal:
         pairs = dict.fromkeys([self.regions, (self.regions[0], WHOLE), (WHOLE, WHOLE)])
         return [pose for pair in pairs for pose in plain_poses(*pair, aspects)]
 
-    def _refined(self, fit: Fit) -> Fit:
-        """Improve a fit whose timing is known.
+    def _timed(self, fit: Fit) -> Fit:
+        """Try every speed under a fit's pose, and the rare ones only if the others fit badly."""
+        fit = self._best([fit.pose], tuning.USUAL_SPEEDS) or fit
+        if self.spread >= LIKELY_SPREAD and self._agreement(fit) < tuning.SETTLED_MOTION:
+            return _better(fit, self._best([fit.pose], tuning.RARE_SPEEDS))
+        return fit
 
-        First, frames that show the same instant are registered. Then the pose is adjusted until the
-        motion agrees best.
-        """
-        speeds, instants = sorted({1, fit.line.speed}), self.candidate.item.points.starts
-        seconds = np.column_stack([fit.line.to_query(instants), instants])
-        seconds = seconds[
-            (seconds[:, 0] >= self.query_span[0]) & (seconds[:, 0] <= self.query_span[1])
-        ]
-        if len(seconds) and (self._agreement(fit) < _SETTLED or self.spread < SURE_SPREAD):
+    def _instants(self, line: Line) -> Array:
+        """List the (N, 2) query and item times at which the item has keypoints."""
+        instants, (first, last) = self.candidate.item.points.starts, self.query_span
+        seconds = np.column_stack([line.to_query(instants), instants])
+        return np.asarray(seconds[(seconds[:, 0] >= first) & (seconds[:, 0] <= last)])
+
+    def _refined(self, fit: Fit) -> Fit:
+        """Improve a fit whose timing is known, by registering frames that show the same instant."""
+        speeds, seconds = sorted({1, fit.line.speed}), self._instants(fit.line)
+        if len(seconds) and (
+            self._agreement(fit) < tuning.SETTLED_MOTION or self.spread < SURE_SPREAD
+        ):
             likest = seconds[np.argsort(-self.candidate.similarity(*seconds.T))[:2]]
-            other = self._best(self._keyed_poses(likest, CLOSE_PIXELS), speeds)
-            fit = other if other and other.votes > fit.votes else fit
-        for _ in range(5):
+            return _better(fit, self._best(self._keyed_poses(likest, CLOSE_PIXELS), speeds))
+        return fit
+
+    def _nudged(self, fit: Fit) -> Fit:
+        """Adjust a fit's pose until the motion agrees best."""
+        speeds = sorted({1, fit.line.speed})
+        for _ in range(tuning.MOST_NUDGES):
             moments = self.candidate.moments(fit.line, self.query_span)
             other = self._best([fit.comparison.nudged(fit.pose, fit.line, moments)], speeds)
-            if other is None or other.votes < fit.votes * 1.02:
+            if other is None or other.votes < fit.votes * tuning.NUDGE_GAIN:
                 break
             fit = other
         return fit
 
     @cached
-    def _ballot(self) -> Ballot:
+    def ballot(self) -> Ballot:
         similarity, level = self.candidate.similarity, self.level
         return Ballot(self.query_span, self.item_span, lambda q, i: similarity(q, i) / level)
 
     def _best(self, poses: Iterable[Pose], speeds: Sequence[float]) -> Fit | None:
         fits = [
-            Fit(pose, comparison, *self._ballot.best_line(comparison, speeds))
+            Fit(pose, comparison, *self.ballot.best_line(comparison, speeds))
             for pose in poses
             if (comparison := self.candidate.compared(pose, self.query_span)).is_seen.sum()
-            >= _FEWEST_CELLS
+            >= tuning.FEWEST_CELLS
         ]
         return max(fits, key=lambda fit: fit.votes, default=None)
 
     def _agreement(self, fit: Fit) -> float:
         moments = self.candidate.moments(fit.line, self.query_span)
         agreement = fit.comparison.agreement(*fit.comparison.changes(fit.line, moments))
-        return agreement.mean(slice(None))
+        return agreement.mean()
+
+
+def _better(fit: Fit, other: Fit | None) -> Fit:
+    return other if other and other.votes > fit.votes else fit
 
 
 def _around(seconds: Array, margin: float, limits: Array) -> Span:

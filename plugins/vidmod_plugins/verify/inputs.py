@@ -11,8 +11,9 @@ from vidmod_plugins.kit.alignment.keypoints import Keypoints
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.kit.caching import cached
-from vidmod_plugins.verify.motion import Footage, Trace
-from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
+from vidmod_plugins.verify.motion import Footage, Trace, nearest
+from vidmod_plugins.verify.timing import Comparison, Line
+from vidmod_plugins.verify.tuning import SPAN, STEP
 
 
 class Upload(Protocol):
@@ -105,8 +106,11 @@ class Candidate:
         return np.asarray(self._widened[self._cells(query_seconds, item_seconds)])
 
     def compared(self, pose: Pose, span: Span) -> Comparison:
-        trace, is_seen = self.upload.footage.trace(pose, span[0] - SPAN, span[1] + SPAN)
-        return Comparison(trace, self._trace, is_seen)
+        footage, starts = self.upload.footage, self.upload.frames.starts
+        trace, is_seen = footage.trace(pose, span[0] - 2 * SPAN, span[1] + 2 * SPAN)
+        return Comparison(
+            trace, self._trace, is_seen, (starts[0], starts[-1]), footage.has_pictures
+        )
 
     def moments(self, line: Line, span: Span) -> Array:
         """List the query times in `span` that the line maps into the item, and at least one."""
@@ -129,11 +133,6 @@ class Candidate:
 def upload_of(query: Inputs) -> Upload:
     """Wrap a query of either form. Its second input is grey frames, or else stored keypoints."""
     return DecodedUpload(query) if isinstance(query[1], Frames) else Stored(query)
-
-
-def nearest(moments: Array, seconds: Array | float) -> Array:
-    """Find the index of the nearest of the ascending `moments`."""
-    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
 
 
 def _backwards(rows: Embeddings) -> Embeddings:

@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 from vidmod_core import Inputs, Segment
 from vidmod_plugins.kit.alignment.calibration import Calibration
 from vidmod_plugins.kit.weights import load_weights
-from vidmod_plugins.verify import VerifyOptions
+from vidmod_plugins.verify import VerifyOptions, tuning
 from vidmod_plugins.verify.evidence import Evidence
 from vidmod_plugins.verify.inputs import Stored, Upload, upload_of
 from vidmod_plugins.verify.proposals import findings
-
-_SURE = 0.99  # From this score up, two stored videos are not compared the other way round.
 
 
 class Verifier:
@@ -40,7 +38,7 @@ class Verifier:
         compete here, because many of them may copy the same stretch of the query.
         """
         (found,) = self._scored(Stored(query), [item])
-        if not found or _top(found) >= _SURE:
+        if not found or _top(found) >= tuning.SURE_SCORE:
             return found
         (reverse,) = self._scored(Stored(item), [query])
         return max(found, [segment.swapped() for segment in reverse], key=_top)
@@ -56,12 +54,13 @@ def terms(values: Mapping[str, float]) -> list[list[float]]:
     The more the item moves, the more the second is decided by motion and the less by appearance.
     """
     e = Evidence(**values)
-    lined_up = min(1, math.log(max(e.keypoint_cells, 4) / 4, 8))
-    lively = e.lively_seconds / (e.lively_seconds + 0.5)
-    length = math.sqrt(min(e.moving_seconds, 12)) / 3
+    beyond_chance = max(1, e.keypoint_cells / tuning.CHANCE_SPREAD)
+    lined_up = min(1, math.log(beyond_chance, tuning.FULL_SPREAD / tuning.CHANCE_SPREAD))
+    lively = e.lively_seconds / (e.lively_seconds + tuning.HALF_LIVELY_SECONDS)
+    length = math.sqrt(min(e.moving_seconds, tuning.MOST_SECONDS) / tuning.FULL_SECONDS)
     agreed = (max(e.motion, e.steadied_motion) + e.distinctive_motion) / 2
     own_motion = min(e.steadied_motion, e.distinctive_motion)
-    retimed = min(1, 4 * abs(math.log2(e.speed))) if e.speed > 0 else 1
+    retimed = min(1, abs(math.log2(e.speed)) / tuning.RETIMED_OCTAVES) if e.speed > 0 else 1
     looks = (1 - lively) * e.similarity
     return [
         [e.similarity, lined_up, length * own_motion, -retimed],

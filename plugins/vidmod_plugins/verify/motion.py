@@ -4,18 +4,19 @@ A store keeps only an item's changes from frame to frame, and never a picture.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, Options
 from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.verify import tuning
 
 GRID = 20
 _QUERY_SIDE = 96
+_SPARSE = 23  # One pixel in this many is enough to tell how much two frames differ.
 _PROBES = 4  # A cell is sampled at this many points along each side.
 _ALONG = (np.arange(GRID * _PROBES) + 0.5) / (GRID * _PROBES)
 _PROBE_PLACES = (  # (2, probes, cells)
@@ -67,23 +68,35 @@ class Trace:
         return self.at(seconds + span / 2) - self.at(seconds - span / 2)
 
 
+@dataclass(frozen=True)
+class MovingPose(Pose):
+    """A pose that changes with time. A shift is an affine map of the query, applied after it."""
+
+    seconds: Array = field(default_factory=lambda: np.zeros(1))  # (T,)
+    shifts: Array = field(default_factory=lambda: np.eye(3)[None])  # (T, 3, 3)
+
+
 class Footage:
     """A query's brightness over time, kept small enough to be sampled under many poses."""
 
-    def __init__(self, seconds: Array, pixels: Array) -> None:
+    def __init__(self, seconds: Array, pixels: Array, *, has_pictures: bool) -> None:
+        self.has_pictures, is_stray = has_pictures, _strays(pixels)
+        seconds, pixels = seconds[~is_stray], pixels[~is_stray]
         # Sampling repeats the frames of a video that has few of them. The repeats are dropped, so
         # that its motion is interpolated between real frames.
         kept = [0]
         for number in range(1, len(seconds)):
-            is_new = cv2.norm(pixels[number], pixels[number - 1], cv2.NORM_INF) > 2
-            if is_new or seconds[number] - seconds[kept[-1]] > 1.1:
+            is_new = (
+                cv2.norm(pixels[number], pixels[number - 1], cv2.NORM_INF) > tuning.REPEAT_LEVELS
+            )
+            if is_new or seconds[number] - seconds[kept[-1]] > tuning.REPEAT_SECONDS:
                 kept.append(number)
         self.seconds = seconds[kept]
         self._pixels = cv2.transpose(pixels[kept].astype(np.int16))  # (pixels, T)
 
     @classmethod
     def of_frames(cls, frames: Frames) -> Self:
-        return cls(frames.starts, _shrunk(frames, _QUERY_SIDE))
+        return cls(frames.starts, _shrunk(frames, _QUERY_SIDE), has_pictures=True)
 
     @classmethod
     def of_changes(cls, changes: Embeddings) -> Self:
@@ -95,52 +108,66 @@ class Footage:
         grids = (cells - cells.mean(axis=0)).reshape(-1, GRID, GRID)
         size = _QUERY_SIDE, _QUERY_SIDE
         pixels = [cv2.resize(grid, size, interpolation=cv2.INTER_CUBIC).ravel() for grid in grids]
-        return cls(changes.starts, np.rint(pixels).astype(np.int16))
+        return cls(changes.starts, np.rint(pixels).astype(np.int16), has_pictures=False)
 
     def is_held(self, start: float, end: float) -> bool:
         """Say whether this stretch is a frozen frame or a slide show."""
-        seconds, pixels = self._sparse(start, end)
+        inside = (self.seconds >= start) & (self.seconds <= end)
+        seconds, pixels = self.seconds[inside], self._pixels[::_SPARSE, inside].T
         if len(seconds) < 2:
             return False
         jumps = np.abs(np.diff(pixels, axis=0)).mean(axis=1)
         # A codec goes on sharpening a held picture, so slight changes do not count as new ones.
-        is_new = jumps > 0.15 * jumps.max()
-        is_stepped = is_new.sum() >= 2 and jumps[is_new].sum() > 0.9 * jumps.sum()
+        is_new = jumps > tuning.NEW_PICTURE_SHARE * jumps.max()
+        is_stepped = is_new.sum() >= 2 and jumps[is_new].sum() > tuning.STEPPED_SHARE * jumps.sum()
         steps = np.diff(seconds[1:][is_new] if is_stepped else seconds)
-        return bool(np.quantile(steps, 0.25) > 0.6)
-
-    def shots(self, start: float, end: float) -> list[tuple[float, float]]:
-        """Split a stretch where a loop starts again or, if it is no loop, at sudden jumps."""
-        seconds, pixels = self._sparse(start, end)
-        if len(seconds) < 3:
-            return []
-        distances = np.array([np.abs(pixels - row).mean(axis=1) for row in pixels])
-        jumps = distances.diagonal(1) / np.sqrt(np.diff(seconds) * 8)
-        usual = np.median(sliding_window_view(np.pad(jumps, 3, "reflect"), 7), axis=1)
-        is_seam = jumps > 1.6 * usual + 0.3
-        if period := _period(seconds, distances):
-            # Averaged over all rounds, the restart stands out even if it is slight in each.
-            phases = np.arange(0, period, 1 / 32)[:, None]
-            crosses = np.diff((seconds - phases) // period) > 0
-            is_seam = crosses[(crosses @ jumps / crosses.sum(axis=1).clip(1)).argmax()]
-        parts = np.split(seconds, np.flatnonzero(is_seam) + 1)
-        return [(part[0], part[-1]) for part in parts] if len(parts) > 1 else []
-
-    def _sparse(self, start: float, end: float) -> tuple[Array, Array]:
-        """Return the times of a stretch's frames, and (T, N) pixels scattered over them."""
-        inside = (self.seconds >= start) & (self.seconds <= end)
-        return self.seconds[inside], self._pixels[::23, inside].T.astype(np.float32, order="C")
+        return bool(np.quantile(steps, tuning.HELD_QUANTILE) > tuning.HELD_SECONDS)
 
     def trace(self, pose: Pose, start: float, end: float) -> tuple[Trace, Array]:
         """Sample the query on the item's grid, and say which cells lie inside the query."""
         first, last = np.searchsorted(self.seconds, (start, end))
         span = slice(max(0, first - 1), last + 1)
+        seconds, pixels = self.seconds[span], self._pixels[:, span]
         places = pose.place(_PROBE_PLACES.reshape(2, -1)).reshape(_PROBE_PLACES.shape)
-        is_seen = np.asarray((np.abs(places - 0.5) < 0.51).all(axis=(0, 1)))
+        if isinstance(pose, MovingPose):
+            shifts = pose.shifts[nearest(pose.seconds, seconds)]
+            pixels = _shifted(pixels, shifts)
+            middles = shifts[:, :2, :2] @ places.mean(axis=1) + shifts[:, :2, 2:]
+            stays = (np.abs(middles - 0.5) < 0.5).all(axis=(0, 1))
+        else:
+            stays = np.True_
+        is_seen = np.asarray(stays & (np.abs(places - 0.5) < 0.51).all(axis=(0, 1)))
         x, y = (places * _QUERY_SIDE).clip(0, _QUERY_SIDE - 1).astype(int)
-        sums = self._pixels[:, span][y * _QUERY_SIDE + x].sum(axis=0, dtype=np.int16)
+        sums = pixels[y * _QUERY_SIDE + x].sum(axis=0, dtype=np.int16)
         cells = sums.T.astype(np.float32, order="C") / _PROBES**2
-        return Trace(self.seconds[span], 255 - cells if pose.is_negative else cells), is_seen
+        return Trace(seconds, 255 - cells if pose.is_negative else cells), is_seen
+
+
+def nearest(moments: Array, seconds: Array | float) -> Array:
+    """Find the index of the nearest of the ascending `moments`."""
+    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
+
+
+def _strays(pixels: Array) -> Array:
+    """Say which of these (T, N) frames are unrelated to the two around them, as a flash is."""
+    sparse, is_stray = pixels[:, ::_SPARSE].astype(np.float32), np.zeros(len(pixels), bool)
+    steps, across = (np.abs(sparse[n:] - sparse[:-n]).mean(axis=1) for n in (1, 2))
+    needed = np.maximum(tuning.STRAY_RATIO * across, tuning.STRAY_LEVELS)
+    is_stray[1:-1] = np.minimum(steps[:-1], steps[1:]) > needed
+    # Where two pictures alternate, neither is the stray one.
+    return is_stray & ~np.roll(is_stray, 1) & ~np.roll(is_stray, -1)
+
+
+def _shifted(pixels: Array, shifts: Array) -> Array:
+    """Resample (pixels, T) frames, so that what each shift has moved comes back to its place."""
+    size, flags = (_QUERY_SIDE, _QUERY_SIDE), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    to_pixels = np.array([[_QUERY_SIDE, 0, -0.5], [0, _QUERY_SIDE, -0.5], [0, 0, 1]])
+    maps = (to_pixels @ shifts @ np.linalg.inv(to_pixels))[:, :2]
+    frames = [
+        cv2.warpAffine(frame.reshape(size), one, size, None, flags, cv2.BORDER_REPLICATE).ravel()
+        for frame, one in zip(cv2.transpose(pixels), maps, strict=True)
+    ]
+    return cv2.transpose(np.array(frames))
 
 
 def _shrunk(frames: Frames, side: int) -> Array:
@@ -153,15 +180,3 @@ def _shrunk(frames: Frames, side: int) -> Array:
     return np.array(
         [cv2.resize(s, (side, side), interpolation=cv2.INTER_AREA).ravel() for s in squares]
     )
-
-
-def _period(seconds: Array, distances: Array) -> float | None:
-    """Find the time after which the frames repeat, if they do."""
-    lags = seconds - seconds[:, None]
-    later = np.where(lags > 0.6, distances, np.inf)[: len(seconds) // 2]
-    rows = np.arange(len(later))
-    # Later rounds repeat a frame too, so take the first repeat that is about as close as any.
-    first = (later <= 1.5 * later.min(axis=1, keepdims=True) + 0.1).argmax(axis=1)
-    period = float(np.median(lags[rows, first]))
-    is_exact = np.median(later[rows, first]) < 0.7 * np.median(distances.diagonal(1))
-    return period if is_exact and period > 0.6 else None

@@ -1,54 +1,78 @@
 """Finding the line in time along which a query's and an item's changes agree most."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from vidmod_core import Array, Span
-from vidmod_plugins.verify.timing import SPAN, STEP, Comparison, Line
-
-_SPEED_COST = 0.12
-# Appearance has this weight beside motion, which is enough to place a scene that stands still.
-_LOOKS_WEIGHT = 0.1
+from vidmod_plugins.verify import tuning
+from vidmod_plugins.verify.timing import Comparison, Line, span_at
+from vidmod_plugins.verify.tuning import STEP
 
 Looks = Callable[[Array, Array], Array]
 """Gives how alike the videos look, about -1 to 1, at query and item times that broadcast."""
 
 
 class Ballot:
-    """Counts votes for lines through a query's and an item's span, caching what poses share."""
+    """Counts votes for ways through a query's and an item's span."""
 
     def __init__(self, query_span: Span, item_span: Span, looks: Looks) -> None:
         self._query_span, self._looks = query_span, looks
         self._item_seconds = np.arange(item_span[0], item_span[1] + STEP, STEP)
-        self._items: dict[bytes, Array] = {}  # The key says which cells are seen.
-        self._looks_votes: dict[float, Array] = {}  # The key is the speed.
 
     def best_line(self, comparison: Comparison, speeds: Sequence[float]) -> tuple[Line, float]:
         """Return the line with the most votes, and their number."""
-        item, (first, last) = self._item(comparison), self._query_span
         best = Line(1, 0), -np.inf
-        for speed in speeds:
-            seconds = np.arange(first, last + STEP / speed, STEP / speed)
-            query, _ = comparison.directions(comparison.query.change(seconds, SPAN / speed))
-            votes = _diagonal_sums((query @ item.T).clip(0) ** 2) + self._by_looks(seconds, speed)
-            votes *= STEP / speed * (1 - _SPEED_COST * (speed != 1))
+        for speed, seconds, cells in self._votes(comparison, speeds):
+            votes = _diagonal_sums(cells)
             if votes.max() > best[1]:
-                start = self._item_seconds[0] + (votes.argmax() - len(query) + 1) * STEP
-                best = Line(speed, float(start - speed * first)), float(votes.max())
+                start = self._item_seconds[0] + (votes.argmax() - len(seconds) + 1) * STEP
+                best = Line(speed, float(start - speed * seconds[0])), float(votes.max())
         return best
 
-    def _item(self, comparison: Comparison) -> Array:
-        if (key := comparison.is_seen.tobytes()) not in self._items:
-            rows, moves = comparison.directions(comparison.item.change(self._item_seconds, SPAN))
-            self._items[key] = rows * np.sqrt(moves)[:, None]
-        return self._items[key]
+    def best_path(
+        self, comparison: Comparison, speeds: Sequence[float]
+    ) -> tuple[float, Array, Array]:
+        """Like `best_line`, but it may jump. Return the speed, moments and the offset at each."""
+        paths = [(*_viterbi(c), speed, at) for speed, at, c in self._votes(comparison, speeds)]
+        _, columns, speed, seconds = max(paths, key=lambda path: path[0])
+        return speed, seconds, self._item_seconds[columns] - speed * seconds
 
-    def _by_looks(self, seconds: Array, speed: float) -> Array:
-        if speed not in self._looks_votes:
-            looks = self._looks(seconds[:, None], self._item_seconds).clip(0)
-            self._looks_votes[speed] = _LOOKS_WEIGHT * _diagonal_sums(looks)
-        return self._looks_votes[speed]
+    def _votes(
+        self, comparison: Comparison, speeds: Sequence[float]
+    ) -> Iterator[tuple[float, Array, Array]]:
+        """Yield each speed, the query's moments at it, and their votes for each of the item's.
+
+        A vote is in seconds of full agreement, and a line runs down a diagonal.
+        """
+        (first, last), items = self._query_span, {}
+        for speed in speeds:
+            if (span := span_at(speed)) not in items:
+                rows, moves = comparison.directions(
+                    comparison.item.change(self._item_seconds, span)
+                )
+                items[span] = rows * np.sqrt(moves)[:, None]
+            seconds = np.arange(first, last + STEP / speed / 2, STEP / speed)
+            query, _ = comparison.directions(comparison.query.change(seconds, span / speed))
+            cells = (query @ items[span].T).clip(0) ** 2
+            cells += tuning.LOOKS_WEIGHT * self._looks(seconds[:, None], self._item_seconds).clip(0)
+            cost = tuning.RARE_SPEED_COST if speed in tuning.RARE_SPEEDS else tuning.SPEED_COST
+            cells *= (last + STEP - first) / len(seconds) * (1 - cost * (speed != 1))
+            yield speed, seconds, cells
+
+
+def _viterbi(cells: Array) -> tuple[float, Array]:
+    """Find the best path that goes down a diagonal or pays to jump: its total, and its columns."""
+    totals = cells.copy()
+    for row in range(1, len(cells)):
+        jumped = totals[row - 1].max() - tuning.JUMP_SECONDS
+        totals[row] += np.maximum(jumped, np.append(jumped, totals[row - 1, :-1]))
+    columns = [int(totals[-1].argmax())]
+    for before in totals[-2::-1]:
+        column = columns[-1] - 1
+        stays = column >= 0 and before[column] >= before.max() - tuning.JUMP_SECONDS
+        columns.append(column if stays else int(before.argmax()))
+    return float(totals[-1].max()), np.array(columns[::-1])
 
 
 def _diagonal_sums(cells: Array) -> Array:

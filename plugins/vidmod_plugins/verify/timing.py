@@ -4,15 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidmod_core import Array
+from vidmod_core import Array, Span
 from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.kit.caching import cached
+from vidmod_plugins.verify import tuning
 from vidmod_plugins.verify.motion import CELL_PLACES, GRID, Trace
+from vidmod_plugins.verify.tuning import SPAN, STEP
 
-STEP = 0.125  # Moments this many seconds apart are compared.
-SPAN = 0.375  # A change is measured over this many seconds of the item.
-_APART_SECONDS = 0.9
-_NOISE = 0.7  # A change of fewer grey levels than this comes from rounding and compression.
-_STIRRING = 0.02  # A softened change with this mean square counts as half moving.
+_SPEEDS = min(tuning.RARE_SPEEDS), max(tuning.RARE_SPEEDS)
+
+
+def span_at(speed: float) -> float:
+    """The item's seconds over which a change is measured. A fast copy's frames lie far apart."""
+    return SPAN * max(1, speed / tuning.PLAIN_SPEED)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Agreement:
     query_moves: Array
     item_moves: Array
 
-    def mean(self, moments: slice | Array) -> float:
+    def mean(self, moments: slice | Array = slice(None)) -> float:
         """Average over the moments at which the item moves.
 
         The query's own movement is not used as the weight, because an overlay may move at any time.
@@ -53,22 +57,35 @@ class Comparison:
     query: Trace
     item: Trace
     is_seen: Array  # (cells,) bool, true for the item's cells that lie inside the query
+    limits: Span  # No change is measured beyond these seconds of the query.
+    has_pictures: bool  # Whether the query's brightness itself is known, and not only its changes.
 
     def changes(self, line: Line, seconds: Array) -> tuple[Array, Array]:
         """Return the query's and the item's changes, (T, cells), at these query times."""
+        reach = span_at(line.speed) / line.speed / 2
+        before, after = ((seconds + shift).clip(*self.limits) for shift in (-reach, reach))
         return (
-            self.query.change(seconds, SPAN / line.speed),
-            self.item.change(line.to_item(seconds), SPAN),
+            self.query.at(after) - self.query.at(before),
+            self.item.at(line.to_item(after)) - self.item.at(line.to_item(before)),
         )
 
+    @cached
+    def _contrast(self) -> Array:
+        """The direction in which the seen cells change when the picture's contrast does."""
+        picture = self.query.cells.mean(axis=0)[self.is_seen]
+        picture -= picture.mean()
+        return np.asarray(picture / (np.linalg.norm(picture) + 1e-6))
+
     def softened(self, changes: Array) -> Array:
-        """Keep the seen cells, remove any change of overall light, and damp noise and extremes."""
+        """Keep the seen cells, remove changes of light and contrast, and damp noise and peaks."""
         local = changes.compress(self.is_seen, axis=1)
+        if self.has_pictures:
+            local -= (local @ self._contrast)[:, None] * self._contrast
         sample = np.sort(local[:, ::3], axis=1)
         local -= sample[:, sample.shape[1] // 2, None]  # This subtracts the median.
         sizes = np.abs(local)
         local *= sizes
-        local /= (sizes + _NOISE) * np.sqrt(sizes + 4)
+        local /= (sizes + tuning.NOISE_LEVELS) * np.sqrt(sizes + tuning.LARGE_LEVELS)
         return local
 
     def directions(self, changes: Array) -> tuple[Array, Array]:
@@ -76,7 +93,7 @@ class Comparison:
         rows = self.softened(changes)
         squares = np.einsum("tc,tc->t", rows, rows)
         rows *= (squares[:, None] + 1e-3) ** -0.5
-        return rows, squares / (squares + _STIRRING * rows.shape[1])
+        return rows, squares / (squares + tuning.STIRRING * rows.shape[1])
 
     def agreement(self, query: Array, item: Array) -> Agreement:
         (query, query_moves), (item, item_moves) = map(self.directions, (query, item))
@@ -85,19 +102,18 @@ class Comparison:
     def polished(self, line: Line, seconds: Array) -> Line:
         """Look for a nearby line that fits better than the listed speeds and whole steps allow."""
         seconds = seconds[:: 1 + len(seconds) // 96]
-        query, _ = self.directions(self.query.change(seconds, SPAN / line.speed))
         middle, reach = seconds.mean(), max(1.0, np.ptp(seconds) / 2)
 
         def fit(tried: Line) -> float:
-            item, moves = self.directions(self.item.change(tried.to_item(seconds), SPAN))
-            return float(((query * item).sum(axis=1).clip(0) ** 2 * moves).sum())
+            agreement = self.agreement(*self.changes(tried, seconds))
+            return float(agreement.cosines.clip(0) ** 2 @ agreement.item_moves)
 
         best = fit(line)
-        for shift in (0.03 * reach + STEP, STEP, STEP / 2):
+        for shift in (tuning.POLISH_SHARE * reach + STEP, STEP, STEP / 2):
             for at_middle, at_ends in ((0, shift), (0, -shift), (shift / 2, 0), (-shift / 2, 0)):
-                speed = float(np.clip(line.speed + at_ends / reach, 0.45, 2.2))
+                speed = float(np.clip(line.speed + at_ends / reach, *_SPEEDS))
                 tried = Line(speed, float(line.to_item(middle) + at_middle - speed * middle))
-                if (score := fit(tried)) > best * 1.01 + 0.2:
+                if (score := fit(tried)) > best * tuning.POLISH_FACTOR + tuning.POLISH_GAIN:
                     line, best = tried, score
         return line
 
@@ -114,22 +130,23 @@ class Comparison:
         normal = design.T @ design
         ridge = np.eye(9) * (1e-4 * np.trace(normal[:8, :8]) / 8 + 1e-6)
         step = np.linalg.solve(normal + ridge, design.T @ ((item - query) * weights).ravel())
-        update = np.eye(3) + np.append(step[:8].clip(-0.2, 0.2), 0).reshape(3, 3)
+        step = step[:8].clip(-tuning.LARGEST_NUDGE, tuning.LARGEST_NUDGE)
+        update = np.eye(3) + np.append(step, 0).reshape(3, 3)
         centring = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])
         return replace(pose, matrix=pose.matrix @ np.linalg.inv(centring) @ update @ centring)
 
-    def distinctive(self, line: Line, seconds: Array) -> tuple[Array, Array]:
+    def distinctive(self, seconds: Array, item_seconds: Array, speed: float) -> tuple[Array, Array]:
         """Measure the change from each moment to the distant one where the item looks most alike.
 
         Another round of a repeated movement has the same swing, but it lacks the details that set
         one round apart.
         """
-        seconds = seconds[:: 1 + len(seconds) // 128]
-        query, item = self.query.at(seconds), self.item.at(line.to_item(seconds))
+        seconds, item_seconds = (s[:: 1 + len(s) // 128] for s in (seconds, item_seconds))
+        query, item = self.query.at(seconds), self.item.at(item_seconds)
         seen = item[:, self.is_seen].astype(np.float64)
         # These are squared distances, apart from a constant in each row.
         distances = (seen**2).sum(axis=1) - 2 * seen @ seen.T
-        apart = min(_APART_SECONDS / line.speed, np.ptp(seconds) / 2)
+        apart = min(tuning.APART_SECONDS / speed, np.ptp(seconds) / 2)
         likest = np.where(np.abs(seconds[:, None] - seconds) < apart, np.inf, distances).argmin(
             axis=1
         )

@@ -7,7 +7,7 @@ from vidmod_plugins.verify import VerifySettings
 from vidmod_plugins.verify.inputs import upload_of
 from vidmod_plugins.verify.matcher import terms
 from vidmod_plugins.verify.proposals import findings
-from vidmod_plugins.verify.timing import STEP
+from vidmod_plugins.verify.tuning import STEP
 
 
 def train(workshop: Workshop, settings: VerifySettings) -> Trained:

@@ -9,6 +9,8 @@ from vidmod_core import spans
 
 _CONVINCING_MOTION = 0.6  # True copies mostly move more alike than this.
 _MOTION_LEAD, _SCORE_LEAD = 0.05, 0.15
+# Even a poor duplicate scores this share of the way from its threshold to 1, and a lookalike less.
+_SAME_FOOTAGE = 0.6
 
 
 def taken(finding: Finding, flagged: Iterable[Finding]) -> list[Clearance]:
@@ -26,12 +28,13 @@ def taken(finding: Finding, flagged: Iterable[Finding]) -> list[Clearance]:
 def beats(winner: Finding, loser: Finding) -> bool:
     """Whether both claim the same part of the query, and `loser` only looks like the footage.
 
-    A duplicate of the winner holds that footage too, so its match is certain and never loses. Nor
-    does a still, whose motion says nothing. Banks do not compete, so that what one of them flags
-    does not depend on which others are checked.
+    A duplicate of the winner holds that footage too, so it scores high and never loses. Nor does
+    a still, whose motion says nothing. Banks do not compete, so that what one of them flags does
+    not depend on which others are checked.
     """
     better, worse = winner.segment, loser.segment
-    if loser.is_certain or better.motion is None or not worse.motion:
+    is_same_footage = worse.score >= loser.threshold + _SAME_FOOTAGE * (1 - loser.threshold)
+    if is_same_footage or better.motion is None or not worse.motion:
         return False
     return (
         winner.stored.key != loser.stored.key
