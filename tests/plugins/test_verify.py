@@ -81,6 +81,13 @@ def pulsing(frames):
     return [ImageEnhance.Brightness(f).enhance(g) for f, g in zip(frames, gains, strict=True)]
 
 
+def covered(frames):
+    for number, frame in enumerate(frames):
+        cells = np.random.default_rng(number // 2).integers(0, 256, (4, 6, 3), np.uint8)
+        frame.paste(Image.fromarray(cells).resize((170, 130)), (205, 80))
+    return frames
+
+
 def flashed(frames):
     return [scene(n, 1 / FPS)[0] if n % 12 == 6 else frame for n, frame in enumerate(frames)]
 
@@ -93,6 +100,7 @@ def flashed(frames):
         pytest.param(list, 1, 1, id="one second"),
         pytest.param(shaken, 4, 4, id="shaken"),
         pytest.param(pulsing, 4, 4, id="pulsing"),
+        pytest.param(covered, 4, 4, id="covered"),
         pytest.param(flashed, 4, 4, id="flashed"),
     ],
 )

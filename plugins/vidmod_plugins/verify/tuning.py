@@ -117,6 +117,11 @@ SECOND_TRY_MOTION = 0.7
 MOVED_SHARE = 0.015
 # A followed copy needs this motion beyond what a camera explains. Higher is stricter.
 FOLLOWED_MOTION = 0.35
+# A cell is covered if one side moves this many times more there. Higher is stricter.
+COVER_RATIO = 2
+# This share of the cells must stay visible, with this motion beyond what a camera explains. Higher
+# is stricter for both.
+VISIBLE_SHARE, VISIBLE_MOTION = 0.25, 0.6
 # A jump to another moment of the item costs these seconds of agreement. Higher is stricter.
 JUMP_SECONDS = 0.12
 # A piece lasts at least this long. Higher is stricter.
