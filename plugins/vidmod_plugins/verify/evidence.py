@@ -98,7 +98,10 @@ def _gains(proposal: Proposal, comparison: Comparison, line: Line, seconds: Arra
         proposal.candidate.best_nearby(seconds + shift, line.to_item(seconds))
         for shift in (-tuning.SAMPLE_SECONDS, tuning.SAMPLE_SECONDS)
     )
-    looks = np.maximum(before, after).clip(0) / proposal.level - tuning.LOOKS_SHARE
+    # A weak run beside a strong copy leads to the same line, and must meet that copy's standards.
+    likeness = np.maximum(before, after).clip(0)
+    level = max(proposal.level, np.quantile(likeness, tuning.LEVEL_QUANTILE))
+    looks = likeness / level - tuning.LOOKS_SHARE
     is_proposed = (
         np.abs(seconds - np.mean(proposal.query_span)) <= np.ptp(proposal.query_span) / 2 + STEP
     )
@@ -108,7 +111,8 @@ def _gains(proposal: Proposal, comparison: Comparison, line: Line, seconds: Arra
     usual = np.quantile(query_jolts[is_proposed], tuning.CUT_QUANTILE)
     is_jolt = query_jolts > tuning.CUT_RATIO * np.maximum(usual + 1, item_jolts)
     is_cut = is_jolt & (plain.cosines < tuning.CUT_MOTION)
-    typical = max(agreement.mean(is_proposed & (looks > 0)) for agreement in (plain, steadied))
+    alike = looks > 0, (looks > 0) & is_proposed
+    typical = max(agreement.mean(moments) for agreement in (plain, steadied) for moments in alike)
     needed = max(tuning.LEAST_AGREED, tuning.AGREED_SHARE * typical)
     agreed = np.maximum(plain.cosines, steadied.cosines) - needed
     moves = np.maximum(plain.query_moves, plain.item_moves)

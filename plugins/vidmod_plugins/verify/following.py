@@ -54,8 +54,9 @@ def _flow(frames: Frames, marks: Array) -> Array:
         if points is not None and len(points) >= len(_MARKS):
             moved, _, _ = cv2.calcOpticalFlowPyrLK(before, after, points, points.copy())
             step, _ = cv2.estimateAffinePartial2D(points, moved, None, cv2.RANSAC, 0.5)
-        is_tracked = step is not None and 0.5 < np.linalg.det(step[:, :2]) < 2
-        maps.append(np.vstack([step, [0, 0, 1]]) @ maps[-1] if is_tracked else maps[-1])
+        if step is None or not 0.5 < np.linalg.det(step[:, :2]) < 2:  # The track is lost.
+            step = np.eye(2, 3)
+        maps.append(np.vstack([step, [0, 0, 1]]) @ maps[-1])
     return np.asarray(np.linalg.inv(to_pixels) @ np.array(maps) @ to_pixels)
 
 
