@@ -107,6 +107,7 @@ WINNER, LOOKALIKE = finding(1, 0.97, 0.9), finding(2, 0.65, 0.7)
 def test_the_best_item_takes_only_its_own_seconds_from_a_lookalike():
     assert judged(WINNER, LOOKALIKE) == [("1", 0, 6, True)]
     assert judged(WINNER, LOOKALIKE, with_losers=True)[1] == ("2", 0, 6, False)
+    assert judged(WINNER, finding(2, 0.85, 0.8, (2, 2.7))) == [("1", 0, 6, True)]
     assert judged(WINNER, finding(2, 0.65, 0.7, (0, 10)))[1] == ("2", 6, 10, True)
 
 

@@ -151,7 +151,9 @@ class Proposal:
         """Try every speed under a fit's pose, and the rare ones only if the others fit badly."""
         fit = self._best([fit.pose], tuning.USUAL_SPEEDS) or fit
         if self.spread >= LIKELY_SPREAD and self._agreement(fit) < tuning.SETTLED_MOTION:
-            return _better(fit, self._best([fit.pose], tuning.RARE_SPEEDS))
+            slowest = tuning.RARE_ITEM_SECONDS / np.ptp(self.query_span)
+            rare = [speed for speed in tuning.RARE_SPEEDS if speed >= slowest]
+            return _better(fit, self._best([fit.pose], rare))
         return fit
 
     def _instants(self, line: Line) -> Array:

@@ -36,9 +36,12 @@ def in_pieces(proposal: Proposal, fit: Fit) -> list[Segment]:
         line = alone.polished(piece.line, piece.seconds)
         span = piece.span[0], piece.span[1] + STEP
         segment = measured(proposal, replace(fit, comparison=alone, line=line), piece.seconds, span)
-        if segment.evidence["motion"] >= tuning.SECOND_TRY_MOTION:
+        if segment.evidence["motion"] >= tuning.CONVINCING_MOTION:
             found[replace(piece, line=line)] = segment
-    return list(found.values()) if len(found) > 1 and _fit_together(comparison, [*found]) else []
+    motions = [segment.evidence["motion"] for segment in found.values()]
+    if len(found) < 2 or np.mean(motions) < tuning.SECOND_TRY_MOTION:
+        return []
+    return list(found.values()) if _fit_together(comparison, [*found]) else []
 
 
 def _pieces(comparison: Comparison, speed: float, seconds: Array, offsets: Array) -> list[_Piece]:
@@ -49,7 +52,7 @@ def _pieces(comparison: Comparison, speed: float, seconds: Array, offsets: Array
         return []
     jumps = np.flatnonzero(np.abs(np.diff(offsets)) > STEP / 2)
     distances = np.abs(between - (seconds[jumps] + seconds[jumps + 1])[:, None] / 2)
-    cuts = (steps / (1 + (distances / tuning.SPAN * 2) ** 4)).argmax(axis=1)
+    cuts = (steps / (1 + (distances / tuning.SPAN) ** 4)).argmax(axis=1)
     starts, ends = [seconds[0], *frames[cuts + 1]], [*frames[cuts], seconds[-1]]
     return [
         _Piece((float(start), float(end)), Line(speed, float(offset)))

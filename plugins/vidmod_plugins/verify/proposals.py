@@ -107,7 +107,8 @@ def _backwards(candidate: Candidate, options: VerifyOptions) -> Iterator[Segment
     for run in islice(_runs(reverse, options), 1):
         proposal = Proposal(reverse, run)
         segment = examine(proposal, proposal.fit())
-        if segment.evidence["motion"] >= tuning.SECOND_TRY_MOTION:
+        is_long = segment.query_end - segment.query_start >= tuning.SHORTEST_PIECE_SECONDS
+        if is_long and segment.evidence["motion"] >= tuning.SECOND_TRY_MOTION:
             yield replace(
                 segment,
                 item_start=max(0.0, -segment.item_end),

@@ -57,7 +57,10 @@ class Ballot:
             cells = (query @ items[span].T).clip(0) ** 2
             cells += tuning.LOOKS_WEIGHT * self._looks(seconds[:, None], self._item_seconds).clip(0)
             cost = tuning.RARE_SPEED_COST if speed in tuning.RARE_SPEEDS else tuning.SPEED_COST
-            cells *= (last + STEP - first) / len(seconds) * (1 - cost * (speed != 1))
+            lasts = last + STEP - first
+            cells *= (lasts - (cost * lasts + tuning.SPEED_COST_SECONDS) * (speed != 1)) / len(
+                seconds
+            )
             yield speed, seconds, cells
 
 

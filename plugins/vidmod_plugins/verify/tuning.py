@@ -22,7 +22,8 @@ LEAD_SHARE = 0.5
 MOST_RUNS = 16
 # After this many runs of an item have come to nothing, the rest are dropped. Lower is stricter.
 MOST_FAILURES = 2
-# A run with less motion than this has come to nothing, unless it lines up. Higher is stricter.
+# A piece with less motion has come to nothing, as has a run that does not line up. Higher is
+# stricter.
 CONVINCING_MOTION = 0.5
 # A segment also accounts for the rows within these seconds of its ends. Higher is stricter.
 EXPLAINED_SECONDS = 0.3
@@ -61,6 +62,11 @@ USUAL_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 RARE_SPEEDS = (0.25, 0.29, 0.33, 0.36, 0.4, 0.45, 2.25, 2.5, 2.75, 3.0, 3.3, 3.65, 4.0)
 # Usual speeds other than 1, and rare ones, lose these shares of their votes. Higher is stricter.
 SPEED_COST, RARE_SPEED_COST = 0.12, 0.4
+# They also lose these seconds' share, since a short clip fits any speed by chance. Higher is
+# stricter.
+SPEED_COST_SECONDS = 0.15
+# A rare speed is tried only if the run would cover this much of the item. Higher is stricter.
+RARE_ITEM_SECONDS = 1
 # Appearance has this weight beside motion, which is enough to place a scene that stands still.
 # Higher is stricter, since motion is then less free to choose its best line.
 LOOKS_WEIGHT = 0.1
@@ -110,8 +116,8 @@ NEW_PICTURE_SHARE, STEPPED_SHARE = 0.15, 0.9
 
 # Second tries, for a scene that lines up while its motion does not
 
-# A second try is made below this motion. More tries give a lookalike more chances, so a piece or a
-# reversed copy must then reach it. Higher is stricter for what is found.
+# A second try is made below this motion. More tries give a lookalike more chances, so a reversed
+# copy must then reach it, and so must pieces on average. Higher is stricter for what is found.
 SECOND_TRY_MOTION = 0.7
 # The framing is followed if it strays by this share of the frame. Higher is stricter.
 MOVED_SHARE = 0.015
@@ -124,7 +130,7 @@ COVER_RATIO = 2
 VISIBLE_SHARE, VISIBLE_MOTION = 0.25, 0.6
 # A jump to another moment of the item costs these seconds of agreement. Higher is stricter.
 JUMP_SECONDS = 0.12
-# A piece lasts at least this long. Higher is stricter.
+# A piece or a reversed copy lasts at least this long. Higher is stricter.
 SHORTEST_PIECE_SECONDS = 0.7
 # Pieces must differ from each other as they do in the item, with this motion. Higher is stricter.
 JOINT_MOTION = 0.6

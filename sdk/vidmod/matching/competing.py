@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from vidmod.matching.clearing import Clearance
 from vidmod.matching.findings import Finding
 from vidmod.matching.stitching import is_beside
-from vidmod_core import spans
+from vidmod_core import Segment, spans
 
 _CONVINCING_MOTION = 0.6  # True copies mostly move more alike than this.
-_MOTION_LEAD, _SCORE_LEAD = 0.05, 0.15
+_SCORE_LEAD = 0.15
 # Even a poor duplicate scores this share of the way from its threshold to 1, and a lookalike less.
 _SAME_FOOTAGE = 0.6
+_SCRAP_SECONDS = 1.0  # For less time than this, any two moments of a scene may move alike.
 
 
 def taken(finding: Finding, flagged: Iterable[Finding]) -> list[Clearance]:
@@ -28,20 +29,29 @@ def taken(finding: Finding, flagged: Iterable[Finding]) -> list[Clearance]:
 def beats(winner: Finding, loser: Finding) -> bool:
     """Whether both claim the same part of the query, and `loser` only looks like the footage.
 
-    A duplicate of the winner holds that footage too, so it scores high and never loses. Nor does
-    a still, whose motion says nothing. Banks do not compete, so that what one of them flags does
-    not depend on which others are checked.
+    A duplicate of the winner holds that footage too, so it scores high and does not lose. Nor
+    does a still, whose motion says nothing. Banks do not compete, so that what one of them flags
+    does not depend on which others are checked.
     """
     better, worse = winner.segment, loser.segment
-    is_same_footage = worse.score >= loser.threshold + _SAME_FOOTAGE * (1 - loser.threshold)
-    if is_same_footage or better.motion is None or not worse.motion:
+    if better.motion is None or not worse.motion:
         return False
     return (
         winner.stored.key != loser.stored.key
         and (winner.stored.bank_key, winner.query_track)
         == (loser.stored.bank_key, loser.query_track)
-        and better.score >= worse.score + _SCORE_LEAD
-        and better.motion >= max(_CONVINCING_MOTION, worse.motion + _MOTION_LEAD)
+        and _is_outscored(loser, better)
+        and better.motion >= max(_CONVINCING_MOTION, worse.motion)
         and spans.common_seconds(better.query_span, worse.query_span) > 0
         and not is_beside(better, worse)
     )
+
+
+def _is_outscored(loser: Finding, better: Segment) -> bool:
+    """A scrap within a much longer match loses by any margin, and all else only by a clear one."""
+    worse = loser.segment
+    lasts = worse.query_end - worse.query_start
+    if lasts < min(_SCRAP_SECONDS, (better.query_end - better.query_start) / 2):
+        return better.score > worse.score
+    is_same_footage = worse.score >= loser.threshold + _SAME_FOOTAGE * (1 - loser.threshold)
+    return not is_same_footage and better.score >= worse.score + _SCORE_LEAD
