@@ -23,8 +23,8 @@ class _Piece:
         return np.arange(self.span[0], self.span[1] + STEP / 2, STEP)
 
 
-def in_pieces(proposal: Proposal, fit: Fit) -> list[Segment]:
-    """Find a segment for each piece, or none if the pieces do not fit together.
+def in_pieces(proposal: Proposal, fit: Fit, whole: Segment) -> list[Segment]:
+    """Find a segment for each piece, if they fit together and clearly better than `whole`.
 
     Short pieces of a lookalike often move like some second of the item. But they do not also differ
     from one another as those seconds do.
@@ -39,7 +39,8 @@ def in_pieces(proposal: Proposal, fit: Fit) -> list[Segment]:
         if segment.evidence["motion"] >= tuning.CONVINCING_MOTION:
             found[replace(piece, line=line)] = segment
     motions = [segment.evidence["motion"] for segment in found.values()]
-    if len(found) < 2 or np.mean(motions) < tuning.SECOND_TRY_MOTION:
+    needed = max(tuning.SECOND_TRY_MOTION, whole.evidence["motion"] + tuning.PIECES_LEAD)
+    if len(found) < 2 or np.mean(motions) < needed:
         return []
     return list(found.values()) if _fit_together(comparison, [*found]) else []
 

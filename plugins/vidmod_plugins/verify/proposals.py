@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from vidmod_core import Array, Inputs, Segment, Span, spans
+from vidmod_core import Array, Inputs, Segment, spans
 from vidmod_plugins.kit.alignment.hough import straight_runs
 from vidmod_plugins.verify import VerifyOptions, tuning
 from vidmod_plugins.verify.covers import uncovered
@@ -68,7 +68,7 @@ def _examined(
         is_same_scene, found = proposal.spread >= tuning.SURE_SPREAD, []
         is_poor = first.evidence["motion"] < tuning.SECOND_TRY_MOTION
         if fit and is_same_scene and is_poor and first.evidence["lively_seconds"]:
-            found = _second_try(proposal, fit, first.query_span, options)
+            found = _second_try(proposal, fit, first, options)
         rest = spans.without(first.query_span, [segment.query_span for segment in found])
         if not found or spans.length(rest) > (first.query_end - first.query_start) / 2:
             found.append(first)
@@ -88,11 +88,13 @@ def _rest(path: Array, is_explained: Array) -> list[Array]:
     return [part for part in parts if len(part) >= 2]
 
 
-def _second_try(proposal: Proposal, fit: Fit, span: Span, options: VerifyOptions) -> list[Segment]:
+def _second_try(
+    proposal: Proposal, fit: Fit, first: Segment, options: VerifyOptions
+) -> list[Segment]:
     """Try a scene that fits no plain line as pieces, as covered, as reframed, and backwards."""
-    if pieces := in_pieces(proposal, fit):
+    if pieces := in_pieces(proposal, fit, first):
         return pieces
-    visible = uncovered(proposal, fit, span)
+    visible = uncovered(proposal, fit, first.query_span)
     if visible and visible.evidence["steadied_motion"] >= tuning.VISIBLE_MOTION:
         return [visible]
     if (followed := proposal.followed()) and followed.votes > fit.votes:

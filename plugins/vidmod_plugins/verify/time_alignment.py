@@ -56,7 +56,7 @@ class Ballot:
             query, _ = comparison.directions(comparison.query.change(seconds, span / speed))
             cells = (query @ items[span].T).clip(0) ** 2
             cells += tuning.LOOKS_WEIGHT * self._looks(seconds[:, None], self._item_seconds).clip(0)
-            cost = tuning.RARE_SPEED_COST if speed in tuning.RARE_SPEEDS else tuning.SPEED_COST
+            cost = tuning.SLOW_COST if speed < 1 / tuning.PLAIN_SPEED else tuning.SPEED_COST
             lasts = last + STEP - first
             cells *= (lasts - (cost * lasts + tuning.SPEED_COST_SECONDS) * (speed != 1)) / len(
                 seconds

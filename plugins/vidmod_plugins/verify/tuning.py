@@ -60,8 +60,9 @@ MARGIN_SECONDS, ALIKE_SHARE = 1.5, 0.6
 # Fewer are stricter.
 USUAL_SPEEDS = (*SPEEDS, 0.58, 0.67, 0.83, 0.91, 1.1, 1.18, 1.37, 1.75)
 RARE_SPEEDS = (0.25, 0.29, 0.33, 0.36, 0.4, 0.45, 2.25, 2.5, 2.75, 3.0, 3.3, 3.65, 4.0)
-# Usual speeds other than 1, and rare ones, lose these shares of their votes. Higher is stricter.
-SPEED_COST, RARE_SPEED_COST = 0.12, 0.4
+# A speed other than 1 loses this share of its votes. A very slow one loses the second share, since
+# it has to fit so little of the item. Higher is stricter.
+SPEED_COST, SLOW_COST = 0.12, 0.4
 # They also lose these seconds' share, since a short clip fits any speed by chance. Higher is
 # stricter.
 SPEED_COST_SECONDS = 0.15
@@ -132,6 +133,8 @@ VISIBLE_SHARE, VISIBLE_MOTION = 0.25, 0.6
 JUMP_SECONDS = 0.12
 # A piece or a reversed copy lasts at least this long. Higher is stricter.
 SHORTEST_PIECE_SECONDS = 0.7
+# Pieces must have this much more motion than one line through them all. Higher is stricter.
+PIECES_LEAD = 0.15
 # Pieces must differ from each other as they do in the item, with this motion. Higher is stricter.
 JOINT_MOTION = 0.6
 # Or they are a loop, whose rounds differ by less than this share of a step. Lower is stricter.
