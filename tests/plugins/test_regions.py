@@ -62,3 +62,20 @@ def test_bars_are_trimmed_from_stills_and_videos(count):
 def test_slivers_pass_through(shape):
     image = np.random.default_rng(0).integers(0, 255, shape, np.uint8)
     assert len(regions_by_second([image])) == 1
+
+
+def test_a_small_inset_is_found_though_a_line_runs_through_it():
+    frames = footage(3)
+    for frame, inset in zip(frames, footage(4), strict=True):
+        frame[20:74, 270:366] = inset[::4, ::4]
+        frame[20:47, 270:366] //= 3
+    box = 270 / 384, 20 / 216, 366 / 384, 74 / 216
+    assert all(holds(regions, box) for regions in regions_by_second(frames))
+
+
+def test_an_inset_that_moves_is_found_in_each_frame():
+    frames, lefts = footage(3), range(20, 170, 25)
+    for frame, inset, left in zip(frames, footage(4), lefts, strict=True):
+        frame[54:162, left : left + 192] = inset[::2, ::2]
+    for regions, left in zip(regions_by_second(frames), lefts, strict=True):
+        assert holds(regions, (left / 384, 0.25, (left + 192) / 384, 0.75))

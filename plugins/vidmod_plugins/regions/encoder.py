@@ -17,6 +17,8 @@ from vidmod_plugins.regions import RegionOptions
 from vidmod_plugins.regions.seams import Seams
 
 _DOUBTFUL_BELOW = 0.55
+_SURE_INSET = 0.7  # This is the share of its weakest side that lies on an edge.
+_FLEETING_SHARE = 0.8  # An edge that only one frame shows counts for this much.
 _TEXTURE_FROM = 1.5  # This is in grey levels.
 
 
@@ -50,17 +52,28 @@ class RegionSplitter:
         }
         for number, (image, own) in enumerate(zip(images, seams, strict=True)):
             near = [found for first, found in proposals.items() if 0 <= number - first < length]
+            if len(images) > 1:
+                near.append(_moving_insets(own, floor))
             boxes, scores = map(np.concatenate, zip(*near, strict=True))
             order = np.argsort(-scores, kind="stable")
             kept: list[Array] = []
-            for place in order[own.support(boxes[order]) >= floor * 0.6] if len(order) else ():
+            support = own.support(boxes)
+            is_sure = (scores > _DOUBTFUL_BELOW) | (own.is_inset(boxes) & (support > _SURE_INSET))
+            for place in order[support[order] >= floor * 0.6]:
                 # A doubtful box that overlaps a better one is usually the same picture with a bar
                 # beside it.
-                box, limit = boxes[place], 0.7 if scores[place] > _DOUBTFUL_BELOW else 0.2
+                box, limit = boxes[place], 0.7 if is_sure[place] else 0.2
                 is_new = all(overlap(box, other) < limit for other in kept)
                 if len(kept) < self.options.most and is_new and _has_texture(_cut(image, box)):
                     kept.append(box)
             yield kept
+
+
+def _moving_insets(seams: Seams, floor: float) -> tuple[Array, Array]:
+    """The insets of a single frame. The edges of one that moves do not last, so it needs these."""
+    boxes, scores = seams.rectangles(floor)
+    kept = seams.is_inset(boxes)
+    return boxes[kept], scores[kept] * _FLEETING_SHARE
 
 
 def _cut(image: Array, box: Array) -> Array:

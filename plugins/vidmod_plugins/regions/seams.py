@@ -19,6 +19,7 @@ _FULL = 240
 _LINES = 6  # This many seams are considered in each direction.
 _MIN_SIDE = 0.12  # This is a share of the frame's side.
 _MIN_AREA, _MAX_AREA = 0.045, 0.92
+_MIN_INSET_AREA = 0.02
 _MAX_ASPECT = 3.0
 _SPLIT_PENALTY = 0.7  # A rectangle that a seam divides is more likely two pictures than one.
 
@@ -59,6 +60,11 @@ class Seams:
         sides += [_share(self.level, y, left, right) for y in (top, bottom)]
         return np.asarray(np.min(sides, axis=0))
 
+    def is_inset(self, boxes: Array) -> Array:
+        """Say which boxes have at most one side on the frame's. Chance seldom gives three edges."""
+        frame = 0, 0, len(self.upright_edges) - 1, len(self.level_edges) - 1
+        return np.asarray((boxes == frame).sum(axis=1) <= 1)
+
     def rectangles(self, min_support: float) -> tuple[Array, Array]:
         """Return (N, 4) boxes in pixels, and a score for how well each stands out as a picture."""
         xs, ys = _lines(self.upright), _lines(self.level)
@@ -70,7 +76,7 @@ class Seams:
         boxes = boxes[
             (np.minimum(wide / xs[-1], tall / ys[-1]) >= _MIN_SIDE)
             & (np.maximum(wide / tall, tall / wide) <= _MAX_ASPECT)
-            & (area >= _MIN_AREA)
+            & (area >= np.where(self.is_inset(boxes), _MIN_INSET_AREA, _MIN_AREA))
             & (area <= _MAX_AREA)
         ]
         left, top, right, bottom = boxes.T
@@ -80,7 +86,8 @@ class Seams:
         )
         support = self.support(boxes)
         scores = support - _SPLIT_PENALTY * np.maximum(0, split - 0.3)
-        kept = (support >= min_support) & (scores >= min_support * 0.75)
+        # A line through an inset is more likely a part of its picture.
+        kept = (support >= min_support) & ((scores >= min_support * 0.75) | self.is_inset(boxes))
         return boxes[kept], scores[kept]
 
 
