@@ -21,15 +21,16 @@ from vidmod_core.testing import checks_for
 from vidmod_plugins.firstlook import FirstLookOptions
 from vidmod_plugins.firstlook.batches import Miner
 from vidmod_plugins.firstlook.encoder import FirstLook
-from vidmod_plugins.firstlook.footage import group_by_source, read_sources
 from vidmod_plugins.firstlook.inference import Network, squares
 from vidmod_plugins.firstlook.loss import copy_loss
 from vidmod_plugins.firstlook.model import export, pretrained_model
-from vidmod_plugins.firstlook.pacing import Paced
-from vidmod_plugins.firstlook.views import FAMILIES, draw_pair
+from vidmod_plugins.firstlook.views import draw_pair
 from vidmod_plugins.kit import optimising
 from vidmod_plugins.kit.edits import EDITS
+from vidmod_plugins.kit.edits.families import FAMILIES
 from vidmod_plugins.kit.training.holdout import seeded
+from vidmod_plugins.kit.training.moments import group_by_source, read_sources
+from vidmod_plugins.kit.training.pacing import Paced
 
 PICTURES = [np.asarray(scene(seed, 1)[0]) for seed in range(12)]
 NEW_EDITS = [edit for family in FAMILIES for edit in family if edit not in EDITS.values()]
@@ -202,3 +203,16 @@ def test_too_few_sources_are_refused(footage, tmp_path):
     settings = TINY | {"source_pattern": "photo"}
     with pytest.raises(TrainingError, match="too little footage"):
         train("firstlook", [footage], tmp_path / "w", settings=settings)
+
+
+def test_training_goes_on_from_earlier_weights(footage, tmp_path):
+    shipped = FirstLookOptions().weights
+    settings = {"steps": 0, "start": shipped}
+    train("firstlook", [footage], tmp_path / "w", settings=settings)
+    frames = shown_in_turn(PICTURES)
+    assert (
+        np.abs(encoded(frames, weights=tmp_path / "w").vectors - encoded(frames).vectors).max()
+        < 0.01
+    )
+    with pytest.raises(TrainingError, match="Set dimension=256"):
+        train("firstlook", [footage], tmp_path / "v", settings=settings | {"dimension": 16})

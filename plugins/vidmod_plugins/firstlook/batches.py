@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vidmod_core import Array
-from vidmod_plugins.firstlook.footage import Source
-from vidmod_plugins.firstlook.views import draw_pair, filler_from
+from vidmod_plugins.firstlook.views import draw_pair
+from vidmod_plugins.kit.training.moments import Source, filler_from
 
 _GROUP = 4  # A source and its hard negatives.
 _NEAREST = 24  # They are drawn from this many neighbours.

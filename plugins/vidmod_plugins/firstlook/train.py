@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from vidmod_core import Array, Trained, TrainingError, Workshop
 from vidmod_plugins.firstlook import FirstLookSettings
 from vidmod_plugins.firstlook.batches import Miner, draw_pictures
-from vidmod_plugins.firstlook.footage import Source, group_by_source, read_sources
 from vidmod_plugins.firstlook.inference import Network, squares
 from vidmod_plugins.firstlook.loss import copy_loss
 from vidmod_plugins.firstlook.model import Model, export, pretrained_model, restore
-from vidmod_plugins.firstlook.pacing import Paced
-from vidmod_plugins.firstlook.views import edited, filler_from
+from vidmod_plugins.firstlook.views import edited
 from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.training.holdout import average_precision, hold_out, is_no_worse, seeded
+from vidmod_plugins.kit.training.moments import Source, filler_from, group_by_source, read_sources
+from vidmod_plugins.kit.training.pacing import Paced
 from vidmod_plugins.kit.training.whitening import whitening
 from vidmod_plugins.kit.weights import load_weights
 

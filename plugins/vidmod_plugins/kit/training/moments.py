@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 
 from vidmod_core import Sampling, Workshop
-from vidmod_plugins.kit.edits import Clip
+from vidmod_plugins.kit.edits import Clip, Filler
 
 Moment = Clip
 """Frames up to half a second apart, as a query's and an item's samples may be; or one photo."""
@@ -42,6 +42,10 @@ def read_sources(
             sources.append(rng.sample(moments, share))
             most -= share
     return sources
+
+
+def filler_from(sources: Sequence[Source], rng: Random) -> Filler:
+    return lambda count: rng.choice(rng.choice(sources))[:1] * count
 
 
 def _read_moments(workshop: Workshop, file: Path) -> list[Moment]:
