@@ -89,10 +89,11 @@ def segment(start, end, item_start, score=0.9, speed=1, **evidence):
     return Segment(score=score, evidence={"speed": speed, **evidence}, **times)
 
 
-def finding(key, score, motion, span=(0, 6), bank=1, excluded=()):
+def finding(key, score, motion, span=(0, 6), bank=1, excluded=(), speed=1, seconds=6):
     item = SimpleNamespace(bank=str(bank), item=str(key), metadata={}, excluded=excluded)
+    item.seconds = seconds
     stored = SimpleNamespace(key=key, bank_key=bank, item=item, sha256=None)
-    return Finding(stored, segment(*span, 0, score, motion=motion), "copies", 0.5)
+    return Finding(stored, segment(*span, 0, score, speed, motion=motion), "copies", 0.5)
 
 
 def judged(*found, **options):
@@ -116,6 +117,8 @@ def test_the_best_item_takes_only_its_own_seconds_from_a_lookalike():
     [
         pytest.param(finding(2, 0.85, 0.55), id="a poor duplicate"),
         pytest.param(finding(2, 0.65, 0.0), id="a still"),
+        pytest.param(finding(2, 0.95, 0.0, speed=0, seconds=0), id="a banked picture"),
+        pytest.param(finding(2, 0.95, 0.85, speed=0.5), id="a duplicate at another speed"),
         pytest.param(finding(2, 0.65, 0.7, bank=2), id="in another bank"),
         pytest.param(
             replace(
@@ -127,6 +130,11 @@ def test_the_best_item_takes_only_its_own_seconds_from_a_lookalike():
 )
 def test_some_items_never_lose(other):
     assert ("2", 0, 6, True) in judged(WINNER, other)
+
+
+@pytest.mark.parametrize(("speed", "motion"), [(0, 0.0), (0.4, 0.75)])
+def test_a_video_that_fits_only_when_slowed_or_frozen_loses(speed, motion):
+    assert judged(WINNER, finding(2, 0.96, motion, speed=speed)) == [("1", 0, 6, True)]
 
 
 def test_a_winner_that_is_not_flagged_takes_nothing():
