@@ -26,6 +26,7 @@ nav:
       - methods/copy-detection.md
       - methods/sampling.md
       - methods/first-look.md
+      - methods/second-look.md
       - methods/svrtn.md
       - methods/pdq.md
       - methods/search.md

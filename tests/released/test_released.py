@@ -86,7 +86,10 @@ def test_info_says_what_a_reindex_gains_and_items_without_files_outlast_it(
     store.add(save(tmp_path / "own.mp4", scene(7, 4)), bank="studio")
     (info,) = json_lines(cli(store.path, "info", "--json"))
     command = f"vidmod --store {store.path} reindex --preset default --skip-missing"
-    assert (info["reindex_command"], '"firstlook"' in info["reindex_gains"][0]) == (command, True)
+    assert info["reindex_command"] == command
+    assert all(
+        f'"{name}"' in " ".join(info["reindex_gains"]) for name in ("firstlook", "secondlook")
+    )
     assert command in cli(store.path, "info").stdout
 
     result = cli(store.path, *command.split()[3:])

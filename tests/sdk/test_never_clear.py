@@ -117,7 +117,8 @@ def test_item_is_stamped_when_it_is_committed(empty_store, films):
 def test_missing_model_is_a_problem_before_any_file_comes(real_store, tmp_path, monkeypatch):
     monkeypatch.setenv("VIDMOD_MODELS", str(tmp_path))
     with vidmod.open(real_store.path) as store:
-        for question in ("check", "text"):
+        store.ready("check")  # Its models ship with vidmod.
+        for question in ("image", "text"):
             with pytest.raises(vidmod.ModelError, match="vidmod models"):
                 store.ready(question)
         (problem,) = store.info().problems

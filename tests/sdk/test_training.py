@@ -14,6 +14,7 @@ from vidmod_plugins.pooling.centre import Centre
 QUICK = {
     "descriptor": {"views": 3, "epochs": 3, "dimension": 32},
     "verify": {"uploads": 10},
+    "secondlook": {"uploads": 1},
     "hrnet": {"uploads": 30, "steps": 30, "batch_size": 8},
     "editing": {"steps": 5, "batch_size": 4},
 }
@@ -34,14 +35,16 @@ def test_trained_weights_serve_in_a_deployment(component, footage, films, tmp_pa
     result = cli("unused", "train", component, footage, "--out", tmp_path / "w", *settings)
     assert result.exit_code == 0, result.stderr
 
-    preset = {"descriptor": "classic", "verify": "default"}.get(component, "wechat")
+    preset = {"descriptor": "classic", "hrnet": "wechat", "editing": "wechat"}.get(
+        component, "default"
+    )
     text = PRESETS[preset].read_text()
     line = f'use = "{component}"'
     (tmp_path / "d.toml").write_text(text.replace(line, f'{line}\nweights = "w"'))
     with vidmod.open(tmp_path / "store") as store:
         store.init(deployment=tmp_path / "d.toml")
-        (copied,) = store.path.glob(f"weights/{component}-*")
-        assert copied.read_bytes() == (tmp_path / "w").read_bytes()
+        copies = [file.read_bytes() for file in store.path.glob(f"weights/{component}-*")]
+        assert (tmp_path / "w").read_bytes() in copies
         (tmp_path / "w").unlink()
         store.add(films / "1.mp4")
         assert store.check(films / "1.mp4", include_weak=True).matches[0].item == "1.mp4"

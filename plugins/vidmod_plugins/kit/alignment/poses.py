@@ -31,6 +31,31 @@ class Pose:
         mapped = self.matrix[:, :2] @ points + self.matrix[:, 2:]
         return np.asarray(mapped[:2] / np.maximum(mapped[2], 1e-6))
 
+    def shows(self, points: Array) -> Array:
+        """Say which of (2, N) places of the item's frame lie inside the query's."""
+        return np.asarray((np.abs(self.place(points) - 0.5) < 0.5).all(axis=0))
+
+    @property
+    def is_square(self) -> bool:
+        """Whether the item's sides run along the query's, as after any crop, mirror or inset."""
+        return not self.matrix[2, :2].any() and np.count_nonzero(self.matrix[:2, :2]) == 2
+
+    def squared(self) -> "Pose":
+        """The square pose that is nearest, and that keeps the centre of what is shown."""
+        region = self.regions()[1]
+        centre = np.array([[region.left + region.right], [region.top + region.bottom]]) / 2
+        slopes = (self.place(centre + np.eye(2) / 4) - self.place(centre - np.eye(2) / 4)) * 2
+        is_turned = abs(slopes[0, 1] * slopes[1, 0]) > abs(slopes[0, 0] * slopes[1, 1])
+        slopes *= 1 - np.eye(2) if is_turned else np.eye(2)
+        return Pose(np.block([[slopes, self.place(centre) - slopes @ centre], [0, 0, 1]]))
+
+    def skew(self, aspect: float) -> float:
+        """The mean cosine of the item's corners, in a query of this width over height."""
+        corners = self.place(np.array([[0, 1, 1, 0], [0, 0, 1, 1]])) * [[aspect], [1]]
+        sides = np.roll(corners, 1, axis=1) - corners
+        sides /= np.linalg.norm(sides, axis=0)
+        return float(np.abs((sides * np.roll(sides, 1, axis=1)).sum(axis=0)).mean())
+
     def regions(self) -> tuple[Region, Region]:
         """Return the box around what the two frames share, in the query and in the item."""
         grid = np.reshape(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), (2, -1))
@@ -78,6 +103,32 @@ def plain_poses(query: Region, item: Region, aspects: tuple[float, float]) -> It
             wide, tall = max(1, shape / query_shape) / 2, max(1, query_shape / shape) / 2
             filling = _onto(Region(0.5 - wide, 0.5 - tall, 0.5 + wide, 0.5 + tall))
             yield Pose(_onto(query) @ filling @ turned)
+
+
+def laid_on(
+    query: Region,
+    item: Region,
+    aspects: tuple[float, float],
+    turns: int = 0,
+    mirrored: bool = False,
+    zoom: float = 1,
+) -> list[Pose]:
+    """Guess poses by laying the item's region, turned by quarters and enlarged, on the query's.
+
+    If their shapes differ, the item may have been cropped to fill, squeezed, or fitted inside.
+    """
+    query_shape, item_shape = (
+        aspect * (box.right - box.left) / (box.bottom - box.top)
+        for box, aspect in zip((query, item), aspects, strict=True)
+    )
+    ratio = (1 / item_shape if turns % 2 else item_shape) / query_shape
+    sizes = [(max(1, ratio), max(1, 1 / ratio))]
+    if not 0.8 < ratio < 1.25 and not turns:
+        sizes += [(1, 1), (min(1, ratio), min(1, 1 / ratio))]
+    turned = np.linalg.matrix_power(_TURN, turns) @ (_MIRROR if mirrored else np.eye(3))
+    halves = np.multiply(sizes, zoom / 2)
+    boxes = (Region(0.5 - wide, 0.5 - tall, 0.5 + wide, 0.5 + tall) for wide, tall in halves)
+    return [Pose(_onto(query) @ _onto(box) @ turned @ np.linalg.inv(_onto(item))) for box in boxes]
 
 
 def cropped_poses(query: Region, item: Region) -> Iterator[Pose]:

@@ -1,0 +1,84 @@
+"""The second look: follow a candidate through the upload, frame by frame and cell by cell."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from vidmod_core import Component, Options, Training, Weights, hookimpl
+
+_CELLS = Path(__file__).with_name("cells.safetensors")
+
+
+class CellOptions(Options):
+    weights: Weights = _CELLS
+
+
+class SecondLookOptions(Options):
+    weights: Weights = Path(__file__).with_name("secondlook.safetensors")
+    cells: Weights = Field(default=_CELLS, description="The `weights` of the `cells` encoder.")
+    floor: float = Field(
+        default=0.2,
+        ge=-1,
+        lt=1,
+        description="Moments whose descriptors are less similar are not looked at. "
+        "Lower costs more time.",
+    )
+
+
+class SecondLookSettings(Options):
+    uploads: int = Field(
+        default=4, ge=1, description="Clips to make from each file, and as many stills."
+    )
+
+
+class CellSettings(Options):
+    steps: int = Field(default=20_000, ge=1, description="Steps of 12 pairs of pictures.")
+    minutes: float = Field(
+        default=0,
+        ge=0,
+        description="Leave out steps so that the run ends in about this time; 0 takes them all.",
+    )
+    learning_rate: float = Field(default=3e-3, gt=0, description="AdamW's, at its peak.")
+    moments: int = Field(
+        default=6_000,
+        ge=16,
+        description="Moments to keep in memory, at most; one of a video takes 0.4 MB.",
+    )
+
+
+@hookimpl
+def vidmod_encoders() -> list[Component]:
+    return [
+        Component(
+            name="cells",
+            summary="A 32-bit code for each of a frame's 16 x 16 cells, for `secondlook`.",
+            target="vidmod_plugins.secondlook.cells.encoder:CellEncoder",
+            options=CellOptions,
+            takes=("grey",),
+            gives={"codes": "packed"},
+            training=Training(
+                "vidmod_plugins.secondlook.cells.train:train", CellSettings, extra="torch"
+            ),
+            thread_safe=True,
+        )
+    ]
+
+
+@hookimpl
+def vidmod_matchers() -> list[Component]:
+    return [
+        Component(
+            name="secondlook",
+            summary="Follows a copy frame by frame, and tells it from another moment of its scene.",
+            target="vidmod_plugins.secondlook.matcher:SecondLook",
+            options=SecondLookOptions,
+            takes=("float", "packed", "packed", "packed"),
+            query_takes=("float", "grey"),
+            answers=("check",),
+            takes_every_shot=True,
+            training=Training(
+                "vidmod_plugins.secondlook.training.train:train", SecondLookSettings, extra="torch"
+            ),
+            thread_safe=True,
+        )
+    ]

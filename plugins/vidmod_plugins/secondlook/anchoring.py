@@ -1,0 +1,114 @@
+"""Finding a first frame of the upload that shows the item, and the item's pose in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidmod_core import WHOLE, Array, Region
+from vidmod_plugins.kit.alignment.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
+from vidmod_plugins.kit.alignment.poses import Pose, laid_on, register
+from vidmod_plugins.secondlook.aligning import Sighting, search, settled, sight
+from vidmod_plugins.secondlook.cells.codes import distinct_cells
+from vidmod_plugins.secondlook.leads import Lead
+from vidmod_plugins.secondlook.sides import Item, Upload, nearest
+from vidmod_plugins.secondlook.tuning import TUNING
+
+_SEARCHED_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class Anchor:
+    seen: Sighting
+    # How many different things line up. Straight edges and bars would line up with anything.
+    worth: float
+    similarity: float
+
+    @classmethod
+    def of(cls, item: Item, seen: Sighting, lead: Lead) -> "Anchor":
+        signs = item.signs[seen.item_frame]
+        worth = distinct_cells(signs, np.einsum("cb,cb->c", signs, seen.view.codes))
+        # A picture that is nearly blank has few cells to give, so each of them counts for more.
+        scarcity = max(1, TUNING.sparse_cells / item.has_texture[seen.item_frame].sum().clip(1))
+        return cls(seen, worth * scarcity ** (seen.level**2), lead.similarity)
+
+    @property
+    def strength(self) -> float:
+        """Chance lines up many cells roughly, or a few well, but not many well."""
+        return self.worth * self.seen.level**2
+
+
+def anchor(
+    upload: Upload, item: Item, lead: Lead, known: Sequence[Pose], *, is_thorough: bool
+) -> Anchor:
+    """Try poses, the cheapest and likeliest first, until one shows the item beyond doubt."""
+    frames, tried = _frames_to_search(item, lead), []
+    for pose in (*known, *_plain_poses(upload, item, lead)):
+        tried.append(Anchor.of(item, _tried(upload, item, lead.frame, pose, frames), lead))
+        if tried[-1].strength >= TUNING.sure_strength:
+            return tried[-1]
+    for pose in _further_poses(upload, item, lead) if is_thorough else ():
+        tried.append(Anchor.of(item, _tried(upload, item, lead.frame, pose, frames), lead))
+        if tried[-1].strength >= TUNING.sure_strength:
+            break
+    return max(tried, key=lambda one: one.strength)
+
+
+def _frames_to_search(item: Item, lead: Lead) -> Array:
+    """A descriptor tells scenes apart better than moments, so all alike moments have a frame."""
+    nearby = lead.item_seconds[0] + np.array([-0.375, -0.125, 0.125, 0.375])
+    others = np.sort(lead.item_seconds[1:])
+    others = others[:: 1 + len(others) // (_SEARCHED_FRAMES - len(nearby) + 1)]
+    return np.unique(nearest(item.frames.starts, np.append(nearby, others)))
+
+
+def _tried(upload: Upload, item: Item, frame: int, pose: Pose, frames: Array) -> Sighting:
+    seen = sight(item, upload.view(frame, pose))
+    for _ in range(3):
+        if seen.level >= TUNING.aligned_level:
+            break
+        if not (found := search(item, seen.view, np.append(frames, seen.item_frame))):
+            break
+        better = sight(item, upload.view(frame, found))
+        if better.level <= seen.level:
+            break
+        seen, frames = better, item.around(better.item_frame, 6)[::3]
+        if seen.level < TUNING.lowest_level * 0.8:
+            break
+    if seen.level < TUNING.lowest_level:
+        return seen
+    return sight(item, settled(upload, item, [seen], steps=4, gain=0.02)[0].view)
+
+
+def _aspects(upload: Upload, item: Item, lead: Lead) -> tuple[float, float]:
+    return upload.aspect(lead.frame), item.keypoints(lead.item_seconds[0]).aspect
+
+
+def _plain_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
+    regions, aspects = (lead.query_region, lead.item_region), _aspects(upload, item, lead)
+    yield from laid_on(*regions, aspects)
+    if regions != (WHOLE, WHOLE):
+        yield laid_on(WHOLE, WHOLE, aspects)[0]
+    yield laid_on(*regions, aspects, mirrored=True)[0]
+
+
+def _further_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
+    aspects = _aspects(upload, item, lead)
+
+    def laid(turns: int = 0, mirrored: bool = False, zoom: float = 1) -> list[Pose]:
+        return laid_on(lead.query_region, lead.item_region, aspects, turns, mirrored, zoom)
+
+    def keyed(region: Region, pixels: int) -> Iterator[Pose]:
+        points = upload.keypoints(lead.frame, region, pixels)
+        if found := register([(points, item.keypoints(at)) for at in lead.item_seconds[:3]]):
+            yield Pose(found.pose.matrix)
+
+    yield from keyed(lead.query_region, GLANCE_PIXELS)
+    yield from (laid(turns)[0] for turns in (1, 2, 3))
+    yield from (laid(zoom=zoom)[0] for zoom in (1.45, 0.7))
+    if lead.similarity >= TUNING.likely_similarity:
+        yield from keyed(WHOLE, CLOSE_PIXELS)
+        yield from laid(mirrored=True)[1:] + laid(2)[1:] + laid(zoom=1.45)[1:]
+        yield from (laid(turns, mirrored=True)[0] for turns in (2, 1, 3))
+        yield from (laid(mirrored=True, zoom=zoom)[0] for zoom in (1.45, 0.7))
+        yield from (laid(zoom=zoom)[0] for zoom in (2, 0.5))

@@ -1,0 +1,98 @@
+"""From evidence to a score, by a small learned network.
+
+The network is monotone: more agreement in what moves never lowers a score, whatever footage it
+learned from. The rest of the evidence is context, which says how much a copy would show.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from vidmod_core import Array
+from vidmod_plugins.secondlook.tuning import TUNING
+
+_AGREEMENTS = (
+    *("agreement", "worst_agreement", "subject"),
+    *("motion", "visible_motion", "distinctive_motion", "motion_nearby"),
+    *("light_motion", "distinctive_light"),
+)
+_CELLS = "changing_cells", "telling_cells", "subject_cells", "textured_cells"
+_LONGEST_FRAMES, _MOST_PIECES = 64, 6  # Training has too few beyond these to learn from.
+
+
+def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
+    """The terms that can only raise a score."""
+    is_frozen = abs(e["speed"]) < 0.1
+    return [
+        *(e[name] for name in _AGREEMENTS),
+        *(_closeness(e[name]) for name in _AGREEMENTS),
+        e["moment"] * e["telling_cells"] / (e["telling_cells"] + 3),
+        math.log1p(min(e["frames"] * abs(e["speed"]), _LONGEST_FRAMES)) / 4,  # The item's frames.
+        *(e[name] - e["best_agreement"] for name in ("agreement", "subject")),
+        e["spread"],
+        _count(e["distinct_cells"]),
+        -_count(e["displaced_cells"]),
+        -_count(e["added_cells"]),
+        -math.log(min(e["pieces"], _MOST_PIECES)) / 2,
+        -(min(e["skew"], 0.3) ** 0.5),
+        -min(e["wobble"], 0.3),
+        -float(abs(e["speed"] - 1) > 0.03 and not is_frozen),
+        -min(abs(math.log2(abs(e["speed"]) + 0.01)), 2) / 2 * (not is_frozen),
+        -(e["query_change"] ** 0.5) * is_frozen,
+        -(max(e["subject_change"], 0) ** 0.5) * is_frozen,
+    ]
+
+
+def context(e: Mapping[str, float]) -> list[float]:
+    """The terms that say how much an edit has harmed the picture, and how much there is to see."""
+    return [
+        *(_closeness(e[name]) for name in ("best_agreement", "background")),
+        *(_count(e[name]) for name in _CELLS),
+        *(e[name] for name in ("covered", "reframed", "light_change")),
+        *(max(e[name], 0) ** 0.5 for name in ("query_change", "subject_change", "item_change")),
+        math.log(min(e["frames"], _LONGEST_FRAMES)) / 4 * (abs(e["speed"]) >= 0.1),
+        math.log(max(e["upload_share"], 0.1)) / 2,
+        is_still(e),
+    ]
+
+
+def terms(evidence: Mapping[str, float]) -> Array:
+    return np.array([*signs_of_a_copy(evidence), *context(evidence)])
+
+
+def is_still(evidence: Mapping[str, float]) -> bool:
+    return abs(evidence["speed"]) < 0.1 or evidence["frames"] == 1
+
+
+def _count(cells: float) -> float:
+    return math.log1p(cells) / 5
+
+
+def _closeness(agreement: float) -> float:
+    """Stretch the scale near 1, where a copy and another round of the same movement differ."""
+    return -math.log(1.01 - min(agreement, 1)) / 4
+
+
+def logits(tensors: Mapping[str, Array], inputs: Array) -> Array:
+    hidden = np.tanh(inputs @ tensors["hidden.weight"].T + tensors["hidden.bias"])
+    return np.asarray(hidden @ tensors["output.weight"] + tensors["output.bias"])
+
+
+def score(tensors: Mapping[str, Array], evidence: Mapping[str, float]) -> float:
+    learned = float(1 / (1 + np.exp(-logits(tensors, terms(evidence)).item())))
+    return max(learned, TUNING.identical_score) if _is_identical(evidence) else learned
+
+
+def _is_identical(e: Mapping[str, float]) -> bool:
+    """Whether a motionless, nearly blank picture is the item's in every cell.
+
+    The network doubts a picture with so little in it, but a plain copy of one must be flagged.
+    """
+    return (
+        not (e["changing_cells"] or e["subject_cells"])
+        and e["textured_cells"] < TUNING.sparse_cells
+        # The fewer its cells, the more easily they agree by chance.
+        and e["worst_agreement"] >= max(TUNING.identical_cells, 1 - e["textured_cells"] / 500)
+        and e["added_cells"] <= e["textured_cells"] / 8
+    )

@@ -1,0 +1,144 @@
+"""The upload and the item of a comparison. Each does its costly work once, and only when asked."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region
+from vidmod_plugins.kit.alignment.keypoints import Keypoints
+from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.kit.caching import cached
+from vidmod_plugins.secondlook.cells.codes import maker_of, unpacked
+from vidmod_plugins.secondlook.cells.network import CENTRES, SIDE, Network
+
+_MOST_VIEWS = 1024  # Each takes 50 kB.
+# A share of a frame's cells counts as disagreeing, so that a glimpse of it gives no high level.
+_PRIOR_SHARE, _PRIOR_CELLS = 0.15, (2, 12)
+
+
+@dataclass(frozen=True)
+class View:
+    """One frame of the upload, as it would look if it were the item's frame."""
+
+    frame: int
+    pose: Pose
+    codes: Array  # (CELLS, BITS), zeros where the item's frame lies outside the upload's
+    is_seen: Array  # (CELLS,) bool
+    has_texture: Array  # (CELLS,) bool
+    sketch: Array  # (SIDE / 2, SIDE / 2) float32, the brightness
+
+
+class Upload:
+    """One window of a query."""
+
+    def __init__(self, query: Inputs, network: Network) -> None:
+        self.rows: Embeddings = query[0]
+        self.frames: Frames = query[1]
+        self.network = network
+        self._views: dict[tuple[int, bytes], View] = {}
+        self._keypoints: dict[tuple[int, Region, int], Keypoints] = {}
+
+    def aspect(self, frame: int) -> float:
+        height, width = self.frames.images[frame].shape
+        return float(width / height)
+
+    def view(self, frame: int, pose: Pose) -> View:
+        if (key := (frame, pose.matrix.tobytes())) not in self._views:
+            if len(self._views) >= _MOST_VIEWS:
+                del self._views[next(iter(self._views))]
+            picture, is_seen = _warped(self.frames.images[frame], pose), pose.shows(CENTRES.T)
+            (codes,), (has_texture,) = self.network([picture])
+            codes *= is_seen[:, None]
+            sketch = cv2.resize(picture, (SIDE // 2, SIDE // 2)).astype(np.float32)
+            self._views[key] = View(frame, pose, codes, is_seen, has_texture, sketch)
+        return self._views[key]
+
+    def keypoints(self, frame: int, region: Region, pixels: int) -> Keypoints:
+        if (key := (frame, region, pixels)) not in self._keypoints:
+            self._keypoints[key] = Keypoints.find(self.frames.images[frame], region, pixels)
+        return self._keypoints[key]
+
+
+class Item:
+    """A stretch of a banked video. Its details are read from the catalog on first use."""
+
+    def __init__(self, inputs: Inputs, network: Network) -> None:
+        self.rows: Embeddings = inputs[0]
+        self._inputs, self._network = inputs, network
+
+    @cached
+    def points(self) -> Embeddings:
+        points: Embeddings = self._inputs[1]
+        return points
+
+    @cached
+    def frames(self) -> Embeddings:
+        frames: Embeddings = self._inputs[3]
+        if len(frames) and maker_of(frames.vectors) != self._network.mark:
+            raise ModelError(
+                'the stored cells were made with other weights than the matcher\'s "cells". '
+                "Name the same file for the encoder and for the matcher."
+            )
+        return frames
+
+    @cached
+    def light(self) -> Array:
+        """(N, side, side): each frame's brightness, less an unknown constant for each place."""
+        changes: Embeddings = self._inputs[2]
+        side = math.isqrt(changes.vectors.shape[1])
+        light = changes.vectors.cumsum(axis=0, dtype=np.float32).reshape(-1, side, side)
+        return np.asarray(light[nearest(changes.starts, self.frames.starts)])
+
+    @cached
+    def _unpacked(self) -> tuple[Array, Array]:
+        return unpacked(self.frames.vectors)
+
+    @property
+    def signs(self) -> Array:
+        """(N, CELLS, BITS) float32, which are 0 in blank cells."""
+        return self._unpacked[0]
+
+    @property
+    def has_texture(self) -> Array:
+        """(N, CELLS) float32, either 0 or 1."""
+        return self._unpacked[1]
+
+    @cached
+    def _priors(self) -> Array:
+        return np.asarray((self.has_texture.sum(axis=1) * _PRIOR_SHARE).clip(*_PRIOR_CELLS))
+
+    def keypoints(self, seconds: float) -> Keypoints:
+        return Keypoints.unpack(self.points.vectors[nearest(self.points.starts, seconds)])
+
+    def around(self, frame: int, reach: int) -> Array:
+        return np.arange(max(0, frame - reach), min(len(self.frames), frame + reach + 1))
+
+    def sums(self, views: Sequence[View], frames: slice = slice(None)) -> tuple[Array, Array]:
+        """Two (views, frames) tables: the sum of the cells' agreements, and what divides it."""
+        signs = self.signs[frames]
+        codes = np.array([view.codes.ravel() for view in views])
+        counts = np.array([view.is_seen for view in views]) @ self.has_texture[frames].T
+        return codes @ signs.reshape(len(signs), -1).T, counts + self._priors[frames]
+
+
+def nearest(moments: Array, seconds: Array | float) -> Array:
+    """Find the index of the nearest of the ascending `moments`."""
+    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
+
+
+def _warped(image: Array, pose: Pose) -> Array:
+    """Resample at twice the size and then average, so that fine detail does not alias."""
+    size = 2 * SIDE
+    matrix = _to_pixels(*image.shape[::-1]) @ pose.matrix @ np.linalg.inv(_to_pixels(size, size))
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    large = cv2.warpPerspective(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+    return cv2.resize(large, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+@lru_cache(16)
+def _to_pixels(width: int, height: int) -> Array:
+    return np.array([[width, 0, -0.5], [0, height, -0.5], [0, 0, 1]])

@@ -1,0 +1,137 @@
+"""Deciding which moment of the item each frame of a run shows.
+
+Time runs along straight lines, with jumps between them. The Viterbi algorithm chooses the lines, so
+that one cost for a jump covers cuts, loops, shuffles, frozen frames and changes of speed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidmod_core import Array
+from vidmod_plugins.secondlook.sides import Item, View, nearest
+from vidmod_plugins.secondlook.tuning import TUNING
+
+_SPEEDS = (
+    *(1, 0, -1, -2, -0.5),
+    *(0.25, 0.33, 0.4, 0.5, 0.6, 0.67, 0.75, 0.8, 0.9, 0.95),
+    *(1.05, 1.1, 1.2, 1.25, 1.33, 1.5, 1.75, 2, 2.25, 2.5, 3, 3.5, 4),
+)
+_STEP = 0.125  # Lines of one speed lie this many seconds apart.
+_REACH_FRAMES = 2  # A change is measured from this many frames before to as many after.
+_REACHES = np.array([-4, -2, -1, 0, 1, 2, 3, 4, 6, 8])  # The item's, at the various speeds.
+_LITTLE_CHANGE = 1.0  # Changes whose sizes multiply to less than this are mostly noise.
+_WORST = 1.5  # No frame costs more, so that a stray one does not break a line.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Frames of a run that show one unbroken stretch of the item."""
+
+    places: Array  # (T,) indices into the run
+    item_seconds: Array  # (T,) where the lines put them
+    item_frames: Array  # (T,) the item's frames there
+    likest_frames: Array  # (T,) of those frames and their neighbours, the most alike
+
+
+def pieces(item: Item, views: Sequence[View], seconds: Array) -> list[Piece]:
+    """Split a run, whose views are at these seconds, where the item's time jumps."""
+    sums, counts = item.sums(views)
+    levels, item_seconds = sums / counts, item.frames.starts
+    if len(item_seconds) == 1:
+        return _of_picture(levels[:, 0], seconds)
+    since = seconds - seconds[0]
+    speeds, offsets = _lines(since[-1], item_seconds)
+    costs = _misfits(levels) - TUNING.motion_weight * _motions(item, views, seconds, sums)
+    chosen = _cheapest_lines(costs, since, item_seconds, speeds, offsets)
+    on_lines = offsets[chosen] + speeds[chosen] * since
+    expected = offsets[chosen[:-1]] + speeds[chosen[:-1]] * since[1:]
+    is_break = np.abs(on_lines[1:] - expected) > TUNING.continuing_seconds
+    is_break |= np.sign(speeds[chosen[1:]]) != np.sign(speeds[chosen[:-1]])
+    parts = np.split(np.arange(len(levels)), np.flatnonzero(is_break) + 1)
+    return [_piece(part, on_lines[part], levels[part], item_seconds) for part in parts]
+
+
+def _piece(places: Array, on_lines: Array, levels: Array, item_seconds: Array) -> Piece:
+    frames, rows = nearest(item_seconds, on_lines), np.arange(len(places))
+    near = (frames[:, None] + np.array([0, -1, 1])).clip(0, len(item_seconds) - 1)
+    return Piece(places, on_lines, frames, near[rows, levels[rows[:, None], near].argmax(axis=1)])
+
+
+def _of_picture(levels: Array, seconds: Array) -> list[Piece]:
+    """A picture may be one frame of the upload, whose other frames show only the same scene."""
+    rows = np.flatnonzero(levels >= TUNING.picture_level * levels.max())
+    parts = np.split(rows, np.flatnonzero(np.diff(seconds[rows]) > TUNING.lost_seconds) + 1)
+    return [Piece(part, *np.zeros((3, len(part)), int)) for part in parts]
+
+
+def _misfits(levels: Array) -> Array:
+    """How much worse each of the item's frames fits than the best, where 1 is a typical one."""
+    shortfalls = levels.max(axis=1, keepdims=True) - levels
+    alike = np.where(levels > levels.max(axis=1, keepdims=True) / 2, shortfalls, np.nan)
+    usual = max(TUNING.least_contrast, float(np.nanmean(alike)))
+    return np.asarray(np.minimum(shortfalls / usual, _WORST), np.float32)
+
+
+def _motions(item: Item, views: Sequence[View], seconds: Array, sums: Array) -> Array:
+    """(_REACHES, T, N): the cosine of the two sides' changes around each pair of frames.
+
+    An edit can favour one frame of a quiet item throughout, but that cancels in a change.
+    """
+    before, after = (nearest(seconds, seconds + way * _REACH_FRAMES * _STEP) for way in (-1, 1))
+    codes = np.array([view.codes for view in views])
+    moves = np.sqrt(np.square(codes[after] - codes[before]).sum(axis=(1, 2)))
+    changes, moments = sums[after] - sums[before], item.frames.starts
+    seen = np.mean([view.is_seen for view in views], axis=0) > 0.5
+    bits = item.frames.vectors[:, :-1][:, seen].reshape(len(moments), -1)
+    tables = []
+    for reach in _REACHES:
+        first, last = (nearest(moments, moments + way * reach * _STEP) for way in (-1, 1))
+        flips = np.bitwise_count(bits[first] ^ bits[last]).sum(axis=1)
+        sizes = np.outer(moves, 2 * np.sqrt(flips, dtype=np.float32))
+        tables.append((changes[:, last] - changes[:, first]) / (sizes + _LITTLE_CHANGE))
+    return np.array(tables)
+
+
+def _lines(length: float, item_seconds: Array) -> tuple[Array, Array]:
+    """The speed and the offset of every line that crosses the item within a run of this length."""
+    first, last = item_seconds[[0, -1]]
+    offsets = [
+        first
+        + _STEP
+        * np.arange(
+            -round(max(0, speed) * length / _STEP),
+            round((last - first - min(0, speed) * length) / _STEP) + 1,
+        )
+        for speed in _SPEEDS
+    ]
+    return np.repeat(_SPEEDS, [*map(len, offsets)]), np.concatenate(offsets)
+
+
+def _cheapest_lines(
+    costs: Array, since: Array, item_seconds: Array, speeds: Array, offsets: Array
+) -> Array:
+    """Return the number of a line for each frame."""
+    ticks = np.arange(item_seconds[0] - _STEP, item_seconds[-1] + 1.5 * _STEP, _STEP / 2)
+    # The first and the last column are for times outside the item.
+    costs = costs[..., nearest(item_seconds, ticks)]
+    costs[..., [0, -1]] = _WORST
+    costs = costs.swapaxes(0, 1).reshape(len(since), -1)
+    reaches = np.abs(speeds[:, None] * _REACH_FRAMES * 1.01 - _REACHES).argmin(axis=1)
+    starts, rates = (offsets - ticks[0]) * 2 / _STEP + 0.5, speeds * 2 / _STEP
+    extra = np.float32(TUNING.speed_cost) * (speeds != 1)
+    totals, began = np.zeros(len(speeds), np.float32), np.zeros(len(speeds), np.int32)
+    bests = []  # For each frame: the best line so far, and the frame at which it was taken up.
+    for frame, elapsed in enumerate(since):
+        jumped = totals.min() + TUNING.jump_cost
+        began[totals > jumped] = frame
+        np.minimum(totals, jumped, out=totals)
+        columns = (starts + rates * elapsed).astype(np.int32).clip(0, len(ticks) - 1)
+        totals += costs[frame].take(columns + reaches * len(ticks)) + extra
+        bests.append((line := int(totals.argmin()), int(began[line])))
+    chosen, end = np.empty(len(since), int), len(since)
+    while end:
+        line, start = bests[end - 1]
+        chosen[start:end], end = line, start
+    return chosen

@@ -1,0 +1,1 @@
+"""Learning the second look's score from self-made uploads."""

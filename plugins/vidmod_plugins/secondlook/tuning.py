@@ -1,0 +1,89 @@
+"""The numbers of the second look that were tuned by hand, on uploads made from training footage.
+
+They say where to look, for how long, and what to measure. The verdict comes from the learned score.
+
+A level is the mean agreement of a view's cells with a frame of the item. It is near 1 for the same
+picture, and near 0 for an unrelated one.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Anchoring.
+    likely_similarity: float = 0.33
+    """From this similarity of descriptors up, more moments and rarer poses are tried."""
+    strong_similarity: float = 0.5
+    """From this similarity up, every moment that no run explains is tried."""
+    behind_best: float = 0.1
+    """A weaker likeness is passed over if another item's is this much better. More costs time."""
+    as_similar: float = 0.15
+    """The item's moments that are within this of the likest are searched too."""
+    tries: int = 2
+    """A weak candidate is dropped after so many moments fail, and a likely one after twice that."""
+    fewest_inliers: int = 8
+    """A pose is followed up if this many cells agree on it. Fewer costs time."""
+    agreeing_cell: float = 0.55
+    """A cell is taken to be found where it agrees this well."""
+    fewest_seen_cells: int = 24
+    """A pose must leave this many of the item's 256 cells inside the upload."""
+    least_strength: float = 6
+    """A frame anchors a run if its distinct cells, times its level squared, come to this."""
+    sure_strength: float = 18
+    """The search for a pose ends at this strength. Higher costs time."""
+    aligned_level: float = 0.82
+    """From this level up, a pose is only nudged."""
+    lowest_level: float = 0.3
+    """A view below this level shows nothing of the item. Lower follows more false leads."""
+    square_level: float = 0.975
+    """A square pose is preferred if it reaches this share of a free one's level."""
+
+    # Following.
+    kept_level: float = 0.55
+    """A frame belongs to a run if it keeps this share of the anchor's level."""
+    lost_seconds: float = 1.1
+    """A run ends after this long without the item. Longer bridges longer interruptions."""
+    misaligned_cells: float = 0.04
+    """A pose is corrected if it seems to be off by this many cells. Lower costs time."""
+    pose_gain: float = 0.06
+    """A pose that has held still moves only if the level rises by this share."""
+    steady_level: float = 0.95
+    """One pose serves a whole run if it keeps this share of the level that moving ones reach."""
+
+    # Timing.
+    jump_cost: float = 2.0
+    """What a jump in the item's time costs, in frames that fit badly. Lower splits more."""
+    speed_cost: float = 0.06
+    """What each frame costs at any speed but 1, in the same unit."""
+    least_contrast: float = 0.04
+    """Differences in level that are smaller than this say little about time."""
+    motion_weight: float = 2.0
+    """What a frame gains, in the same unit, if it changes just as the item does."""
+    picture_level: float = 0.88
+    """A frame shows a banked picture if it has this share of the best level in its run."""
+    continuing_seconds: float = 0.6
+    """Pieces are one copy if the item's time jumps by less than this between them."""
+
+    # Evidence. Train the score again after changing one of these.
+    soon_seconds: float = 0.375
+    """Motion is measured over this long."""
+    apart_seconds: float = 0.9
+    """Frames this far apart are different moments."""
+    changed_bits: float = 0.15
+    """A cell has changed if this share of its bits flip. Noise flips fewer."""
+    same_shot: float = 0.35
+    """Two frames of the item belong to one shot if they agree this well."""
+    covered_level: float = 0.55
+    """A cell is covered if it never reaches this share of the best cells' agreement."""
+
+    # Score.
+    sparse_cells: int = 60
+    """A picture with fewer cells of texture than this is nearly blank."""
+    identical_cells: float = 0.945
+    """It is identical if nine in ten of its cells agree this well. Higher is stricter."""
+    identical_score: float = 0.6
+    """It then scores this at least."""
+
+
+TUNING = Tuning()
