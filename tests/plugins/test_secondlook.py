@@ -12,6 +12,7 @@ from clips import FPS, SIZE, disguised, scene
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from vidmod.deployments.load import choose_plan
+from vidmod.matching.stitching import stitch
 from vidmod.pipeline.stages import Pipeline
 from vidmod.training import train
 from vidmod.training.training_data import Use, Workbench
@@ -129,6 +130,15 @@ def test_each_shuffled_second_is_placed():
     upload = [picture for start in order for picture in played(start, start + 1)]
     expected = [(at, at + 1, start, start + 1) for at, start in enumerate(order)]
     assert flagged(upload) == [pytest.approx(piece, abs=0.2) for piece in expected]
+
+
+def test_a_long_item_is_examined_in_parts(monkeypatch):
+    monkeypatch.setattr("vidmod_plugins.secondlook.examining._PART_SECONDS", 4)
+    (segments,) = matcher().match(inputs(played(1, 11), as_query=True), [film()])
+    joined = stitch((segment, True) for segment in segments if segment.score >= 0.5)
+    assert [(*s.query_span, *s.item_span) for s, _ in joined] == [
+        pytest.approx((0, 10, 1, 11), abs=0.2)
+    ]
 
 
 def test_another_moment_of_the_scene_is_no_copy():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from vidmod_core import Inputs, Segment
+from vidmod_core import Embeddings, Inputs, Segment, Span
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.secondlook.anchoring import Anchor, anchor
 from vidmod_plugins.secondlook.cells.network import Network
@@ -15,6 +15,8 @@ from vidmod_plugins.secondlook.segments import segments_of
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
+_PART_SECONDS, _OVERLAP_SECONDS = 120, 2
+
 
 def findings(
     query: Inputs, items: Sequence[Inputs], network: Network, floor: float
@@ -23,10 +25,19 @@ def findings(
     upload = Upload(query, network)
     if not (len(upload.frames) and items):
         return [[] for _ in items]
-    leads = leads_of(upload, [Item(inputs, network) for inputs in items], floor)
-    # Each examination has its own `Item`, so that its cells are let go of when it ends.
-    examinations = (Examination(upload, Item(inputs, network)) for inputs in items)
-    return [[*one.segments(own)] for one, own in zip(examinations, leads, strict=True)]
+    parts = [(place, span) for place, inputs in enumerate(items) for span in _parts(inputs[0])]
+    leads = leads_of(upload, [items[place][0].between(*span) for place, span in parts], floor)
+    found: list[list[Segment]] = [[] for _ in items]
+    for (place, span), own in zip(parts, leads, strict=True):
+        found[place] += Examination(upload, Item(items[place], network, span)).segments(own)
+    return found
+
+
+def _parts(rows: Embeddings) -> list[Span]:
+    """Split a long stretch of an item, so that memory stays flat. No part is without rows."""
+    numbers = np.unique((rows.starts - rows.starts[0]) // _PART_SECONDS)
+    starts = (rows.starts[0] + numbers * _PART_SECONDS).tolist()
+    return [(at - _OVERLAP_SECONDS, at + _PART_SECONDS + _OVERLAP_SECONDS) for at in starts]
 
 
 class Examination:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vidmod_core import Array, Region
+from vidmod_core import Array, Embeddings, Region
 from vidmod_plugins.kit.alignment.similarity import SimilarityMap
-from vidmod_plugins.secondlook.sides import Item, Upload, nearest
+from vidmod_plugins.secondlook.sides import Upload, nearest
 from vidmod_plugins.secondlook.tuning import TUNING
 
 
@@ -22,16 +22,14 @@ class Lead:
     similarity: float
 
 
-def leads_of(upload: Upload, items: Sequence[Item], floor: float) -> list[Iterator[Lead]]:
+def leads_of(upload: Upload, items: Sequence[Embeddings], floor: float) -> list[Iterator[Lead]]:
     """Each item's leads, the most alike first.
 
     A weak likeness is no lead where another item is much more like that part of the picture. A
     strong one always is, so that no item can hide another.
     """
     rows = upload.rows
-    tables = [
-        rows.vectors @ i.rows.vectors.T + (rows.biases[:, None] + i.rows.biases) / 2 for i in items
-    ]
+    tables = [rows.vectors @ i.vectors.T + (rows.biases[:, None] + i.biases) / 2 for i in items]
     best = np.max([table.max(axis=1) for table in tables], axis=0)
     bars = (best - TUNING.behind_best).clip(floor, max(floor, TUNING.strong_similarity))
     kept = (
@@ -41,8 +39,8 @@ def leads_of(upload: Upload, items: Sequence[Item], floor: float) -> list[Iterat
     return [_leads(upload, item, table) for item, table in zip(items, kept, strict=True)]
 
 
-def _leads(upload: Upload, item: Item, table: Array) -> Iterator[Lead]:
-    similarity = SimilarityMap(upload.rows, item.rows, table)
+def _leads(upload: Upload, item: Embeddings, table: Array) -> Iterator[Lead]:
+    similarity = SimilarityMap(upload.rows, item, table)
     bests = similarity.cells.max(axis=1)
     for row in np.argsort(-bests)[: np.isfinite(bests).sum()]:
         cells = similarity.cells[row]

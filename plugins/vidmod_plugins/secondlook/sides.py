@@ -8,7 +8,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region
+from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region, Span
 from vidmod_plugins.kit.alignment.keypoints import Keypoints
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.kit.caching import cached
@@ -66,18 +66,20 @@ class Upload:
 class Item:
     """A stretch of a banked video. Its details are read from the catalog on first use."""
 
-    def __init__(self, inputs: Inputs, network: Network) -> None:
-        self.rows: Embeddings = inputs[0]
-        self._inputs, self._network = inputs, network
+    def __init__(self, inputs: Inputs, network: Network, span: Span) -> None:
+        self._inputs, self._network, self._span = inputs, network, span
+
+    def _read(self, place: int) -> Embeddings:
+        rows: Embeddings = self._inputs[place]
+        return rows.between(*self._span)
 
     @cached
     def points(self) -> Embeddings:
-        points: Embeddings = self._inputs[1]
-        return points
+        return self._read(1)
 
     @cached
     def frames(self) -> Embeddings:
-        frames: Embeddings = self._inputs[3]
+        frames = self._read(3)
         if len(frames) and maker_of(frames.vectors) != self._network.mark:
             raise ModelError(
                 'the stored cells were made with other weights than the matcher\'s "cells". '
@@ -88,7 +90,7 @@ class Item:
     @cached
     def light(self) -> Array:
         """(N, side, side): each frame's brightness, less an unknown constant for each place."""
-        changes: Embeddings = self._inputs[2]
+        changes = self._read(2)
         side = math.isqrt(changes.vectors.shape[1])
         light = changes.vectors.cumsum(axis=0, dtype=np.float32).reshape(-1, side, side)
         return np.asarray(light[nearest(changes.starts, self.frames.starts)])
