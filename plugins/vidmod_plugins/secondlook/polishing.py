@@ -10,7 +10,7 @@ from vidmod_plugins.secondlook.tuning import TUNING
 
 _SLIGHT_SHEAR = np.array([[1, 1e-6, 0], [0, 1, 0], [0, 0, 1]])  # It frees a square pose.
 _NEARLY_SQUARE = 0.15
-_STRETCHES = (1.15, 1), (0.87, 1), (1, 1.15), (1, 0.87)
+_STRETCHES = (-1, 1), (1.15, 1), (0.87, 1), (1, 1.15), (1, 0.87)
 
 
 def polished(upload: Upload, item: Item, seen: Sighting) -> Sighting:
@@ -24,7 +24,10 @@ def polished(upload: Upload, item: Item, seen: Sighting) -> Sighting:
 
 
 def _at_best_size(upload: Upload, item: Item, seen: Sighting) -> Sighting:
-    """A pose may fit the middle and be too far off at the sides for a nudge to find them."""
+    """A pose may fit the middle and be too far off at the sides for a nudge to find them.
+
+    A face fits nearly as well in a mirror, so that is tried too.
+    """
     for across, down in _STRETCHES:
         if seen.level >= TUNING.aligned_level:
             break

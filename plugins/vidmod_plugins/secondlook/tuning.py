@@ -26,7 +26,7 @@ class Tuning:
     """A pose is followed up if this many cells agree on it. Fewer costs time."""
     agreeing_cell: float = 0.55
     """A cell is taken to be found where it agrees this well."""
-    fewest_seen_cells: int = 24
+    fewest_seen_cells: int = 40
     """A pose must leave this many of the item's 256 cells inside the upload."""
     least_strength: float = 6
     """A frame anchors a run if its distinct cells, times its level squared, come to this."""
