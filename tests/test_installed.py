@@ -60,12 +60,13 @@ def run(environment, folder, *command):
     return done.stdout
 
 
-def test_all_six_presets_answer_their_questions(environment, tmp_path):
+def test_every_preset_answers_its_questions(environment, tmp_path):
     for seed in (1, 2):
         save(tmp_path / f"{seed}.mp4", scene(seed, 5))
     scene(2, 1, start=2)[0].save(tmp_path / "2.png")
     assert sorted(run(environment, tmp_path, "python", "-c", PRESETS).splitlines()) == [
         "apivr image 2.mp4",
+        *("classic check 2.mp4", "classic image 2.mp4", "classic text any", "classic video 2.mp4"),
         "coclr video 2.mp4",
         *("default check 2.mp4", "default image 2.mp4", "default text any", "default video 2.mp4"),
         "mssl text any",
