@@ -61,5 +61,5 @@ def test_benchmarks_run(real_store, films, tmp_path):
     with vidmod.open(grown) as store:
         assert sum(bank.seconds for bank in store.banks()) >= 360
     table = run("speed.py", films / "1.mp4", "--store", grown, "--peer", "cksum", "--no-add")
-    for row in ("bare decoding", "peer", "check: decoding", 'check: matcher "verify"'):
+    for row in ("bare decoding", "peer", "check: decoding", 'check: matcher "secondlook"'):
         assert row in table

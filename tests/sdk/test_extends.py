@@ -27,7 +27,12 @@ def test_later_parents_win_and_the_file_itself_wins_over_all():
     write("b.toml", "lanes.copies = {threshold = 0.8, candidates = 8}")
     write("top.toml", 'extends = ["default", "a.toml", "b.toml"]', "lanes.copies.threshold = 0.9")
     lane = vidmod.validate("top.toml").lanes["copies"]
-    assert (lane.threshold, lane.candidates, lane.neighbours, lane.matcher) == (0.9, 8, 7, "verify")
+    assert (lane.threshold, lane.candidates, lane.neighbours, lane.matcher) == (
+        0.9,
+        8,
+        7,
+        "secondlook",
+    )
 
 
 def test_a_shared_parent_does_not_undo_the_first_file_that_extends_it():
