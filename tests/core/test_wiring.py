@@ -96,7 +96,7 @@ def test_python_values_extend_a_preset(tmp_path):
     deployment = vidmod.validate({"extends": "default", **changes})
     assert (deployment.lanes["copies"].threshold, deployment.lanes["copies"].matcher) == (
         0.7,
-        "verify",
+        "secondlook",
     )
     assert "hashes" not in deployment.lanes
     assert vidmod.validate(deployment) == deployment

@@ -54,7 +54,7 @@ def _other_neighbours(both: Comparison) -> Array:
     signs = both.item.signs
     before, after = (signs[(both.frames + way).clip(0, len(signs) - 1)] for way in (-1, 1))
     is_after = np.einsum("tcb,tcb->t", both.codes, after - before) > 0
-    return np.where(is_after[:, None, None], after, before)
+    return np.asarray(np.where(is_after[:, None, None], after, before))
 
 
 def _unusual_bits(both: Comparison) -> Array:
