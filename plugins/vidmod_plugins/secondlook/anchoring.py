@@ -8,10 +8,11 @@ import numpy as np
 from vidmod_core import WHOLE, Array, Region
 from vidmod_plugins.kit.alignment.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
 from vidmod_plugins.kit.alignment.poses import Pose, laid_on, register
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.secondlook.aligning import Sighting, search, settled, sight
 from vidmod_plugins.secondlook.cells.codes import distinct_cells
 from vidmod_plugins.secondlook.leads import Lead
-from vidmod_plugins.secondlook.sides import Item, Upload, nearest
+from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _SEARCHED_FRAMES = 12

@@ -6,8 +6,9 @@ import numpy as np
 
 from vidmod_core import Array
 from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.secondlook.aligning import Sighting, search, settled, sight
-from vidmod_plugins.secondlook.sides import Item, Upload, View, nearest
+from vidmod_plugins.secondlook.sides import Item, Upload, View
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _NEAR_FRAMES = 6  # At four times the speed, the item advances by four frames.

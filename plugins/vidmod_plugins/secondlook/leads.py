@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidmod_core import Array, Embeddings, Region
-from vidmod_plugins.kit.alignment.similarity import SimilarityMap
-from vidmod_plugins.secondlook.sides import Upload, nearest
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap, nearest
+from vidmod_plugins.secondlook.sides import Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
 

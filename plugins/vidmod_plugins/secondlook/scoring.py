@@ -23,7 +23,7 @@ _LONGEST_FRAMES, _MOST_PIECES = 64, 6  # Training has too few beyond these to le
 
 def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
     """The terms that can only raise a score."""
-    is_frozen = abs(e["speed"]) < 0.1
+    is_frozen = _is_frozen(e)
     return [
         *(e[name] for name in _AGREEMENTS),
         *(_closeness(e[name]) for name in _AGREEMENTS),
@@ -51,7 +51,7 @@ def context(e: Mapping[str, float]) -> list[float]:
         *(_count(e[name]) for name in _CELLS),
         *(e[name] for name in ("covered", "reframed", "light_change")),
         *(max(e[name], 0) ** 0.5 for name in ("query_change", "subject_change", "item_change")),
-        math.log(min(e["frames"], _LONGEST_FRAMES)) / 4 * (abs(e["speed"]) >= 0.1),
+        math.log(min(e["frames"], _LONGEST_FRAMES)) / 4 * (not _is_frozen(e)),
         math.log(max(e["upload_share"], 0.1)) / 2,
         is_still(e),
     ]
@@ -62,7 +62,11 @@ def terms(evidence: Mapping[str, float]) -> Array:
 
 
 def is_still(evidence: Mapping[str, float]) -> bool:
-    return abs(evidence["speed"]) < 0.1 or evidence["frames"] == 1
+    return _is_frozen(evidence) or evidence["frames"] == 1
+
+
+def _is_frozen(evidence: Mapping[str, float]) -> bool:
+    return abs(evidence["speed"]) < 0.1
 
 
 def _count(cells: float) -> float:

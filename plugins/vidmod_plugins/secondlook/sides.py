@@ -11,6 +11,7 @@ import numpy as np
 from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region, Span
 from vidmod_plugins.kit.alignment.keypoints import Keypoints
 from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.secondlook.cells.codes import maker_of, unpacked
 from vidmod_plugins.secondlook.cells.network import CENTRES, SIDE, Network
@@ -125,11 +126,6 @@ class Item:
         codes = np.array([view.codes.ravel() for view in views])
         counts = np.array([view.is_seen for view in views]) @ self.has_texture[frames].T
         return codes @ signs.reshape(len(signs), -1).T, counts + self._priors[frames]
-
-
-def nearest(moments: Array, seconds: Array | float) -> Array:
-    """Find the index of the nearest of the ascending `moments`."""
-    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
 
 
 def _warped(image: Array, pose: Pose) -> Array:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.secondlook.sides import Item, View, nearest
+from vidmod_plugins.kit.alignment.similarity import nearest
+from vidmod_plugins.secondlook.sides import Item, View
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _SPEEDS = (

@@ -9,11 +9,11 @@ from vidmod_core import WHOLE, Array, Frames, Region, Span
 from vidmod_plugins.kit.alignment.hough import SPEEDS
 from vidmod_plugins.kit.alignment.keypoints import CLOSE_PIXELS, GLANCE_PIXELS
 from vidmod_plugins.kit.alignment.poses import Pose, cropped_poses, plain_poses, register
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.verify import tuning
 from vidmod_plugins.verify.following import moving_poses
 from vidmod_plugins.verify.inputs import Candidate
-from vidmod_plugins.verify.motion import nearest
 from vidmod_plugins.verify.time_alignment import Ballot
 from vidmod_plugins.verify.timing import Comparison, Line
 from vidmod_plugins.verify.tuning import LIKELY_SPREAD, SPAN, SURE_SPREAD

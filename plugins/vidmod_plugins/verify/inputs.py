@@ -9,9 +9,9 @@ import numpy as np
 from vidmod_core import WHOLE, Array, Embeddings, Frames, Inputs, Region, Rows, Span
 from vidmod_plugins.kit.alignment.keypoints import Keypoints
 from vidmod_plugins.kit.alignment.poses import Pose
-from vidmod_plugins.kit.alignment.similarity import SimilarityMap
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap, nearest
 from vidmod_plugins.kit.caching import cached
-from vidmod_plugins.verify.motion import Footage, Trace, nearest
+from vidmod_plugins.verify.motion import Footage, Trace
 from vidmod_plugins.verify.timing import Comparison, Line
 from vidmod_plugins.verify.tuning import SPAN, STEP
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from vidmod_core import Array, Embeddings, Frames, Inputs, Options
 from vidmod_plugins.kit.alignment.poses import Pose
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.verify import tuning
 
 GRID = 20
@@ -141,11 +142,6 @@ class Footage:
         sums = pixels[y * _QUERY_SIDE + x].sum(axis=0, dtype=np.int16)
         cells = sums.T.astype(np.float32, order="C") / _PROBES**2
         return Trace(seconds, 255 - cells if pose.is_negative else cells), is_seen
-
-
-def nearest(moments: Array, seconds: Array | float) -> Array:
-    """Find the index of the nearest of the ascending `moments`."""
-    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))
 
 
 def _strays(pixels: Array) -> Array:

@@ -85,10 +85,7 @@ def register(frames: Sequence[tuple[Keypoints, Keypoints]]) -> Registration | No
 
 def plain_poses(query: Region, item: Region, aspects: tuple[float, float]) -> Iterator[Pose]:
     """Guess poses without keypoints, by laying one region on the other in each orientation."""
-    query_shape, item_shape = (
-        aspect * (box.right - box.left) / (box.bottom - box.top)
-        for box, aspect in zip((query, item), aspects, strict=True)
-    )
+    query_shape, item_shape = _shape(query, aspects[0]), _shape(item, aspects[1])
     for orientation, shape in (
         (np.eye(3), item_shape),
         (_MIRROR, item_shape),
@@ -117,10 +114,7 @@ def laid_on(
 
     If their shapes differ, the item may have been cropped to fill, squeezed, or fitted inside.
     """
-    query_shape, item_shape = (
-        aspect * (box.right - box.left) / (box.bottom - box.top)
-        for box, aspect in zip((query, item), aspects, strict=True)
-    )
+    query_shape, item_shape = _shape(query, aspects[0]), _shape(item, aspects[1])
     ratio = (1 / item_shape if turns % 2 else item_shape) / query_shape
     sizes = [(max(1, ratio), max(1, 1 / ratio))]
     if not 0.8 < ratio < 1.25 and not turns:
@@ -137,6 +131,11 @@ def cropped_poses(query: Region, item: Region) -> Iterator[Pose]:
         x, y = left * (1 - side), top * (1 - side)
         part = _onto(item) @ _onto(Region(x, y, x + side, y + side))
         yield Pose(_onto(query) @ np.linalg.inv(part))
+
+
+def _shape(box: Region, aspect: float) -> float:
+    """A region's width over its height, given the frame's."""
+    return aspect * (box.right - box.left) / (box.bottom - box.top)
 
 
 def _onto(box: Region) -> Array:

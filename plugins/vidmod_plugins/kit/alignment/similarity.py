@@ -83,3 +83,8 @@ class SimilarityMap:
             item_region=item_region,
             evidence=evidence,
         )
+
+
+def nearest(moments: Array, seconds: Array | float) -> Array:
+    """Find the index of the nearest of the ascending `moments`."""
+    return np.asarray(np.searchsorted((moments[1:] + moments[:-1]) / 2, seconds))

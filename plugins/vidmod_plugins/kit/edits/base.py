@@ -16,6 +16,9 @@ Filler = Callable[[int], Clip]
 Edit = Callable[[Clip, Random, Filler], Clip]
 """An edit picks its random settings once, and applies them to every frame of the clip."""
 
+CANVASES = [(448, 252), (448, 252), (252, 448), (360, 360)]
+"""Sizes for a made-up frame. Landscape is drawn twice as often as the others."""
+
 
 def size_of(clip: Clip) -> tuple[int, int]:
     return clip[0].shape[1], clip[0].shape[0]

@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from vidmod_core import Array
-from vidmod_plugins.kit.edits.base import any_colour
+from vidmod_plugins.kit.edits.base import CANVASES, any_colour
 
-_CANVASES = [(448, 252), (448, 252), (252, 448), (360, 360)]
 _FEWEST_GREY_LEVELS = 70  # between the ink and the ground
 
 
@@ -22,7 +21,7 @@ def graphic(design: int, wording: int) -> Array:
 
 def diagram(rng: Random) -> Array:
     """Boxes, bars and rings, as in an app or a drawing. Parts of any two line up by chance."""
-    size = rng.choice(_CANVASES)
+    size = rng.choice(CANVASES)
     picture = Image.new("RGB", size, any_colour(rng))
     pen = ImageDraw.Draw(picture)
     for _ in range(rng.randint(2, 9)):
@@ -38,7 +37,7 @@ def _word(rng: Random, longest: int = 8) -> str:
 
 
 def _title_card(style: Random, wording: Random) -> Array:
-    width, height = style.choice(_CANVASES)
+    width, height = style.choice(CANVASES)
     ground = ink = any_colour(style)
     while abs(np.dot(np.subtract(ink, ground), (0.3, 0.6, 0.1))) < _FEWEST_GREY_LEVELS:
         ink = any_colour(style)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from vidmod_plugins.kit.edits.base import (
+    CANVASES,
     Clip,
     Edit,
     Filler,
@@ -16,8 +17,6 @@ from vidmod_plugins.kit.edits.base import (
     size_of,
 )
 from vidmod_plugins.kit.edits.overlays import caption
-
-_CANVASES = [(448, 252), (448, 252), (252, 448), (360, 360)]
 
 
 def _placed(clip: Clip, canvas: Clip, share: float, across: float, down: float) -> Clip:
@@ -45,13 +44,13 @@ def page(clip: Clip, rng: Random, filler: Filler) -> Clip:
 
 def backdrop(clip: Clip, rng: Random, _: Filler) -> Clip:
     """Put the picture over a blurred enlargement of itself."""
-    width, height = rng.choice(_CANVASES)
+    width, height = rng.choice(CANVASES)
     soft = [cv2.GaussianBlur(f, (0, 0), 2) for f in filled(clip, width // 8, height // 8)]
     return _placed(clip, resized(soft, width, height), rng.choice([1, 1, 0.8]), 0.5, 0.5)
 
 
 def inset(clip: Clip, rng: Random, filler: Filler) -> Clip:
-    canvas = filled(filler(len(clip)), *rng.choice(_CANVASES))
+    canvas = filled(filler(len(clip)), *rng.choice(CANVASES))
     return _placed(clip, canvas, rng.uniform(0.4, 0.85), rng.random(), rng.random())
 
 

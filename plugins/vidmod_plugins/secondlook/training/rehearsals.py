@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from vidmod_core import Array, Frames, Inputs, Sampling, Segment, TrainingError, Workshop
+from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.kit.edits import Clip, animated, filled, layouts, size_of, tone
 from vidmod_plugins.kit.edits.codec import transcoded
 from vidmod_plugins.kit.edits.families import (
@@ -25,7 +26,6 @@ from vidmod_plugins.kit.edits.families import (
     edited_by,
 )
 from vidmod_plugins.kit.edits.graphics import diagram, graphic
-from vidmod_plugins.secondlook.sides import nearest
 
 _FAMILIES = [
     FRAMING | {animated.wander: 6},
