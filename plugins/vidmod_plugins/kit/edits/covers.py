@@ -109,3 +109,16 @@ def texture(clip: Clip, rng: Random, filler: Filler) -> Clip:
     other, gain = filled(filler(1), *size_of(clip))[0], rng.uniform(0.6, 1.6)
     detail = cv2.addWeighted(other, gain, cv2.blur(other, (9, 9)), -gain, 128)
     return [cv2.addWeighted(frame, 1, detail, 1, -128) for frame in clip]
+
+
+def shaped_window(clip: Clip, rng: Random, filler: Filler) -> Clip:
+    """The picture shows only through an oval or a polygon."""
+    (width, height), corners = size_of(clip), rng.choice([3, 4, 5, 6, 32, 32, 32])
+    radii = np.array(rng.choice([(width, height), (min(width, height),) * 2]))
+    radii = radii * rng.uniform(0.35, 0.6) * (1 + 1 / corners)
+    angles = np.linspace(0, 2 * np.pi, corners, endpoint=False) + rng.uniform(0, 7)
+    outline = np.column_stack([np.cos(angles), np.sin(angles)]) * radii + (width / 2, height / 2)
+    mask = ~_blank(clip)
+    cv2.fillPoly(mask, [outline.astype(np.int32)], (0,))
+    others = [cv2.resize(other, (width, height)) for other in filler(len(clip))]
+    return _painted(clip, mask, rng.choice([others, _one_colour(clip, rng)]))

@@ -9,18 +9,18 @@ from vidmod_core import Array
 from vidmod_plugins.kit.edits.base import Clip, Filler, resized, size_of
 from vidmod_plugins.kit.edits.warps import smooth_field
 
-_LEVELS = np.linspace(0, 1, 256)
+LEVELS = np.linspace(0, 1, 256)
 
 
-def _grey(frame: Array) -> Array:
+def grey_of(frame: Array) -> Array:
     return cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
 
 
-def _coloured(grey: Array) -> Array:
+def coloured(grey: Array) -> Array:
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
-def _through(clip: Clip, curves: list[Array]) -> Clip:
+def through(clip: Clip, curves: list[Array]) -> Clip:
     """The clip after one curve, from 0 to 1, for each of red, green and blue."""
     table = (np.stack(curves, axis=1).clip(0, 1) * 255).astype(np.uint8)[None]
     return [cv2.LUT(frame, table) for frame in clip]
@@ -30,13 +30,13 @@ def grade(clip: Clip, rng: Random, _: Filler) -> Clip:
     """A colour filter: each channel gets a rising curve of its own."""
     knots = np.linspace(0, 1, 5)
     heights = [np.sort(knots + [rng.uniform(-0.22, 0.22) for _ in knots]) for _ in "rgb"]
-    return _through(clip, [np.interp(_LEVELS, knots, own) for own in heights])
+    return through(clip, [np.interp(LEVELS, knots, own) for own in heights])
 
 
 def duotone(clip: Clip, rng: Random, _: Filler) -> Clip:
     """Shadows in one colour and highlights in another."""
     curves = [np.linspace(rng.uniform(0, 0.4), rng.uniform(0.5, 1), 256) for _ in "rgb"]
-    return _through([_coloured(_grey(frame)) for frame in clip], curves)
+    return through([coloured(grey_of(frame)) for frame in clip], curves)
 
 
 def swap_channels(clip: Clip, rng: Random, _: Filler) -> Clip:
@@ -48,7 +48,7 @@ def fade(clip: Clip, rng: Random, _: Filler) -> Clip:
     """Well on the way to black or to white, or burnt out."""
     gain = rng.choice([rng.uniform(0.25, 0.6), rng.uniform(0.25, 0.6), rng.uniform(1.4, 2.2)])
     lift = rng.choice([0, max(0, 1 - gain)])
-    return _through(clip, [_LEVELS * gain + lift] * 3)
+    return through(clip, [LEVELS * gain + lift] * 3)
 
 
 def local_contrast(clip: Clip, rng: Random, _: Filler) -> Clip:
@@ -59,23 +59,23 @@ def local_contrast(clip: Clip, rng: Random, _: Filler) -> Clip:
 
 def shadows(clip: Clip, rng: Random, _: Filler) -> Clip:
     field = smooth_field(*size_of(clip), rng.randint(2, 5), rng)
-    light = _coloured(cv2.convertScaleAbs(field, alpha=rng.uniform(40, 90), beta=128))
+    light = coloured(cv2.convertScaleAbs(field, alpha=rng.uniform(40, 90), beta=128))
     return [cv2.multiply(frame, light, scale=1 / 128) for frame in clip]
 
 
 def photocopy(clip: Clip, rng: Random, _: Filler) -> Clip:
     """Almost nothing but black and white."""
     middle, steepness = float(np.mean(cv2.mean(clip[0])[:3])) / 255, rng.uniform(3, 12)
-    curve = (_LEVELS - middle) * steepness + 0.5
-    return _through([_coloured(_grey(frame)) for frame in clip], [curve] * 3)
+    curve = (LEVELS - middle) * steepness + 0.5
+    return through([coloured(grey_of(frame)) for frame in clip], [curve] * 3)
 
 
 def pencil(clip: Clip, rng: Random, _: Filler) -> Clip:
     """Dark strokes on white paper."""
     sigma = min(size_of(clip)) * rng.uniform(0.015, 0.04)
-    greys = [cv2.add(_grey(frame), np.array([8.0])) for frame in clip]
+    greys = [cv2.add(grey_of(frame), np.array([8.0])) for frame in clip]
     strokes = [cv2.divide(g, cv2.GaussianBlur(g, (0, 0), sigma), scale=255) for g in greys]
-    return _through([_coloured(stroke) for stroke in strokes], [_LEVELS**2] * 3)
+    return through([coloured(stroke) for stroke in strokes], [LEVELS**2] * 3)
 
 
 def paint(clip: Clip, rng: Random, _: Filler) -> Clip:

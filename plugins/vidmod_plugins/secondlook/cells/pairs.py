@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.kit.edits import Filler, covers, overlays, tone, warps
+from vidmod_plugins.kit.edits import Filler, covers, filters, overlays, tone, warps
 from vidmod_plugins.kit.edits.families import COLOUR, WEAR, Family, edited_by
 from vidmod_plugins.kit.edits.graphics import graphic
 from vidmod_plugins.kit.pictures import squash
@@ -17,6 +17,7 @@ from vidmod_plugins.secondlook.cells.network import CENTRES, GRID, SIDE
 _VEILS: Family = {
     **{overlays.blend: 3, covers.lettering: 2, overlays.watermark: 0.5, covers.texture: 1},
     **{overlays.stripes: 1, overlays.confetti: 1, covers.lattice: 0.5, covers.doodle: 0.5},
+    filters.layered: 1.5,
 }
 _FAMILIES = [COLOUR, _VEILS, WEAR, WEAR]
 _DEPTHS = [0, 1, 1, 1, 2, 2, 2, 3]
