@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidmod_core import Component, Embeddings, Options, hookimpl
+from vidmod_core import Component, Embeddings, Options, hookimpl, rows_between
+from vidmod_plugins.align import HoughOptions
 from vidmod_plugins.pyav import PyAVOptions
 
 
@@ -103,10 +104,10 @@ class Fragile:
         for window in self.inner.decode(file, samplings, window_seconds):
             yield window
             place = file.tell()
-            self.obey(file)
+            self.obey(file, samplings)
             file.seek(place)
 
-    def obey(self, file):
+    def obey(self, file, samplings=()):
         file.seek(-4, os.SEEK_END)
         order = file.read()
         print("chatter", flush=True)
@@ -119,7 +120,7 @@ class Fragile:
             file.raw.read(100)
         if order == b"gulp":
             self.held = [bytearray(1 << 28) for _ in range(8)]
-        if order == b"oops":
+        if order == b"oops" or (order == b"late" and "grey" in samplings):
             raise KeyError("oops")
 
 
@@ -143,6 +144,39 @@ class Mortal(Thumbnail):
 def vidmod_decoders():
     target = "toy_plugin:Fragile"
     return [Component(name="fragile", summary="For tests.", target=target, options=PyAVOptions)]
+
+
+class Peering:
+    """Temporal Hough voting, which then notes the frames of each copy that it has found."""
+
+    def __init__(self, options):
+        from vidmod_plugins.align.hough import Aligner
+
+        self.inner, self.seen = Aligner(options), []
+
+    def match(self, query, items):
+        found = self.inner.match(query[:1], items)
+        for segment in (segment for of_item in found for segment in of_item):
+            if segment.score > 0.6:
+                self.seen.append(rows_between(query, 1, *segment.query_span))
+        return found
+
+
+@hookimpl
+def vidmod_matchers():
+    return [
+        Component(
+            name=name,
+            summary="For tests.",
+            target="toy_plugin:Peering",
+            options=HoughOptions,
+            takes=("float",),
+            query_takes=("float", "grey"),
+            answers=("check",),
+            reads_lazily=name == "lazy_peering",
+        )
+        for name in ("peering", "lazy_peering")
+    ]
 
 
 def die_at(owner, method, *, after):

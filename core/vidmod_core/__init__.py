@@ -23,6 +23,7 @@ from vidmod_core.errors import (
     VidmodError,
 )
 from vidmod_core.hooks import hookimpl
+from vidmod_core.lazy import rows_between
 from vidmod_core.protocols import (
     Aggregation,
     Aggregator,
@@ -108,4 +109,5 @@ __all__ = [
     "hookimpl",
     "is_flat",
     "overlap",
+    "rows_between",
 ]

@@ -115,6 +115,7 @@ class Component:
     answers: tuple[Question, ...] = ()  # what a matcher is for
     matches_stored: bool = False  # a matcher also takes a query of the kinds in `takes`
     takes_every_shot: bool = False  # a matcher goes by rows' times, and needs no even spacing
+    reads_lazily: bool = False  # a matcher seldom reads its query's frames, so they can wait
     training: Training | None = None
     looks_back: bool = False  # an encoder's row also depends on the input row before it
     thread_safe: bool = False  # several threads may call it at once; otherwise they take turns

@@ -35,7 +35,7 @@ class Decoder(Protocol):
 
 
 class SeekingDecoder(Decoder, Protocol):
-    """A decoder that reaches a moment quickly, for reports. Others are read from the start."""
+    """A decoder that reaches a moment quickly. Others are read from the start."""
 
     def decode_from(
         self,
@@ -160,5 +160,6 @@ class Matcher(Protocol):
         The first input on either side is never empty. For `check`, the query is one window with
         the end of the one before, and an item is a stretch around the index's neighbours; the
         pipeline joins segments that continue one another. An item's later inputs are read from
-        the catalog only when they are used.
+        the catalog only when they are used. If the component declares `reads_lazily`, the query's
+        frames may likewise be decoded only when they are used; see `rows_between`.
         """

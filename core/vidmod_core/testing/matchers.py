@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vidmod_core.lazy import LazyInputs
 from vidmod_core.records import Segment
 from vidmod_core.testing.harness import CheckFunction, Harness, is_same
 from vidmod_core.testing.threads import alone_and_together
@@ -19,6 +20,8 @@ def checks(harness: Harness) -> Iterator[CheckFunction]:
     yield leaves_its_inputs_alone
     if harness.component.matches_stored:
         yield takes_a_stored_query
+    if harness.component.reads_lazily:
+        yield takes_a_lazy_query
     if harness.component.thread_safe:
         yield is_safe_for_threads
 
@@ -53,6 +56,14 @@ def takes_a_stored_query(harness: Harness) -> None:
     _require_segments(harness, found)
     _require_copy_first(harness, found)
     _require_within_bounds(harness, found)
+
+
+def takes_a_lazy_query(harness: Harness) -> None:
+    """Such a query is a sequence, but no list."""
+    query = LazyInputs(harness.inputs(2, 6, 4, as_query=True))
+    found = harness.built.match(query, [harness.inputs(1, 12), harness.inputs(2, 12)])
+    _require_segments(harness, found)
+    _require_copy_first(harness, found)
 
 
 def is_safe_for_threads(harness: Harness) -> None:

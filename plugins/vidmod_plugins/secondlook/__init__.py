@@ -76,6 +76,7 @@ def vidmod_matchers() -> list[Component]:
             query_takes=("float", "grey"),
             answers=("check",),
             takes_every_shot=True,
+            reads_lazily=True,
             training=Training(
                 "vidmod_plugins.secondlook.training.train:train", SecondLookSettings, extra="torch"
             ),

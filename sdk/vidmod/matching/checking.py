@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -21,10 +21,12 @@ from vidmod.matching.scope import Scopes
 from vidmod.matching.tally import Tally
 from vidmod.media.sources import Source, is_rereadable, name_of, open_source, sha256_of
 from vidmod.pipeline.samplings import seed_for
-from vidmod.pipeline.short_files import read_together
+from vidmod.pipeline.short_files import read_alone, read_together
 from vidmod.pipeline.stages import Step
+from vidmod.pipeline.uploads import Upload
 from vidmod.results import Bank, Match, Verdict
-from vidmod_core import DeploymentError, MediaError, QueryError
+from vidmod_core import DeploymentError, MediaError, QueryError, Window
+from vidmod_core.plan import Stream
 
 log = logging.getLogger(__name__)
 # An index may search more thoroughly when given few vectors. Very short queries need that, so they
@@ -71,6 +73,9 @@ class Checker:
         signals = pipeline.plan.deployment.signals
         self.signals = {name: pipeline.plan.streams[s.input] for name, s in signals.items()}
         self.wanted = {*self.signals.values(), *(s for lane in self.lanes for s in lane.wanted)}
+        # A live source cannot be read twice, so none of its frames can wait.
+        self.late = set() if is_live else self._samplings_that_can_wait()
+        self.wanted -= self.late
         pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
         engine.indexes.open([lane.lane for lane in self.lanes])
 
@@ -89,6 +94,11 @@ class Checker:
             if len(batch := [rows for rows in batch if len(rows) >= _FEWEST_ROWS_TO_BATCH]) > 1:
                 lane.look_up_together(batch, scope)
 
+    def _samplings_that_can_wait(self) -> set[Stream]:
+        """Those that only matchers read, and all of them lazily."""
+        at_once = (stream for lane in self.lanes for stream in lane.wanted - lane.may_wait)
+        return self.wanted - self.pipeline.plan.upstream([*self.signals.values(), *at_once])
+
 
 class Check:
     """One upload or live source, as far as it has been read."""
@@ -104,11 +114,20 @@ class Check:
         self._had_copy: dict[int, bool] = {}  # by track: whether its last window held a copy
         self._banks: dict[int, Bank] = {}
         self._found, self._allowed = Tally(), Tally()
+        self._upload: Upload | None = None
+
+    def open(self, source: Source, stack: ExitStack) -> Generator[Window, None, None]:
+        """The windows of an upload's first pass. It stays open as long as `stack`."""
+        checker, pipeline = self.checker, self.checker.pipeline
+        file = stack.enter_context(open_source(source, pipeline.plan.deployment.limits))
+        self.sha256 = sha256_of(file)
+        self._upload = Upload(pipeline, file, checker.seed(self.sha256))
+        return self._upload.windows(checker.wanted)
 
     def take(self, step: Step) -> None:
         if step.track not in self._scanners:
-            self._scanners[step.track] = Scanner(self.checker.lanes, step.track)
-        self._scanners[step.track].advance(step.rows)
+            self._scanners[step.track] = self._scanner(step.track)
+        self._scanners[step.track].advance(step.rows, step.end_seconds)
         self._scan(self._scanners[step.track], self.checker.scopes())
         for name, stream in self.checker.signals.items():
             if len(scores := step.rows[stream].vectors):
@@ -116,9 +135,16 @@ class Check:
         self.seconds = max(self.seconds, step.end_seconds)
 
     def take_all(self, steps: Iterable[Step], progress: Progress) -> None:
-        for step in steps:
-            self.take(step)
-            progress(self.seconds)
+        """Take the steps of the upload that `open` has opened."""
+        assert self._upload
+        try:
+            for step in steps:
+                self.take(step)
+                progress(self.seconds)
+            self._upload.raise_failure()
+        finally:
+            self._upload.close()
+            self._upload, self._scanners = None, {}  # They hold frames, and a batch is long.
 
     def matches(self) -> list[Match]:
         return self._judged(self._found.stitched())
@@ -143,6 +169,11 @@ class Check:
             extra={"verdict": verdict},
         )
         return verdict
+
+    def _scanner(self, track: int) -> Scanner:
+        upload, samplings = self._upload, self.checker.late
+        late = {stream: upload.late_frames(stream, track) for stream in samplings} if upload else {}
+        return Scanner(self.checker.lanes, track, late)
 
     def _scan(self, scanner: Scanner, scopes: Scopes) -> None:
         self._banks |= scopes.banks
@@ -195,13 +226,10 @@ def check(
     def attempt() -> Verdict:
         upload = None
         try:
-            with deadline_at(deadline):
+            with deadline_at(deadline), ExitStack() as stack:
                 upload = Check(checker := Checker(engine, options))
-                with open_source(source, checker.pipeline.plan.deployment.limits) as file:
-                    upload.sha256 = sha256_of(file)
-                    seed = checker.seed(upload.sha256)
-                    with closing(checker.pipeline.read(file, checker.wanted, seed)) as steps:
-                        upload.take_all(steps, progress)
+                steps = read_alone(checker.pipeline, upload.open(source, stack), checker.wanted)
+                upload.take_all(stack.enter_context(closing(steps)), progress)
         except MediaError as error:
             if upload is None:  # The deadline has passed while the store was being opened.
                 return verdict_of(query, [], engine.pipeline().identity, str(error), id=id)
@@ -221,11 +249,7 @@ def check_together(
     with ExitStack() as stack:
         for number, (_, source) in enumerate(uploads):
             try:
-                limits = checker.pipeline.plan.deployment.limits
-                file = stack.enter_context(open_source(source, limits))
-                checks[number].sha256 = sha256_of(file)
-                seed = checker.seed(checks[number].sha256)
-                files[number] = checker.pipeline.decode(file, checker.wanted, seed)
+                files[number] = checks[number].open(source, stack)
             except MediaError as error:
                 errors[number] = str(error)
         batches = read_together(checker.pipeline, files, checker.wanted)

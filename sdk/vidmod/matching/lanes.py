@@ -17,8 +17,9 @@ from vidmod.storage.coverage import ORIGINS, needed_by
 from vidmod.storage.features import ALWAYS, Features
 from vidmod.storage.indexes.generation import Lookup
 from vidmod.storage.tracks import track_at
-from vidmod_core import Array, Embeddings, Neighbours, Question, Span, spans
+from vidmod_core import Array, Embeddings, Inputs, Neighbours, Question, Span, spans
 from vidmod_core.bits import signs
+from vidmod_core.lazy import LazyInputs
 from vidmod_core.plan import Stream
 
 PLACES_PER_ITEM = 3  # A scene may come back later in an item, or stand still.
@@ -88,6 +89,18 @@ class LaneRunner:
         """What the lane reads of a query."""
         return {self.lookup, *self.query_streams}
 
+    @property
+    def may_wait(self) -> set[Stream]:
+        """The samplings that need not be decoded before the matcher reads them."""
+        if not self.pipeline.plan.matchers[self.matcher].component.reads_lazily:
+            return set()
+        return {stream for stream in self.query_streams if not stream.output}
+
+    def inputs_of(self, query: Streams) -> Inputs:
+        """What the matcher is given of a query."""
+        inputs = [query[stream] for stream in self.query_streams]
+        return LazyInputs(inputs) if self.may_wait else inputs
+
     def findings(
         self,
         query: Streams,
@@ -116,7 +129,7 @@ class LaneRunner:
                 near = catalog.items(places.keys())
                 if len(near) == len(places):
                     stretches = [s for one in near for s in self._around(one, places[one.key])]
-                    found = self.match([query[stream] for stream in self.query_streams], stretches)
+                    found = self.match(self.inputs_of(query), stretches)
                     return candidates, [self.in_scope(finding, scope) for finding in found]
             # One has just been removed or replaced, and its successor must be looked up.
             skipped |= places.keys() - {stored.key for stored in near}
@@ -197,7 +210,7 @@ class LaneRunner:
                 for span in self._contexts(nearest.tolist())
                 for part in spans.without(span, holes)
             ]
-            return self.match([query[stream] for stream in self.query_streams], stretches)
+            return self.match(self.inputs_of(query), stretches)
 
     def match_stretches(self, query: Stretch, item: Stretch) -> list[Finding]:
         """Match two stretches of banked items. The runner must have been made with `stored`."""

@@ -130,7 +130,7 @@ def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> 
         for scanner in stored_windows([lane], Stretch(stored)):
             for stretch in stretches:
                 with lane.engine.snapshot(lane.pipeline.plan):
-                    found = lane.match([scanner.recent[s] for s in lane.query_streams], [stretch])
+                    found = lane.match(lane.inputs_of(scanner.recent), [stretch])
                 in_scope = (lane.in_scope(finding, library) for finding in found)
                 yield from (finding for finding in in_scope if finding.is_strong)
 

@@ -1,7 +1,7 @@
 """Following one track of a query, a window at a time, and finding what it shares with items."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,9 +11,11 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
+from vidmod.pipeline.late_frames import LateFrames
 from vidmod.pipeline.stages import Streams, join
 from vidmod.storage.coverage import PICTURES
 from vidmod_core import Embeddings, Span, spans
+from vidmod_core.plan import Stream
 
 _MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 
@@ -21,15 +23,22 @@ _MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 class Scanner:
     """Matchers see each window together with the end of the windows before it."""
 
-    def __init__(self, lanes: Sequence[LaneRunner], track: int = 0) -> None:
+    def __init__(
+        self,
+        lanes: Sequence[LaneRunner],
+        track: int = 0,
+        late: Mapping[Stream, LateFrames] | None = None,
+    ) -> None:
+        """`late` has the samplings that the windows come without."""
         self.lanes, self.track = {lane.name: lane for lane in lanes}, track
-        self.wanted = {stream for lane in lanes for stream in lane.wanted}
+        self._late = dict(late or {})
+        self.wanted = {stream for lane in lanes for stream in lane.wanted} - self._late.keys()
         self.recent: Streams = {}
         self.new: Streams = {}
         self.is_cut_short = False  # whether the latest scan met more rivals than it could compare
         self._overlap_seconds = lanes[0].pipeline.plan.deployment.overlap_seconds
 
-    def advance(self, rows: Streams) -> None:
+    def advance(self, rows: Streams, end_seconds: float) -> None:
         self.new = rows
         looked_up = [rows[lane.lookup] for lane in self.lanes.values()]
         starts = [some.starts[0] for some in looked_up if len(some)]
@@ -40,7 +49,9 @@ class Scanner:
             if self.recent
             else rows[stream]
             for stream in self.wanted
-        }
+        } | self._late
+        for frames in self._late.values():
+            frames.advance(since, end_seconds)
 
     def scan(self, scope: Scope, *, with_overlap: bool = False) -> list[Finding]:
         """What the latest window shares with these banks, whether strongly or weakly."""
@@ -139,7 +150,8 @@ def stored_windows(lanes: Sequence[LaneRunner], stretch: Stretch) -> Iterator[Sc
                 stream: catalog.features.rows(stored.key, stream, (start, end), stretch.track)
                 for stream in scanner.wanted
             }
-        scanner.advance({s: r[(r.starts >= start) & (r.starts < end)] for s, r in rows.items()})
+        rows = {s: r[(r.starts >= start) & (r.starts < end)] for s, r in rows.items()}
+        scanner.advance(rows, end)
         yield scanner
         start += length
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain
 
-from vidmod.pipeline.stages import Pipeline, Step
+from vidmod.pipeline.stages import Pipeline, Step, Steps
 from vidmod_core import Window
 from vidmod_core.plan import Stream
 
@@ -40,6 +40,15 @@ def read_together(
             waiting = {}
     if waiting:
         yield _described(pipeline, waiting, wanted)
+
+
+def read_alone(
+    pipeline: Pipeline, file: Generator[Window, None, None], wanted: Collection[Stream]
+) -> Steps:
+    """One file's steps. A short file is read to its end first, which frees its decoder."""
+    with closing(file) as windows:
+        opening, rest = _opening(windows, pipeline.plan.deployment.window_seconds)
+        yield from pipeline.run(chain(opening, rest or ()), wanted)
 
 
 def _opening(

@@ -99,9 +99,9 @@ class Pipeline:
         seconds = self.plan.deployment.window_seconds
         return self.decoder.decode(file, self.samplings(wanted, seed), seconds)
 
-    def read(self, file: BinaryIO, wanted: Collection[Stream], seed: int | None = None) -> Steps:
+    def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Steps:
         """Decode and describe a file. A MediaError comes after all that could be read."""
-        with closing(self.decode(file, wanted, seed)) as windows:
+        with closing(self.decode(file, wanted)) as windows:
             yield from self.run(windows, wanted)
 
     def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Steps:

@@ -4,7 +4,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from typing import IO, Any
 
 from vidmod._support.process import end_with_parent
@@ -61,16 +62,24 @@ def main() -> None:
             if request["kind"] == "recognise":
                 answer = bool(decoder.recognises(file, request["name"]))
             else:
-                for window in _windows(decoder, file, request):
-                    if not isinstance(window, Window):
-                        raise PluginError("gave something other than a Window")
-                    wire.send_window(outbox, window)
+                _send(_windows(decoder, file, request), inbox, outbox)
             wire.send(outbox, {"kind": "done", "answer": answer})
         except Exception as error:
             is_known = isinstance(error, VidmodError)
             text = str(error) if is_known else f"{type(error).__name__}: {error}"
             blame = "file" if isinstance(error, MediaError) else "plugin" if is_known else None
             wire.send(outbox, {"kind": "failed", "text": text, "blame": blame})
+
+
+def _send(windows: Generator[Window, None, None], inbox: IO[bytes], outbox: IO[bytes]) -> None:
+    """After each window, the SDK says whether it wants another."""
+    with closing(windows):
+        for window in windows:
+            if not isinstance(window, Window):
+                raise PluginError("gave something other than a Window")
+            wire.send_window(outbox, window)
+            if not wire.receive(inbox)["goes_on"]:
+                return
 
 
 def _build(request: wire.Message) -> Any:
@@ -93,7 +102,7 @@ def _build(request: wire.Message) -> Any:
     return decoder
 
 
-def _windows(decoder: Any, file: Any, request: wire.Message) -> Iterator[Window]:
+def _windows(decoder: Any, file: Any, request: wire.Message) -> Generator[Window, None, None]:
     samplings = {
         name: (GuardedSampling if "seed" in values else Sampling)(**values)
         for name, values in request["samplings"].items()

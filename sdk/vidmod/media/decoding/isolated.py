@@ -55,10 +55,14 @@ class IsolatedDecoder:
         samplings: Mapping[str, Sampling],
         window_seconds: float,
         start_seconds: float = 0.0,
+        *,
+        reads_ahead: bool = True,
     ) -> Windows:
+        """A caller that may want only a few windows should turn `reads_ahead` off."""
         size = file.seek(0, io.SEEK_END)
         request = {"kind": "decode", "size": size, "start_seconds": start_seconds}
-        yield from self._windows(self._session(file), request, samplings, window_seconds)
+        session = self._session(file, reads_ahead=reads_ahead)
+        yield from self._windows(session, request, samplings, window_seconds)
 
     def follow(
         self,
@@ -108,9 +112,11 @@ class IsolatedDecoder:
             else:
                 _end(session.process)
 
-    def _session(self, file: BinaryIO | None, more_seconds: float = 0) -> Session:
+    def _session(
+        self, file: BinaryIO | None, more_seconds: float = 0, *, reads_ahead: bool = True
+    ) -> Session:
         stall_seconds = self.limits.stall_seconds + more_seconds
-        return Session(self._process(), f"the {self.part}", file, stall_seconds)
+        return Session(self._process(), f"the {self.part}", file, stall_seconds, reads_ahead)
 
     def _process(self) -> Process:
         with suppress(IndexError, KeyError):

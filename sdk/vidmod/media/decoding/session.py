@@ -19,8 +19,14 @@ class Session:
     """A thread serves the process its bytes, so it decodes one window while the last is used."""
 
     def __init__(
-        self, process: "subprocess.Popen[bytes]", title: str, file: BinaryIO | None, stall: float
+        self,
+        process: "subprocess.Popen[bytes]",
+        title: str,
+        file: BinaryIO | None,
+        stall: float,
+        reads_ahead: bool,
     ) -> None:
+        """Without `reads_ahead`, no window is decoded before it is asked for."""
         self.process, self.title, self.file, self.stall_seconds = process, title, file, stall
         self.answer: Any = None
         self.is_reusable = False
@@ -30,6 +36,8 @@ class Session:
         self._progress_at: float | None = None
         self._blocks_read: set[int] = set()
         self._is_abandoned = False
+        # The decoder needs a permit to go on after each window.
+        self._permits = threading.Semaphore(2 if reads_ahead else 0)
         self._read_error: Exception | None = None
 
     def windows(self, request: wire.Message) -> Iterator[Window]:
@@ -38,6 +46,7 @@ class Session:
         try:
             while isinstance(arrival := self._next(), Window):
                 yield arrival
+                self._permits.release()
             thread.join()
             if self._read_error:
                 raise self._read_error
@@ -61,9 +70,10 @@ class Session:
                 )
 
     def _wind_down(self, thread: threading.Thread) -> None:
-        """A decoder that is told that the file has ended soon stops; any other is killed."""
+        """A decoder that is told to stop, or that the file has ended, soon does, or is killed."""
         self._is_abandoned, deadline = True, time.monotonic() + 4 * _PATIENCE_SECONDS
         while thread.is_alive():
+            self._permits.release()
             if time.monotonic() > deadline:
                 self.process.kill()
                 self.is_reusable = False
@@ -86,6 +96,8 @@ class Session:
                     wire.send(outbox, {"count": len(data)}, data)
                 else:
                     self._arrivals.put(wire.receive_window(inbox, message))
+                    self._permits.acquire()
+                    wire.send(outbox, {"goes_on": not self._is_abandoned})
             self._arrivals.put(self._outcome(message))
         except (EOFError, OSError):
             self.process.kill()
