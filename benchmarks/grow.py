@@ -1,13 +1,17 @@
 """Fill a store of the default preset with synthetic items, up to a number of hours.
 
-python benchmarks/grow.py STORE HOURS --like OTHER_STORE
+python benchmarks/grow.py STORE HOURS --like OTHER_STORE [--sparse]
 
 OTHER_STORE holds real footage that the queries do not copy. Each synthetic scene is one of its
 items, with its own keypoints, motion, regions and course in time, moved to a random place drawn
 from a Gaussian fitted to the scenes of both stores.
+
+With --sparse, only an item's first scene has all its features. The others have only the copy
+descriptors, so the index that `check` reads has its full size and the store is a tenth as large.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -50,10 +54,10 @@ class Mover:
 
     def moved(self, streams: dict[Stream, Embeddings], seconds: float) -> dict[Stream, Embeddings]:
         shifts = {}
-        for source in self.sources:
+        for source in (source for source in self.sources if source in streams):
             centre, axes = self.spreads[source.space]
             mean = centre + axes @ self.rng.normal(size=len(centre))
-            shifts[source.space] = mean - streams[source].vectors.mean(0)
+            shifts[source.space] = (mean - streams[source].vectors.mean(0)).astype(np.float32)
         moved = {}
         for stream, rows in streams.items():
             if stream.space in shifts and len(rows):
@@ -63,29 +67,30 @@ class Mover:
         return moved
 
 
-def grow(engine: Engine, like: Engine, hours: float) -> None:
-    scenes, held = scenes_of(like), engine.catalog.items()
-    sources = engine.pipeline().plan.named(["copy", "clip"])
-    mover = Mover([*scenes, *scenes_of(engine)], sources, seed=len(held))
+def grow(engine: Engine, like: Engine, hours: float, is_sparse: bool) -> None:
+    scenes, held, plan = scenes_of(like), engine.catalog.items(), engine.pipeline().plan
+    mover = Mover([*scenes, *scenes_of(engine)], plan.named(["copy", "clip"]), seed=len(held))
+    copy_space = plan.streams["copy"].space
 
     def describe(spool: Spool, _: bool) -> float:
         seconds = 0.0
         while seconds < ITEM_SECONDS:
-            parts, until = (
-                [],
-                min(ITEM_SECONDS, seconds + engine.pipeline().plan.deployment.window_seconds),
-            )
+            parts = defaultdict[Stream, list[Embeddings]](list)
+            until = min(ITEM_SECONDS, seconds + plan.deployment.window_seconds)
             while seconds < until:
                 length, streams = scenes[mover.rng.integers(len(scenes))]
-                parts.append(mover.moved(streams, seconds))
+                if is_sparse and seconds:
+                    streams = {s: rows for s, rows in streams.items() if s.space == copy_space}
+                for stream, rows in mover.moved(streams, seconds).items():
+                    parts[stream].append(rows)
                 seconds += length
-            for stream in parts[0]:
-                spool.append(stream, Embeddings.join([part[stream] for part in parts]))
+            for stream, listed in parts.items():
+                spool.append(stream, Embeddings.join(listed))
         return seconds
 
     total, number = sum(record.item.seconds for record in held), len(held)
     while total < hours * 3600:
-        request, plan = prepare("synthetic", str(number), None, None, False), engine.pipeline().plan
+        request = prepare("synthetic", str(number), None, None, False)
         new = StoredItem(request.item, str(number), None, complete(PICTURES, plan))
         total += bank_item(engine, plan, new, request, describe).seconds
         number += 1
@@ -96,10 +101,11 @@ def main() -> None:
     parser.add_argument("store", type=Path)
     parser.add_argument("hours", type=float)
     parser.add_argument("--like", type=Path, required=True, metavar="OTHER_STORE")
+    parser.add_argument("--sparse", action="store_true")
     options = parser.parse_args()
     engine = Engine(options.store.absolute())
     try:
-        grow(engine, Engine(options.like.absolute()), options.hours)
+        grow(engine, Engine(options.like.absolute()), options.hours, options.sparse)
     finally:
         engine.close()
 

@@ -16,10 +16,10 @@ STACK = {
         "copy": {"use": "descriptor", "input": "clip.tokens"},
     },
     "aggregators": {"codes": {"use": "svrtn", "input": ["copy", "frames"], "weights": False}},
-    "indexes": {"milvus": {"use": "milvus"}},
+    "indexes": {"fastscan": {"use": "fastscan"}},
     "matchers": {"hrnet": {"use": "hrnet", "input": "copy"}},
     "lanes": {
-        "copies": {"answers": ["check"], "input": "codes", "index": "milvus", "matcher": "hrnet"}
+        "copies": {"answers": ["check"], "input": "codes", "index": "fastscan", "matcher": "hrnet"}
     },
 }
 

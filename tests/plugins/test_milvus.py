@@ -110,15 +110,16 @@ def test_lite_turns_to_an_inverted_index_as_it_grows_and_still_erases(tmp_path, 
     for item in range(21):
         index.add(item, 1, 0, each_second(vectors[500 * item : 500 * (item + 1)]))
     index.add(5, 1, 0, each_second(vectors[2500:3000]))
-    index.remove([3])
+    index.remove([3, 20])
     index.close()
     index.open(site)
     assert (
         index.backend.database.get_collection("sealed").get_index_info()["index_type"] == "IVF_SQ8"
     )
-    assert index.counts() == {item: 500 for item in range(21) if item != 3}
-    near = index.search(vectors[2007::500], 1, [1], [])
-    assert (near.items.ravel().tolist(), set(near.seconds.ravel())) == (list(range(4, 21)), {7})
+    assert index.counts() == {item: 500 for item in range(20) if item != 3}
+    near = index.search(vectors[2007:10_000:500], 1, [1], [])
+    assert (near.items.ravel().tolist(), set(near.seconds.ravel())) == (list(range(4, 20)), {7})
     index.close()
-    assert not any(3 in read_table(f)["item"].to_pylist() for f in tmp_path.rglob("data_*.parquet"))
+    files = tmp_path.rglob("data_*.parquet")
+    assert not {3, 20} & {item for f in files for item in read_table(f)["item"].to_pylist()}
     assert capfd.readouterr() == ("", "")

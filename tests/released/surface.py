@@ -101,3 +101,7 @@ def _deployments():
         deployment = vidmod.validate(path)
         for table in ("samplings", "encoders", "aggregators", "indexes", "matchers", "lanes"):
             yield from (f"preset {preset} {table}.{name}" for name in getattr(deployment, table))
+        # A file that extends a preset may give its index this name, and every lane then uses it.
+        renamed = vidmod.validate({"extends": preset, "indexes": {"milvus": {}}})
+        if {lane.index for lane in renamed.lanes.values()} == {"milvus"}:
+            yield f"preset {preset} indexes.milvus"

@@ -68,6 +68,25 @@ def test_a_fallback_lane_follows_the_lane_that_it_stands_in_for():
     assert (lanes["classic_copies"].threshold, "classic_screenshots" in lanes) == (0.7, False)
 
 
+@pytest.mark.parametrize("use", [{}, {"use": "milvus"}])
+@pytest.mark.parametrize("extends", ["default", "classic", ["toy.toml"]])
+def test_milvus_takes_the_place_of_the_embedded_index(extends, use):
+    server = use | {"uri": "http://127.0.0.1:19530"}
+    deployment = vidmod.validate({"extends": extends, "indexes": {"milvus": server}})
+    assert (
+        {lane.index for lane in deployment.lanes.values()} == set(deployment.indexes) == {"milvus"}
+    )
+    index = deployment.indexes["milvus"]
+    assert (index.use, index.options["uri"]) == ("milvus", server["uri"])
+
+
+def test_a_lane_may_name_milvus_alone_and_a_file_that_names_both_indexes_gets_both():
+    changes = {"extends": "toy.toml", "lanes": {"scenes": {"index": "milvus"}}}
+    assert vidmod.validate(changes).indexes["milvus"].use == "milvus"
+    both = vidmod.validate(changes | {"indexes": {"fastscan": {}, "milvus": {"use": "milvus"}}})
+    assert [lane.index for lane in both.lanes.values()] == ["fastscan", "milvus"]
+
+
 @pytest.mark.parametrize(
     ("extends", "message"),
     [

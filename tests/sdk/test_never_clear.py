@@ -16,9 +16,9 @@ from vidmod.storage.chunks import pack, unpack
 from vidmod_core import Segment
 
 GATED = (
-    "[indexes.milvus]",
+    "[indexes.fastscan]",
     '[encoders.edited]\nuse = "unedited"\n[signals.edited]\ninput = "edited"\ngate = 0.5\n'
-    "[indexes.milvus]",
+    "[indexes.fastscan]",
 )
 
 

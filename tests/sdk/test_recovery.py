@@ -14,7 +14,7 @@ toy_plugin.die_at(pkgutil.resolve_name(owner), method, after=when == "after")
 with vidmod.open(store) as opened:
     opened.add(film, id="1.mp4", replace=True)
 """
-INDEX = "vidmod_plugins.milvus.index:MilvusIndex"
+INDEX = "vidmod_plugins.fastscan.index:FastScanIndex"
 
 
 def flagged_seconds(store, film):

@@ -64,7 +64,7 @@ def test_move_that_cannot_finish_changes_nothing(store, films, tmp_path, mishap)
 @pytest.mark.parametrize(
     ("owner", "method", "wanted"),
     [
-        ("vidmod_plugins.milvus.index:MilvusIndex", "add", 12),
+        ("vidmod_plugins.fastscan.index:FastScanIndex", "add", 12),
         ("vidmod.storage.features:Features", "keep_only", 12),
         ("vidmod.storage.database:Database", "set", 12),
         ("vidmod.storage.indexes.abandoned", "_drop", 8),
@@ -90,12 +90,12 @@ def test_edited_deployment_is_a_problem_that_reindex_mends(store):
     assert cli(store.path, "reindex", "--deployment", path).exit_code == 0
     (info,) = json_lines(cli(store.path, "info", "--json"))
     assert (info["problems"], info["banks"][0]["items"], info["without_source"]) == ([], 2, 0)
-    assert info["lanes"]["copies"] == "check: pyav > thumbnail > milvus > hough"
+    assert info["lanes"]["copies"] == "check: pyav > thumbnail > fastscan > hough"
     assert min(info["catalog_bytes"], info["index_bytes"]) > 10_000
 
 
 def test_damaged_index_file_is_rebuilt(store, films):
-    for file in (store.path / "indexes").rglob("*.parquet"):
+    for file in (store.path / "indexes").rglob("*.rows"):
         file.write_bytes(file.read_bytes()[:100])
     assert store.info().mended == 2
     assert store.check(films / "1.mp4").status == "match"

@@ -1,4 +1,4 @@
-"""Banking, on the toy deployment: real decoding, catalog and Milvus."""
+"""Banking, on the toy deployment: real decoding, catalog and index."""
 
 import io
 import shutil

@@ -79,5 +79,5 @@ def shared(postgres, milvus, tmp_path, monkeypatch):
     monkeypatch.setenv("VIDMOD_CATALOG_PASSWORD", PASSWORD)
     postgres.run(f"create database {(name := f'd{uuid.uuid4().hex}')}")
     catalog = "[decoder]", f'[catalog]\nurl = "postgresql://vidmod@127.0.0.1/{name}"\n[decoder]'
-    index = 'use = "milvus"', f'use = "milvus"\nuri = "{milvus}"'
+    index = 'use = "fastscan"', f'use = "milvus"\nuri = "{milvus}"'
     return lambda *changes: toy_with(tmp_path, catalog, index, *changes)

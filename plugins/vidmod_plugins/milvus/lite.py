@@ -53,36 +53,37 @@ class Lite:
             self.database = MilvusLite(str(folder))
 
     def exists(self) -> bool:
-        return bool(self.database.has_collection(_FRESH))
+        return bool(self.database.list_collections())
 
     def create(self, dimension: int) -> None:
         self._create(_FRESH, dimension)
 
     def put(self, records: list[MilvusRow]) -> None:
-        fresh, *sealed = self._collections()
-        if sealed and sealed[0].get([records[-1]["key"]]):
+        if self.database.has_collection(_SEALED) and self._loaded(_SEALED).get(
+            [records[-1]["key"]]
+        ):
             return
+        if not self.database.has_collection(_FRESH):
+            self._create(_FRESH, len(records[0]["vector"]))
+        fresh = self._loaded(_FRESH)
         held = fresh.num_entities if self._fresh_rows is None else self._fresh_rows
         partitions = _partitions(fresh) or [_new_partition(fresh)]
         fresh.insert(records, partitions[0])  # This overwrites any row with the same key.
         self._fresh_rows = held + len(records)
         if self._fresh_rows >= PARTITION_ROWS:
             self._seal(_rows(fresh, "item >= 0", partitions))
-            _drop(fresh, partitions)
-            self._fresh_rows = 0
+            self._erase_fresh()
 
     def delete(self, where: str) -> None:
-        for rows in self._collections():
-            for name in _partitions(rows):
-                if rows.query(where, ["key"], [name], limit=1):
-                    kept = _rows(rows, f"not ({where})", [name])
-                    if rows.name == _SEALED and len(kept) >= PARTITION_ROWS // 2:
-                        self._seal(kept)
-                        kept = []
-                    _drop(rows, [name])
-                    self._fresh_rows = None
-                    if kept:
-                        self.put(kept)
+        if self.database.has_collection(_FRESH):
+            fresh = self._loaded(_FRESH)
+            if fresh.query(where, ["key"], limit=1):
+                kept = _rows(fresh, f"not ({where})", _partitions(fresh))
+                self._erase_fresh()
+                if kept:
+                    self.put(kept)
+        if self.database.has_collection(_SEALED):
+            self._delete_sealed(where)
 
     def query(self, where: str, fields: list[str]) -> Iterator[MilvusRow]:
         for rows in self._collections():
@@ -90,7 +91,7 @@ class Lite:
 
     def search(self, vectors: list[list[float]], top: int, where: str) -> Any:
         asked = {"output_fields": ["item", "seconds"], "search_params": probing(len(vectors))}
-        found = []
+        found: list[Any] = []
         for rows in self._collections():
             rows.flush()  # Buffered rows would be found too, but many times more slowly.
             found.append(rows.search(vectors, top, "IP", expr=where, **asked))
@@ -106,6 +107,28 @@ class Lite:
         with suppress(Exception):
             self.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _erase_fresh(self) -> None:
+        self.database.drop_collection(_FRESH)
+        self._fresh_rows = None
+
+    def _delete_sealed(self, where: str) -> None:
+        sealed, left_over = self._loaded(_SEALED), []
+        names = [n for n in _partitions(sealed) if sealed.query(where, ["key"], [n], limit=1)]
+        if not names:
+            return
+        for name in names:
+            if len(kept := _rows(sealed, f"not ({where})", [name])) >= PARTITION_ROWS // 2:
+                self._seal(kept)
+            elif kept:
+                left_over.append(kept)
+        # Closing waits for Milvus's background thread, which could write the old rows again.
+        self.database.close()
+        self.database = MilvusLite(str(self.folder))
+        for name in names:
+            self.database.get_collection(_SEALED).drop_partition(name)
+        for kept in left_over:
+            self.put(kept)
 
     def _create(self, name: str, dimension: int) -> None:
         fields = [
@@ -152,10 +175,3 @@ def _partitions(rows: Any) -> list[str]:
 def _new_partition(rows: Any) -> str:
     rows.create_partition(name := f"part_{uuid.uuid4().hex}")
     return name
-
-
-def _drop(rows: Any, partitions: list[str]) -> None:
-    rows.flush()
-    rows._wait_for_bg()  # Otherwise its background thread could write the old rows to a file again.
-    for name in partitions:
-        rows.drop_partition(name)

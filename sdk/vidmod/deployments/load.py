@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from vidmod.deployments.index_names import with_milvus_in_place
 from vidmod.deployments.presets import PRESETS
 from vidmod.media.sources import PathLike
 from vidmod_core import DeploymentError, Mark, PluginError
@@ -98,8 +99,8 @@ def choose_plan(preset: str | None = None, deployment: DeploymentLike | None = N
 def _wired(layers: Sequence[_Layer]) -> Plan:
     """The plan of these layers, of which later ones win."""
     document: dict[str, Any] = {}
-    for layer in layers:
-        document = _merged(document, layer.document)
+    for changes in with_milvus_in_place([layer.document for layer in layers]):
+        document = _merged(document, changes)
     if isinstance(lanes := document.get("lanes"), dict):
         document["lanes"] = _with_fallbacks_following(lanes)
     document, registry = _without_dropped(document), Registry()
