@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from typer.testing import CliRunner
 
-from vidmod.cli import app
+from vidmod.cli.commands import app
 from vidmod_core import Embeddings
 from vidmod_plugins.kit.training.holdout import seeded
 

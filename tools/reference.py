@@ -8,7 +8,7 @@ from typing import Any, get_args
 import typer.main
 from api_reference import api_pages
 
-from vidmod.cli import app
+from vidmod.cli.commands import app
 from vidmod.deployments.describe import Option, SchemaName, describe_all, json_schema
 from vidmod_core.registry import Registry
 

@@ -60,7 +60,8 @@ class HubModel:
 class Options(BaseModel):
     """Base of a component's options. Unknown keys are refused."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Every process lists all components, and so builds the validators of only those that it uses.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     def hub_models(self) -> list[HubModel]:
         """What `vidmod models` must fetch for the component to run without a network."""

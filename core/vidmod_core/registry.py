@@ -33,6 +33,11 @@ class Registry:
             except (Exception, SystemExit) as error:  # a stranger's plugin may raise anything
                 self.broken[point.name] = f"{type(error).__name__}: {error}"
 
+    @classmethod
+    def of_plugin(cls, name: str) -> "Registry":
+        """Only this plugin's components, which are quicker to load. Without a name, all."""
+        return cls(entry_points(group="vidmod", name=name) if name else None)
+
     def find(self, kind: Kind, name: str) -> Component:
         of_kind = [offer for offer in self.offers if offer.kind == kind]
         claims = [offer for offer in of_kind if offer.component.name == name]

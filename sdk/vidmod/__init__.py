@@ -2,44 +2,47 @@
 
 import logging
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from vidmod.deployments.describe import Description, components, json_schema
-from vidmod.deployments.fetch_models import fetch_models
-from vidmod.deployments.load import validate
-from vidmod.media.sources import PathLike
-from vidmod.media.walk import Entry, Listing
-from vidmod.report import Report
-from vidmod.results import (
-    Added,
-    Bank,
-    Cleared,
-    Event,
-    Exclusion,
-    Failed,
-    Hit,
-    Info,
-    Item,
-    Match,
-    Shared,
-    Verdict,
-)
-from vidmod.sharing.hashes import pdq_hashes
-from vidmod.sharing.vpdq import FrameHash
-from vidmod.store import Store
-from vidmod.tables.manifest import read_manifest
-from vidmod.tables.vsc import MatchWriter
-from vidmod_core import (
-    DeploymentError,
-    ItemError,
-    MediaError,
-    ModelError,
-    PluginError,
-    QueryError,
-    StoreError,
-    TrainingError,
-    VidmodError,
-)
-from vidmod_core.deployment import Deployment
+if TYPE_CHECKING:
+    from vidmod.deployments.describe import Description, components, json_schema
+    from vidmod.deployments.fetch_models import fetch_models
+    from vidmod.deployments.load import validate
+    from vidmod.media.sources import PathLike
+    from vidmod.media.walk import Entry, Listing
+    from vidmod.report import Report
+    from vidmod.results import (
+        Added,
+        Bank,
+        Cleared,
+        Event,
+        Exclusion,
+        Failed,
+        Hit,
+        Info,
+        Item,
+        Match,
+        Shared,
+        Verdict,
+    )
+    from vidmod.sharing.hashes import pdq_hashes
+    from vidmod.sharing.vpdq import FrameHash
+    from vidmod.store import Store
+    from vidmod.tables.manifest import read_manifest
+    from vidmod.tables.vsc import MatchWriter
+    from vidmod_core import (
+        DeploymentError,
+        ItemError,
+        MediaError,
+        ModelError,
+        PluginError,
+        QueryError,
+        StoreError,
+        TrainingError,
+        VidmodError,
+    )
+    from vidmod_core.deployment import Deployment
 
 __all__ = [
     "Added",
@@ -80,12 +83,49 @@ __all__ = [
     "validate",
 ]
 
+# Each name is imported on first use, so that a decoder's process need not load the whole SDK, and
+# the command line can set up its process before NumPy loads.
+_NAMES_BY_MODULE = {
+    "vidmod.deployments.describe": "Description components json_schema",
+    "vidmod.deployments.fetch_models": "fetch_models",
+    "vidmod.deployments.load": "validate",
+    "vidmod.media.walk": "Entry Listing",
+    "vidmod.report": "Report",
+    "vidmod.results": "Added Bank Cleared Event Exclusion Failed Hit Info Item Match Shared "
+    "Verdict",
+    "vidmod.sharing.hashes": "pdq_hashes",
+    "vidmod.sharing.vpdq": "FrameHash",
+    "vidmod.store": "Store",
+    "vidmod.tables.manifest": "read_manifest",
+    "vidmod.tables.vsc": "MatchWriter",
+    "vidmod_core": "DeploymentError ItemError MediaError ModelError PluginError QueryError "
+    "StoreError TrainingError VidmodError",
+    "vidmod_core.deployment": "Deployment",
+}
+
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
-def open(path: PathLike | None = None) -> Store:
+def open(path: "PathLike | None" = None) -> "Store":
     """The store in a folder: by default $VIDMOD_STORE, else ./vidmod-store.
 
     Nothing is read or written until it is used, and only `init` and what adds to it create it.
     """
+    from vidmod.store import Store
+
     return Store(path or os.environ.get("VIDMOD_STORE") or "vidmod-store")
+
+
+def _imported(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names.split():
+            return globals().setdefault(name, getattr(import_module(module), name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # A type checker would otherwise accept every misspelt name.
+    __getattr__ = _imported

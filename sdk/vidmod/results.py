@@ -19,6 +19,7 @@ class Result(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         allow_inf_nan=False,
+        defer_build=True,
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )

@@ -9,7 +9,7 @@ import typer.main
 from pydantic import BaseModel
 
 import vidmod
-from vidmod.cli import app
+from vidmod.cli.commands import app
 from vidmod.deployments.presets import PRESETS
 from vidmod_core import RowKind
 from vidmod_core.registry import Registry

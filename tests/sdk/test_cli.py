@@ -6,8 +6,9 @@ import sys
 
 import pytest
 from clips import save, scene
-from helpers import TOY, cli, json_lines, toy_with
+from helpers import TOY, VIDMOD, cli, json_lines, toy_with
 
+import vidmod
 from vidmod.matching import checking
 
 
@@ -135,9 +136,32 @@ def test_failed_search_query_has_an_error_and_no_hits(store, uploads):
 
 @pytest.mark.parametrize("arguments", [["--help"], ["plugins"], ["plugins", "--json"], ["init"]])
 def test_light_commands_import_no_model_or_codec(tmp_path, arguments):
-    command = [sys.executable, "-X", "importtime", "-c", "from vidmod.cli import main; main()"]
-    result = subprocess.run([*command, *arguments], cwd=tmp_path, capture_output=True, text=True)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert result.returncode == 0
+    imported = imported_by(arguments, tmp_path)
     assert "typer" in imported
     assert not imported & {"torch", "av", "cv2", "milvus_lite", "matplotlib"}
+
+
+def test_check_and_its_decoder_import_only_what_they_need(tmp_path):
+    without_search = dict.fromkeys(["moments", "pictures", "screenshots", "scenes"], False)
+    with vidmod.open(tmp_path / "vidmod-store") as store:
+        store.init(deployment={"extends": "default", "lanes": without_search})
+        store.add(save(tmp_path / "known.mp4", scene(1, 2)))
+    imported = imported_by(["check", save(tmp_path / "new.mp4", scene(2, 2))], tmp_path)
+    assert {"onnxruntime", "av"} <= imported
+    slow = "alembic cryptography faiss grpc httpx2 huggingface_hub jinja2 loky milvus_lite onnx"
+    assert not imported & {*slow.split(), "pandas", "pyarrow", "scipy", "tomlkit", "torch"}
+
+
+def test_importing_vidmod_loads_nothing_until_a_name_is_used():
+    program = "import sys, vidmod; assert 'numpy' not in sys.modules; from vidmod import *"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def imported_by(arguments, folder):
+    """The modules that a command imports, in any of its processes."""
+    telling = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "VIDMOD_DEBUG": "1"}
+    run = subprocess.run(
+        [*VIDMOD, *arguments], cwd=folder, env=telling, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr[-2000:]
+    return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}

@@ -2,86 +2,16 @@
 
 import logging
 import os
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from vidmod._support.process import tune_process
-from vidmod.cli import (
-    adding,
-    banks,
-    checking,
-    components,
-    evaluating,
-    items,
-    searching,
-    sharing,
-    stores,
-    training,
-)
-from vidmod.cli.terminal import Messages, reporting
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode="markdown")
-
-
-@app.callback()
-def _store(
-    context: typer.Context,
-    store: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="By default $VIDMOD_STORE, else ./vidmod-store."),
-    ] = None,
-) -> None:
-    """Find edited, partial copies of known videos, and search video by text, image or video.
-
-    Start with `vidmod add known/`, then `vidmod check uploads/`.
-    """
-    context.obj = store
-
-
-_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Questions": {
-        "check": checking.check,
-        "watch": checking.watch,
-        "rescan": checking.rescan,
-        "search": searching.search,
-    },
-    "Banks": {
-        "add": adding.add,
-        "list": items.list_items,
-        "edit": items.edit,
-        "remove": items.remove,
-        "disable": items.disable,
-        "enable": items.enable,
-        "exclude": items.exclude,
-        "bank": banks.bank,
-    },
-    "Sharing": {"export": sharing.export, "import": sharing.import_, "hash": sharing.hash_},
-    "The store": {
-        "init": stores.init,
-        "info": stores.info,
-        "reindex": stores.reindex,
-        "backup": stores.backup,
-        "migrate": stores.migrate,
-    },
-    "Components": {
-        "plugins": components.plugins,
-        "validate": components.validate,
-        "schema": components.schema,
-        "models": components.models,
-        "train": training.train,
-        "evaluate": evaluating.evaluate,
-    },
-}
-for _panel, _commands in _COMMANDS.items():
-    for _name, _command in _commands.items():
-        app.command(_name, rich_help_panel=_panel)(reporting(_command))
+from vidmod._support.process import loading_modules, tune_process
 
 
 def main() -> None:
-    tune_process()
+    tune_process()  # NumPy reads its settings as it loads, so nothing has imported it yet.
+    with loading_modules():
+        from vidmod.cli.commands import app
+        from vidmod.cli.terminal import Messages
+
     logging.getLogger("vidmod").addHandler(Messages())
     for name in ("vidmod.training", "vidmod.models"):
         logging.getLogger(name).setLevel(logging.INFO)

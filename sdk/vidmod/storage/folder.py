@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 from filelock import FileLock
 
 from vidmod._support.atomic_write import copy_whole, replacing
@@ -171,6 +170,8 @@ class StoreFolder:
 
     def _write(self, plan: Plan, path: Path) -> None:
         """Write a deployment with its defaults and its weights, so that no upgrade changes it."""
+        import tomlkit  # Most commands only read a deployment.
+
         with replacing(path) as file:
             file.write(tomlkit.dumps(plan.document(self._keep_weights)).encode())
         if choose_plan(None, path).recipes != plan.recipes:

@@ -84,7 +84,7 @@ def _send(windows: Generator[Window, None, None], inbox: IO[bytes], outbox: IO[b
 
 def _build(request: wire.Message) -> Any:
     try:
-        component = Registry().find("decoder", request["decoder"])
+        component = Registry.of_plugin(request["plugin"]).find("decoder", request["decoder"])
         options = component.options.model_validate(request["options"])
         decoder = Part("decoder", component, options).build()
         if not (hasattr(decoder, "recognises") and hasattr(decoder, "decode")):

@@ -20,13 +20,12 @@ Process = subprocess.Popen[bytes]
 Windows = Generator[Window, None, None]
 _SECRETS = ("VIDMOD_CATALOG_PASSWORD", "VIDMOD_MILVUS_TOKEN", "PGPASSWORD")
 
-# The child replaces the package `vidmod` with an empty one, so that it does not import the whole
-# SDK.
 _START = """
-import json, sys, types
-sys.path[:], package = json.loads(sys.argv[1]), types.ModuleType("vidmod")
-package.__path__, sys.modules["vidmod"] = [sys.argv[2]], package
-from vidmod.media.decoding.child import main
+import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+from vidmod._support.process import loading_modules
+with loading_modules():
+    from vidmod.media.decoding.child import main
 main()
 """
 
@@ -100,6 +99,7 @@ class IsolatedDecoder:
 
     def _ask(self, session: Session, request: dict[str, Any]) -> Windows:
         setup = {
+            "plugin": self.part.plugin,
             "decoder": self.part.component.name,
             "options": self.part.options.model_dump(mode="json"),
             "bytes": self.limits.decoder_bytes,
@@ -123,10 +123,11 @@ class IsolatedDecoder:
             while (process := self._idle[os.getpid()].pop()).poll() is not None:
                 _end(process)
             return process
-        places = json.dumps(list(map(str, sys.path))), str(Path(__file__).parents[2])
+        # An import hook or a changed working folder may hide this vidmod from the path.
+        places = json.dumps([*map(str, sys.path), str(Path(__file__).parents[3])])
         environment = {k: v for k, v in os.environ.items() if k not in _SECRETS}
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *places],
+            [sys.executable, "-P", "-c", _START, places],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if os.environ.get("VIDMOD_DEBUG") else subprocess.DEVNULL,
