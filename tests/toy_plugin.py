@@ -19,6 +19,10 @@ class ThumbnailOptions(Options):
     side: int = 12
 
 
+class MortalOptions(ThumbnailOptions):
+    device: str = "auto"
+
+
 class Thumbnail:
     def __init__(self, options):
         self.side = options.side
@@ -79,7 +83,7 @@ def vidmod_encoders():
             name=name.lower(),
             summary="For tests.",
             target=f"toy_plugin:{name}",
-            options=ThumbnailOptions,
+            options=MortalOptions if name == "Mortal" else ThumbnailOptions,
             takes=("frames",),
             gives={"scores": "score"} if name == "Unedited" else looks,
             thread_safe=name == "Sociable",
@@ -125,13 +129,14 @@ class Fragile:
 
 
 class Mortal(Thumbnail):
-    """Notes each process that builds it, and kills the first that encodes, in $TOY_FOLDER."""
+    """Notes in $TOY_FOLDER each process that builds it and its GPUs, and kills the first user."""
 
     def __init__(self, options):
         super().__init__(options)
         self.folder = Path(os.environ["TOY_FOLDER"])
         with (self.folder / "built").open("a") as file:
             print(os.getpid(), file=file)
+        (self.folder / "gpus").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
 
     def encode(self, inputs, outputs):
         with suppress(FileNotFoundError):

@@ -38,6 +38,11 @@ class Part:
         files = {name: getattr(self.options, name) for name in self.options.marked(Mark.WEIGHTS)}
         return {name: file for name, file in files.items() if file is not None}
 
+    @property
+    def device(self) -> str | None:
+        """Its option `device`, such as "auto", "cpu" or "cuda:1", if it has that option."""
+        return getattr(self.options, "device", None)
+
     def identity(self) -> list[object]:
         """Everything that decides the part's output for a given input.
 
@@ -215,6 +220,11 @@ class Plan:
             if not is_entry and any(stream.source == name for stream in found):
                 found.update(stage.inputs)
         return found
+
+    def parts_behind(self, wanted: Iterable[Stream]) -> list[Part]:
+        """The stages that make these streams, each after those that it reads."""
+        sources = {stream.source for stream in self.upstream(wanted)}
+        return [stage.part for name, stage in self.stages.items() if name in sources]
 
     def reads_text(self, wanted: Iterable[Stream]) -> bool:
         """Whether these streams can be made from a text alone."""

@@ -56,6 +56,14 @@ class Workshop(Protocol):
         """The component's options in this deployment."""
 
     @property
+    def device(self) -> str:
+        """Where to train: "auto", "cpu", "cuda" or "cuda:N".
+
+        It is the `device` that the deployment gives the component, or else the nearest stage
+        before it, or else any other.
+        """
+
+    @property
     def reads_text(self) -> bool:
         """Whether the stages before the component can encode a text."""
 

@@ -36,9 +36,11 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(shared, films, tmp
             return timeless(added + verdicts)
 
     alone = run("alone", toy_with(tmp_path, MORTAL), None)
-    start_ray("local", num_cpus=2, object_store_memory=100_000_000)
+    # Ray believes that it has a GPU, and names it to the tasks that ask for a share.
+    start_ray("local", num_cpus=2, num_gpus=1, object_store_memory=100_000_000)
     try:
         assert run("embedded", toy_with(tmp_path, MORTAL), "auto") == alone
+        assert (tmp_path / "gpus").read_text() == "0"
         assert run("shared", shared(MORTAL), "auto") == alone
     finally:
         ray.shutdown()

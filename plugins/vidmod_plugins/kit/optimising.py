@@ -47,13 +47,14 @@ def optimise(
     mixed_precision: bool = False,
     changing: nn.Module | None = None,
 ) -> None:
-    """Train with AdamW, a warm-up and a decaying rate, on CUDA if it is present.
+    """Train with AdamW, a warm-up and a decaying rate, on the workshop's device.
 
     The model ends on the CPU, in eval mode. `phase` names the checkpoint, so each call in one run
     needs a different phase. The checkpoint holds the state of `changing`, which is the whole model
     by default.
     """
-    placement, changing = Placement.choose(DeviceOptions()), changing or model
+    wanted = getattr(workshop, "device", "auto")  # A plugin's own stand-in may not have one.
+    placement, changing = Placement.choose(DeviceOptions(device=wanted)), changing or model
     device, is_mixed = placement.device, mixed_precision and placement.dtype == torch.bfloat16
     learned = [p for p in model.to(device).train().parameters() if p.requires_grad]
     optimiser = torch.optim.AdamW(learned, learning_rate, weight_decay=weight_decay)

@@ -102,10 +102,9 @@ def _training_of(component: str, registry: Registry) -> Training:
 
 def _require_inputs(use: Use, plan: Plan) -> None:
     """The stages before the component must be able to run. It and later ones need not."""
-    sources = {stream.source for stream in plan.upstream([*use.item_streams, *use.query_streams])}
-    for name, stage in plan.stages.items():
-        if name in sources and stage.part.obstacle:
-            raise TrainingError(stage.part.obstacle)
+    for part in plan.parts_behind([*use.item_streams, *use.query_streams]):
+        if part.obstacle:
+            raise TrainingError(part.obstacle)
 
 
 def _settings_of(training: Training, settings: Mapping[str, Any]) -> Options:

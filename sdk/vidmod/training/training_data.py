@@ -83,6 +83,13 @@ class Workbench:
         return self.use.part.options
 
     @property
+    def device(self) -> str:
+        plan, use = self.pipeline.plan, self.use
+        earlier = plan.parts_behind([*use.item_streams, *use.query_streams])
+        devices = (part.device for part in (use.part, *reversed(earlier), *plan.parts))
+        return next((device for device in devices if device and device != "auto"), "auto")
+
+    @property
     def reads_text(self) -> bool:
         return self.pipeline.plan.reads_text(self.use.query_streams)
 

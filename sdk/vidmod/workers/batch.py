@@ -72,5 +72,7 @@ class Batch:
             # A file with a deadline must not spend it waiting for others.
             size = 1 if options.deadline_seconds else self.workers.group_size(len(self.entries))
             work = map(task_for, self.entries)
-            outcomes = run_all(self.engine, work, self.workers, size, self.progress, note)
+            outcomes = run_all(
+                self.engine, work, self.workers, size, self.progress, note, checks=True
+            )
             yield from cast(Generator[Verdict, None, None], stack.enter_context(closing(outcomes)))

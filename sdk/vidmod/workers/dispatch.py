@@ -11,6 +11,7 @@ from functools import partial
 
 from vidmod._support.progress import Progress
 from vidmod.engine import Engine
+from vidmod.workers.gpus import can_use_gpu
 from vidmod.workers.pools import Pool, ProcessPool, RayPool
 from vidmod.workers.tasks import Outcome, StoreAddress, Task, run
 from vidmod_core import QueryError
@@ -51,10 +52,13 @@ def run_all(
     group_size: int,
     progress: Progress,
     on_done: OnDone = lambda outcomes: None,
+    *,
+    checks: bool = False,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcomes in the order of `work`. Entries that are outcomes already stay as is.
 
     `on_done` is told of outcomes as soon as they exist, in any order and from any thread.
+    `checks` says that the tasks check files rather than add them.
     """
     groups = _grouped(work, group_size)
     if workers == Workers():
@@ -66,9 +70,11 @@ def run_all(
                 yield group
         return
     store = StoreAddress.of(engine)
-    pool: Pool = (
-        ProcessPool(store, workers.jobs) if workers.ray is None else RayPool(store, workers.ray)
-    )
+    pool: Pool
+    if workers.ray is None:
+        pool = ProcessPool(store, workers.jobs)
+    else:
+        pool = RayPool(store, workers.ray, can_use_gpu(engine, checks=checks))
     with closing(pool):
         waiting: deque[Future[list[Outcome]]] = deque()
         for group in groups:

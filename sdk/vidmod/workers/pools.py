@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
 from vidmod._support.process import end_with_parent
+from vidmod.workers.gpus import gpu_share
 from vidmod.workers.tasks import Outcome, StoreAddress, Task, run_in_worker
 from vidmod_core import QueryError, StoreError
 
@@ -72,7 +73,7 @@ class ProcessPool:
 
 
 class RayPool:
-    def __init__(self, store: StoreAddress, address: str) -> None:
+    def __init__(self, store: StoreAddress, address: str, can_use_gpu: bool) -> None:
         try:
             import ray
         except ImportError as error:
@@ -81,7 +82,11 @@ class RayPool:
         self._unfinished: set[Any] = set()
         if not self._was_running:
             start_ray(address)
-        self._remote = ray.remote(num_cpus=1, max_retries=_TRIES - 1)(run_in_worker)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]] if can_use_gpu else []
+        # Without `max_calls`, Ray ends a worker after each task with a GPU, and its models with it.
+        self._remote = ray.remote(
+            num_cpus=1, num_gpus=gpu_share(nodes), max_calls=0, max_retries=_TRIES - 1
+        )(run_in_worker)
 
     def submit(self, tasks: Sequence[Task]) -> Future[list[Outcome]]:
         outcomes: Future[list[Outcome]] = Future()
