@@ -216,25 +216,6 @@ def test_seeking_keeps_the_clock(tmp_path, suffix):
     assert np.array_equal(late.images[-5], whole.images[-5])
 
 
-@pytest.mark.parametrize(("preset", "is_skipped"), [("veryfast", True), ("medium", False)])
-def test_b_frames_are_skipped_only_where_no_other_frame_changes(preset, is_skipped):
-    def prepare(stream):
-        stream.codec_context.options = {"preset": preset, "x264-params": "b-adapt=0"}
-
-    def decoded(**options):
-        wanted = {"all": Sampling(fps=60, grey=True)}
-        (window,) = PyAVDecoder(PyAVOptions(**options)).decode(io.BytesIO(data), wanted, 60)
-        return dict(zip(window.frames["all"].starts, window.frames["all"].images, strict=True))
-
-    film = scene(1, 12)
-    fade = [Image.blend(Image.new("RGB", SIZE), film[0], n / 60) for n in range(60)]
-    data = written(prepare, fade + film, Fraction(1, 30))
-    full, lean = decoded(), decoded(fewest_fps=7)
-    assert (len(lean) < 0.8 * len(full)) == is_skipped
-    assert np.diff(list(lean)).max() <= 1 / 7
-    assert all(np.array_equal(image, full[seconds]) for seconds, image in lean.items())
-
-
 def test_broadcast_padding_and_a_late_start_are_no_damage(tmp_path):
     data = save(tmp_path / "a.ts", CLIP).read_bytes()
     null_packet = b"G\x1f\xff\x10".ljust(188, b"\xff")

@@ -29,7 +29,7 @@ def written(images, options=None, rate=FPS, **video):
 def windows(data, seed, *, every_shot=True, window_seconds=60, **options):
     guard = {"seed": seed, "every_shot": every_shot}
     samplings = {"sparse": GuardedSampling(**guard), "dense": GuardedSampling(fps=8, **guard)}
-    decoder = PyAVDecoder(PyAVOptions(fewest_fps=7, **options))
+    decoder = PyAVDecoder(PyAVOptions(**options))
     return decoder.decode(io.BytesIO(data), samplings, window_seconds)
 
 
@@ -172,16 +172,3 @@ def test_interleaved_videos_get_a_track_each(options, films):
 def test_interleaved_video_is_given_as_soon_as_it_stops():
     data = written([B[n] if n < 20 and n % 2 else A[n] for n in range(80)])
     assert [window.track for window in windows(data, 1, window_seconds=3)] == [1, 0, 0]
-
-
-def test_frames_are_exact_where_skipping_stops_and_starts():
-    images = [*A, *A[::-1], *B[:9], *A, C[0], *A[::-1]]
-    data, every = written(images, THREE_B, RATE), {"all": GuardedSampling(fps=60, seed=3)}
-
-    def decoded(**options):
-        (window,) = PyAVDecoder(PyAVOptions(**options)).decode(io.BytesIO(data), every, 60)
-        return dict(zip(window.frames["all"].starts, window.frames["all"].images, strict=True))
-
-    full, lean = decoded(), decoded(fewest_fps=7)
-    assert len(lean) < len(full)
-    assert [at for at in lean.keys() & full if not np.array_equal(lean[at], full[at])] == []

@@ -9,10 +9,14 @@ from vidmod_core import Component, Mark, Options, hookimpl
 
 class PyAVOptions(Options):
     fast: bool = Field(default=True, description="Skip non-reference frames and the loop filter.")
+    gap_seconds: Annotated[float, Mark.RUNTIME] = Field(
+        default=0.7,
+        ge=0,
+        le=0.85,
+        description="With `fast`, a check's first look may skip this much before a keyframe.",
+    )
     fewest_fps: Annotated[float | None, Mark.RUNTIME] = Field(
-        default=None,
-        ge=2,
-        description="With `fast`, skip more B-frames where that does no harm, down to this rate.",
+        default=None, ge=2, description="It has no effect. Deployments of version 0.1.0 name it."
     )
     max_pixels: Annotated[int, Mark.RUNTIME] = Field(
         default=80_000_000, gt=0, lt=2**31, description="Larger frames are refused."

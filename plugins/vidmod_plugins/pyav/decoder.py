@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import BinaryIO
 
-from vidmod_core import MediaError, Sampling, Window
+from vidmod_core import GuardedSampling, MediaError, Sampling, Window
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.images import is_image, read_image
 from vidmod_plugins.pyav.limits import within_length
 from vidmod_plugins.pyav.opening import is_video
+from vidmod_plugins.pyav.tails import Gaps
 from vidmod_plugins.pyav.videos import read_live, read_video
 from vidmod_plugins.pyav.windows import cut_into_windows
 
@@ -48,7 +49,7 @@ class PyAVDecoder:
         if is_image(file):
             pictures = read_image(file, self.options, start_seconds)
         else:
-            pictures = read_video(file, self.options, start_seconds)
+            pictures = read_video(file, self.options, start_seconds, self._gaps(samplings))
         pictures = within_length(pictures, self.options)
         yield from cut_into_windows(pictures, samplings, window_seconds)
 
@@ -61,3 +62,12 @@ class PyAVDecoder:
     ) -> Iterator[Window]:
         pictures = read_live(stream, self.options, idle_seconds)
         return cut_into_windows(pictures, samplings, window_seconds)
+
+    def _gaps(self, samplings: Mapping[str, Sampling]) -> Gaps | None:
+        """Only the samples of an upload can do with gaps, if they are few and may be uneven."""
+        seeds = [
+            s.seed if isinstance(s, GuardedSampling) and s.every_shot and s.fps <= 1 else 0
+            for s in samplings.values()
+        ]
+        seconds = self.options.gap_seconds
+        return Gaps(seconds, seeds[0]) if seconds and seeds and all(seeds) else None

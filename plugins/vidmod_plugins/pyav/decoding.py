@@ -1,5 +1,7 @@
 """Decoding the packets of one video stream, and counting those that are damaged."""
 
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import av
@@ -12,6 +14,8 @@ from vidmod_plugins.pyav.limits import too_fast, too_large
 from vidmod_plugins.pyav.opening import FAILURES
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.skipping import Skipper
+from vidmod_plugins.pyav.tails import Gaps, Tails
+from vidmod_plugins.pyav.units import Syntax
 
 _SKIP_FROM_FPS = 15  # slower videos would be left with gaps
 _MOST_BARREN_PACKETS = 40  # skipped and delayed frames account for fewer
@@ -34,6 +38,8 @@ class StreamDecoder:
         self.burst = clock.seconds, 0  # when a second began, and how many packets have come since
         self.alpha_codec: Any = None
         self.skipper: Skipper | None = None
+        self.tails: Tails | None = None
+        self.follows_gap = False  # whether a tail was left out since the last frame
 
         if codec.width * codec.height > options.max_pixels:
             raise too_large(options)
@@ -41,21 +47,42 @@ class StreamDecoder:
         if options.fast:
             codec.options |= {"skip_loop_filter": "all"}
             if clock.period <= 1 / _SKIP_FROM_FPS:
-                self.skipper = Skipper(stream, None if clock.may_jump else options.fewest_fps)
+                self.skipper = Skipper(stream)
 
     @property
     def has_begun(self) -> bool:
         return self.clock.offset is not None
 
-    def decode(self, packet: "av.Packet[Any]") -> list[Decoded]:
+    def allow(self, gaps: Gaps) -> None:
+        """Leave tails out, if this stream is one whose packets can be understood."""
+        if self.skipper and not self.clock.may_jump and (syntax := Syntax.of(self.stream)):
+            self.tails = Tails(syntax, gaps, self.clock, self.skipper.wariness)
+
+    def decode(self, packet: "av.Packet[Any]") -> Iterator[Decoded]:
+        return self._decode_each(self.tails.take(packet) if self.tails else [packet])
+
+    def finish(self) -> Iterator[Decoded]:
+        """The frames that are still held back. Decoding can then go on from any keyframe."""
+        if self.tails:
+            offset = self.clock.offset
+            end = math.inf if offset is None else self.clock.end_seconds() - offset
+            yield from self._decode_each(self.tails.finish(end))
+        yield from self._drain()
+
+    def _decode_each(self, packets: Iterable["av.Packet[Any] | None"]) -> Iterator[Decoded]:
+        for packet in packets:
+            if packet is None:
+                yield from self._drain()
+                self.follows_gap = True
+            else:
+                yield from self._decode(packet)
+
+    def _decode(self, packet: "av.Packet[Any]") -> list[Decoded]:
         """One bad packet does not end the decoding."""
         if not packet.is_discard:
             self._check_rate()
         try:
-            if self.skipper:
-                frames = self.skipper.decode(packet, self.clock.seconds)
-            else:
-                frames = self.codec.decode(packet)
+            frames = (self.skipper or self.codec).decode(packet)
             alpha = self._decode_alpha(packet)
         except FAILURES:
             self.lead_in_packets -= 1
@@ -67,8 +94,7 @@ class StreamDecoder:
         self.bad_packets += self.barren_packets > _MOST_BARREN_PACKETS
         return [self._complete(frame, alpha) for frame in frames]
 
-    def drain(self) -> list[Decoded]:
-        """The frames that are still held back. Decoding can then go on from any keyframe."""
+    def _drain(self) -> list[Decoded]:
         try:
             frames = self.codec.decode(None)
         except FAILURES:
@@ -83,7 +109,9 @@ class StreamDecoder:
         frame.time_base = self.stream.time_base
         aspect = self.stream.sample_aspect_ratio or self.codec.sample_aspect_ratio
         look_closer = self.skipper.wariness.look_closer if self.skipper else None
-        return Decoded(frame, self.clock.advance(frame), float(aspect or 1), alpha, look_closer)
+        follows_gap, self.follows_gap = self.follows_gap, False
+        seconds = self.clock.advance(frame)
+        return Decoded(frame, seconds, float(aspect or 1), alpha, look_closer, follows_gap)
 
     def _decode_alpha(self, packet: "av.Packet[Any]") -> av.VideoFrame | None:
         """WebM's alpha is a second VP8 or VP9 video, which FFmpeg's own decoders pass over."""

@@ -38,6 +38,9 @@ class FlashFilter:
         return bool(self._waiting)
 
     def take(self, picture: Picture) -> Iterator[Sorted]:
+        if picture.follows_gap:  # Frames on either side of it cannot be compared.
+            self._has_just_flashed = False
+            yield from self.finish()
         if picture.sketch is None:
             yield from self.finish()
             yield Sorted(picture)

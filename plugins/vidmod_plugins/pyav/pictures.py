@@ -22,6 +22,7 @@ class Picture:
     draw_sketch: Callable[[], Sketch] | None = None  # only a video's frames have one
     # Where frames are being skipped, this asks that none be for so many seconds.
     look_closer: Callable[[float], None] | None = None
+    follows_gap: bool = False  # The frames just before it were left out, and did not stay up.
 
     @cached_property
     def sketch(self) -> Sketch | None:

@@ -117,9 +117,10 @@ class Reading:
         return self.tracks[index].show(decoded)
 
     def finish(self, decoder: StreamDecoder) -> Iterator[Picture]:
-        for decoded in decoder.drain():
+        for decoded in decoder.finish():
             yield from self.show(decoder.stream.index, decoded)
-        yield from self.tracks[decoder.stream.index].end(decoder.clock.end_seconds())
+        tracks = self.tracks[decoder.stream.index]
+        yield from tracks.end(decoder.clock.end_seconds(), follows_gap=decoder.follows_gap)
 
     def make_decoder(self, stream: VideoStream, first: "av.Packet[Any]") -> StreamDecoder:
         # A recording of a broadcast usually starts between two keyframes.

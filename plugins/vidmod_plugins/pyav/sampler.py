@@ -151,6 +151,9 @@ class _ChoiceByShots(_Choice):
             self._glance(picture)
 
     def leave(self, held: Picture, following: Picture, shot_start: float) -> None:
+        if following.follows_gap:
+            self._enter_gap(held, following)
+            return
         if following.seconds - held.seconds >= _SHORTEST_SHOT_SECONDS:
             self._glance(held)
         super().leave(held, following, shot_start)
@@ -163,6 +166,16 @@ class _ChoiceByShots(_Choice):
     def collect(self, end_seconds: float) -> Frames:
         self._add_missed(None)
         return super().collect(end_seconds)
+
+    def _enter_gap(self, last: Picture, following: Picture) -> None:
+        """A shot may show in no other frame than the last before a gap."""
+        is_last_turn = not following.render and self.sampling.tick(following.seconds) > self.tick
+        if is_last_turn or self.shots.is_sudden(last):
+            self._make_up(last, last.seconds)
+        else:
+            self._glance(last)
+        # The denser sampling has mostly had this glance's frame within the gap.
+        self.glance_tick = self.glances.tick(following.seconds)
 
     def _glance(self, picture: Picture) -> None:
         if picture.seconds > max(self.last_start, self.glanced_at):

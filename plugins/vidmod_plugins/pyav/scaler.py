@@ -26,6 +26,7 @@ class Decoded(NamedTuple):
     pixel_aspect: float = 1.0  # a pixel's width over its height
     alpha: av.VideoFrame | None = None  # where it is coded apart, as the brightness of this frame
     look_closer: Callable[[float], None] | None = None  # see Picture
+    follows_gap: bool = False  # see Picture
 
 
 @dataclass(frozen=True)

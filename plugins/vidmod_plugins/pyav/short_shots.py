@@ -18,6 +18,7 @@ from vidmod_plugins.pyav.sketches import Sketch
 _WHOLE_FLOOR, _WHOLE_FACTOR = 0.12, 5.0
 _PART_FLOOR, _PART_FACTOR = 0.4, 12.0
 _UNRELATED_FROM = 0.8  # A whole frame that differs this much is new, however fast it changes.
+_SUDDEN_FROM = 0.6
 _MOST_WAITING = 16  # Waiting frames take memory.
 
 
@@ -39,6 +40,14 @@ class ShortShots:
     def glance(self, picture: Picture) -> None:
         if picture.sketch:
             self._waiting.append((picture, picture.sketch))
+
+    def is_sudden(self, picture: Picture) -> bool:
+        """Whether a frame is unlike the glance or sample before it, as a whole or in a part."""
+        earlier = [sketch for other, sketch in self._waiting if other is not picture]
+        before = earlier[-1] if earlier else self._before
+        if not (before and picture.sketch):
+            return False
+        return bool(picture.sketch.part_differences(before).max() > _SUDDEN_FROM)
 
     def note_sample(self, picture: Picture) -> None:
         self._sampled = self._before = picture.sketch

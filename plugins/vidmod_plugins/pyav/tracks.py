@@ -64,12 +64,12 @@ class StreamTracks:
         for rendering in self.tracks:
             yield from self._picture(decoded, rendering)
 
-    def end(self, seconds: float) -> Iterator[Picture]:
+    def end(self, seconds: float, *, follows_gap: bool = False) -> Iterator[Picture]:
         """Nothing is shown from this moment, unless more frames follow."""
         yield from self._search_held_frame(seconds)
         for track in self.tracks.values():
             if track is not None:
-                yield Picture(seconds, track=track)
+                yield Picture(seconds, track=track, follows_gap=follows_gap)
         self.tracks, self.shape = {}, None
 
     def _picture(self, decoded: Decoded, rendering: Rendering) -> Iterator[Picture]:
@@ -80,6 +80,7 @@ class StreamTracks:
                 track,
                 draw_sketch=partial(self.scaler.sketch, decoded, rendering),
                 look_closer=decoded.look_closer,
+                follows_gap=decoded.follows_gap,
             )
 
     def _search_held_frame(self, now: float) -> Iterator[Picture]:

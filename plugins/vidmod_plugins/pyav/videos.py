@@ -7,9 +7,11 @@ from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
+from av.video import VideoStream
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
+from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.edit_lists import read_cut_out
 from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.faults import Faults
@@ -20,9 +22,12 @@ from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.reading import Reading
 from vidmod_plugins.pyav.scaler import Decoded
 from vidmod_plugins.pyav.streams import count_late_streams, is_broadcast, is_mp4, video_streams
+from vidmod_plugins.pyav.tails import Gaps
 from vidmod_plugins.pyav.tracks import TrackNumbers, has_alpha
 
-_SEEK_FROM_SECONDS = 10
+_SEEK_FROM_SECONDS = 2
+# Which frames are skipped and sampled depends on those just before, so these are read too.
+_RUN_UP_SECONDS = 0.75
 # FFmpeg then looks for streams up to the end of the file, and keeps none of the packets.
 _FULL_PROBE = {
     "probesize": str(1 << 62),
@@ -32,11 +37,13 @@ _FULL_PROBE = {
 }
 
 
-def read_video(file: BinaryIO, options: PyAVOptions, start_seconds: float) -> Iterator[Picture]:
+def read_video(
+    file: BinaryIO, options: PyAVOptions, start_seconds: float, gaps: Gaps | None = None
+) -> Iterator[Picture]:
     """Raises MediaError, after all that could be read, if anything could not."""
     numbers, faults = TrackNumbers(), Faults()
     with open_file(file, options) as container:
-        reading = _FileReading(container, options, numbers, start_seconds)
+        reading = _FileReading(container, options, numbers, start_seconds, gaps)
         clock_start = (container.start_time or 0) / av.time_base  # which some lengths include
         if reading.stated_seconds() - clock_start > options.max_seconds:
             raise too_long(options)
@@ -75,11 +82,18 @@ class _FileReading(Reading):
         options: PyAVOptions,
         numbers: TrackNumbers,
         start_seconds: float,
+        gaps: Gaps | None,
     ) -> None:
         super().__init__(container, options, numbers)
-        self.start_seconds = start_seconds
-        is_simple = len(self.streams) == 1 and not self.is_broadcast
+        self.start_seconds, self.gaps = start_seconds, gaps
+        is_simple = len(self.streams) == 1 and not self.is_broadcast and not gaps
         self.will_seek = is_simple and start_seconds > _SEEK_FROM_SECONDS
+
+    def make_decoder(self, stream: VideoStream, first: "av.Packet[Any]") -> StreamDecoder:
+        decoder = super().make_decoder(stream, first)
+        if self.gaps:
+            decoder.allow(self.gaps)
+        return decoder
 
     def take(self, packet: "av.Packet[Any]") -> Iterator[Picture]:
         pictures = super().take(packet)
@@ -94,7 +108,7 @@ class _FileReading(Reading):
         if pictures and self.will_seek:
             self.will_seek = False
             (decoder,) = self.decoders.values()
-            stamp = self.start_seconds - (decoder.clock.offset or 0)
+            stamp = self.start_seconds - _RUN_UP_SECONDS - (decoder.clock.offset or 0)
             with suppress(*FAILURES):
                 ticks = int(stamp / (decoder.clock.tick_seconds or 1))
                 self.container.seek(ticks, stream=decoder.stream)

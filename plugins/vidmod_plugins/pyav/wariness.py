@@ -4,7 +4,7 @@ Frames are coded in runs: one that comes in order, and then the B-frames that ar
 A frame that is unlike those around it takes a far larger packet than they do.
 """
 
-_LONGEST_RUN_SECONDS = 0.251  # A longer run could hold a whole shot.
+LONGEST_RUN_SECONDS = 0.251  # A longer run could hold a whole shot.
 _USUAL_FRAME_SECONDS = 0.04  # for packets that state no time
 _JUMP = 3.0  # times the usual size
 _JUMP_FROM_BYTES = 300  # Smaller packets hold no new picture.
@@ -21,6 +21,11 @@ class Wariness:
         self._sizes: tuple[list[int], list[int]] = [], []  # of recent leading frames and B-frames
         self.wants_all = False  # of the current run
 
+    @property
+    def is_alarmed(self) -> bool:
+        """Whether all frames are wanted for longer than a run, as they are after a flash."""
+        return self._seconds_left > LONGEST_RUN_SECONDS
+
     def look_closer(self, seconds: float) -> None:
         """Decode the next run in full, and all that comes in the next `seconds`."""
         self._is_on = True
@@ -33,7 +38,7 @@ class Wariness:
         if size is not None and self._is_jump(size, self._sizes[0]):
             self._runs_left = 2
         is_asked = self._runs_left > 0 or self._seconds_left > 0
-        self.wants_all = self._is_on and (is_asked or seconds > _LONGEST_RUN_SECONDS)
+        self.wants_all = self._is_on and (is_asked or seconds > LONGEST_RUN_SECONDS)
         self._runs_left = max(0, self._runs_left - 1)
         self._seconds_left = max(0.0, self._seconds_left - (seconds or _USUAL_FRAME_SECONDS))
 

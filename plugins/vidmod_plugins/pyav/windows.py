@@ -1,5 +1,6 @@
 """From the pictures of a source to its windows, with a sampler for each track."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from vidmod_core import GuardedSampling, MediaError, Sampling, Window
@@ -9,9 +10,10 @@ from vidmod_plugins.pyav.sampler import Sampler
 
 _MOST_INTERLEAVED = 4  # videos in one track
 # A whole video can lie in the frames that are skipped. So a few of them are decoded now and then,
-# and all of them for a while after a cut, and for longer after a flash.
+# and all of them for a while after a cut, longer after a flash, and longest after a second flash.
 _SPOT_CHECKS_FPS = 0.5
 _DOUBTFUL_SECONDS = 0.1
+_STARTLED_SECONDS = 0.6
 _WARY_SECONDS = 2.5
 
 
@@ -62,6 +64,7 @@ class _GuardedTrack:
         self._sampler, self._samplers, self._depth = sampler, samplers, depth
         self._filter, self._recurrence = FlashFilter(), Recurrence()
         self._spot_checks, self._spot_tick = GuardedSampling(fps=_SPOT_CHECKS_FPS, seed=seed), -1
+        self._flashed_at = -math.inf
         self._interleaved: _GuardedTrack | None = None
 
     def take(self, picture: Picture) -> Iterator[Window]:
@@ -89,7 +92,9 @@ class _GuardedTrack:
             yield from self._sampler.take(picture)
             return
         if picture.look_closer:
-            picture.look_closer(_WARY_SECONDS)
+            is_again = picture.seconds - self._flashed_at < _WARY_SECONDS
+            picture.look_closer(_WARY_SECONDS if is_again else _STARTLED_SECONDS)
+        self._flashed_at = picture.seconds
         if picture.sketch and not picture.sketch.is_blank and self._depth < _MOST_INTERLEAVED:
             self._recurrence.note_flash(picture.seconds)
             if self._recurrence.is_video:
