@@ -5,18 +5,18 @@ A seam is the sharp, straight edge that is left where one picture is set into an
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.kit.caching import cached
 
 _FULL = 240
 _LINES = 6  # This many seams are considered in each direction.
+_LINE_FROM = 0.35
 _MIN_SIDE = 0.12  # This is a share of the frame's side.
 _MIN_AREA, _MAX_AREA = 0.045, 0.92
 _MIN_INSET_AREA = 0.02
@@ -41,54 +41,63 @@ class Seams:
         """Average the edges of several frames, so that only those that last stay strong."""
         return cls(_mean([f.upright_edges for f in frames]), _mean([f.level_edges for f in frames]))
 
-    @cached
-    def upright(self) -> Array:
-        """Running sums, (W + 1, H + 1), from which any part of a line is scored at once.
-
-        Entry [x, y] is the sum along the vertical line at x, from the top down to y.
-        """
-        return _running(self.upright_edges)
-
-    @cached
-    def level(self) -> Array:
-        return _running(self.level_edges)
-
     def support(self, boxes: Array) -> Array:
         """Measure how much of its weakest side lies on an edge, for each of (N, 4) pixel boxes."""
         left, top, right, bottom = boxes.T
-        sides = [_share(self.upright, x, top, bottom) for x in (left, right)]
-        sides += [_share(self.level, y, left, right) for y in (top, bottom)]
-        return np.asarray(np.min(sides, axis=0))
+        upright = _shares(self.upright_edges[[left, right], :], top, bottom)
+        level = _shares(self.level_edges[[top, bottom], :], left, right)
+        return np.asarray(np.minimum(upright, level).min(axis=0))
 
     def is_inset(self, boxes: Array) -> Array:
         """Say which boxes have at most one side on the frame's. Chance seldom gives three edges."""
         frame = 0, 0, len(self.upright_edges) - 1, len(self.level_edges) - 1
         return np.asarray((boxes == frame).sum(axis=1) <= 1)
 
-    def rectangles(self, min_support: float) -> tuple[Array, Array]:
+    def rectangles(self, min_support: float, *, only_insets: bool = False) -> tuple[Array, Array]:
         """Return (N, 4) boxes in pixels, and a score for how well each stands out as a picture."""
-        xs, ys = _lines(self.upright), _lines(self.level)
-        boxes = np.array(
-            [(a, c, b, d) for a, b in combinations(xs, 2) for c, d in combinations(ys, 2)]
-        )
+        xs, ys = _lines(self.upright_edges), _lines(self.level_edges)
+        upright = _Spans.of(self.upright_edges, xs, ys)
+        level = _Spans.of(self.level_edges, ys, xs)
+        supports = np.minimum(upright.support, level.support.T)
+        across, down = np.nonzero(supports >= min_support)
+        boxes = np.stack([upright.ends[across], level.ends[down]], axis=2).reshape(-1, 4)
+        split = np.maximum(upright.split[across, down], level.split[down, across])
+        scores = supports[across, down] - _SPLIT_PENALTY * np.maximum(0, split - 0.3)
         wide, tall = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
-        area = wide * tall / (xs[-1] * ys[-1])
-        boxes = boxes[
+        area, is_inset = wide * tall / (xs[-1] * ys[-1]), self.is_inset(boxes)
+        kept = (
             (np.minimum(wide / xs[-1], tall / ys[-1]) >= _MIN_SIDE)
             & (np.maximum(wide / tall, tall / wide) <= _MAX_ASPECT)
-            & (area >= np.where(self.is_inset(boxes), _MIN_INSET_AREA, _MIN_AREA))
+            & (area >= np.where(is_inset, _MIN_INSET_AREA, _MIN_AREA))
             & (area <= _MAX_AREA)
-        ]
-        left, top, right, bottom = boxes.T
-        split = np.maximum(
-            _strongest_inside(self.upright, xs, left, right, top, bottom),
-            _strongest_inside(self.level, ys, top, bottom, left, right),
+            # A line through an inset is more likely a part of its picture.
+            & (is_inset if only_insets else is_inset | (scores >= min_support * 0.75))
         )
-        support = self.support(boxes)
-        scores = support - _SPLIT_PENALTY * np.maximum(0, split - 0.3)
-        # A line through an inset is more likely a part of its picture.
-        kept = (support >= min_support) & ((scores >= min_support * 0.75) | self.is_inset(boxes))
         return boxes[kept], scores[kept]
+
+
+class _Spans(NamedTuple):
+    """Each pair of the lines in one direction, between each pair of those that cross them."""
+
+    ends: Array  # (P, 2), where the two lines of each pair lie
+    support: Array  # (P, Q), the share of the weaker of the two that lies on an edge
+    split: Array  # (P, Q), that of the strongest line between them
+
+    @classmethod
+    def of(cls, edges: Array, lines: Array, crossing: Array) -> Self:
+        pairs, (start, end) = _pairs(len(lines)), crossing[_pairs(len(crossing))].T
+        running = _running(edges[lines])
+        shares = (running[:, end] - running[:, start]) / (_FULL * (end - start))
+        low, high = lines[pairs[:, :1]], lines[pairs[:, 1:]]
+        margin = 0.08 * (high - low)
+        is_inside = (lines > low + margin) & (lines < high - margin)
+        split = (shares * is_inside[:, :, None]).max(axis=1)
+        return cls(lines[pairs], shares[pairs].min(axis=1), split)
+
+
+@cache
+def _pairs(count: int) -> Array:
+    return np.array(list(combinations(range(count), 2)))
 
 
 def _edges(planes: Sequence[Array]) -> Array:
@@ -111,32 +120,32 @@ def _mean(edges: list[Array]) -> Array:
     return np.asarray(np.sum(edges, axis=0, dtype=np.uint16) // len(edges), np.uint8)
 
 
-def _running(edges: Array) -> Array:
-    sums = cv2.integral(edges)
+def _running(lines: Array) -> Array:
+    """Running sums along each line, from 0, by which any part of it is scored at once."""
+    sums = cv2.integral(lines)
     return np.asarray(sums[1:] - sums[:-1])
 
 
-def _share(running: Array, line: Array, start: Array, end: Array) -> Array:
-    return np.asarray((running[line, end] - running[line, start]) / (_FULL * (end - start)))
+def _shares(lines: Array, start: Array, end: Array) -> Array:
+    """How much of each of (2, N, length) lines lies on an edge, between its own two ends."""
+    along = np.arange(lines.shape[-1])
+    is_inside = (along >= start[:, None]) & (along < end[:, None])
+    return np.asarray((lines * is_inside).sum(axis=2, dtype=np.int32) / (_FULL * (end - start)))
 
 
-def _lines(running: Array) -> list[int]:
+def _lines(edges: Array) -> Array:
     """Choose the frame's two sides, and the lines between them that have the strongest edges."""
-    span = max(1, running.shape[1] // 3)
+    span = max(1, (edges.shape[1] + 1) // 3)
+    totals = cv2.reduce(edges, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
+    # Most lines would be too weak even if all of their edge lay in one span.
+    (hopeful,) = np.nonzero(totals / span + totals * 1e-3 > _LINE_FROM * _FULL)
+    running = _running(edges[hopeful])
     best = (running[:, span:] - running[:, :-span]).max(axis=1) / span
-    strength = (best + running[:, -1] * 1e-3) / _FULL
-    strength[[0, -1]] = 0
-    lines = [0, len(running) - 1]
-    while len(lines) < _LINES + 2 and strength.max() > 0.35:
-        lines.append(int(strength.argmax()))
-        strength[max(0, lines[-1] - 3) : lines[-1] + 4] = 0
-    return sorted(lines)
-
-
-def _strongest_inside(
-    running: Array, lines: list[int], low: Array, high: Array, start: Array, end: Array
-) -> Array:
-    at = np.array(lines)[:, None]
-    margin = 0.08 * (high - low)
-    inside = (at > low + margin) & (at < high - margin)
-    return np.asarray((_share(running, at, start, end) * inside).max(axis=0))
+    strength = np.zeros(len(edges))
+    strength[hopeful] = (best + totals[hopeful] * 1e-3) / _FULL
+    strength[0] = strength[-1] = 0
+    lines = [0, len(edges) - 1]
+    while len(lines) < _LINES + 2 and strength[line := int(strength.argmax())] > _LINE_FROM:
+        lines.append(line)
+        strength[max(0, line - 3) : line + 4] = 0
+    return np.array(sorted(lines))
