@@ -54,7 +54,9 @@ class Checker:
     def __init__(self, engine: Engine, options: CheckOptions, *, is_live: bool = False) -> None:
         self.engine, self.options, self.is_live = engine, options, is_live
         self.pipeline = pipeline = engine.pipeline()
-        lanes, scopes = lanes_for(engine, pipeline, "check"), self.scopes()
+        lanes = lanes_for(engine, pipeline, "check")
+        self._scopes = scopes = Scopes(engine, pipeline.plan)
+        self._secret: str = scopes.settings["store_id"]
         flagging, allowing = scopes.flagging(options.banks), scopes.with_purpose("allowlist")
         if not all(any(lane.needs <= has for lane in lanes) for has in flagging.coverages):
             raise DeploymentError(
@@ -80,11 +82,14 @@ class Checker:
         engine.indexes.open([lane.lane for lane in self.lanes])
 
     def scopes(self) -> Scopes:
-        return Scopes(self.engine, self.pipeline.plan)
+        """The banks as they are now. They are read again only after a commit."""
+        if self.engine.catalog.database.settings() != self._scopes.settings:
+            self._scopes = Scopes(self.engine, self.pipeline.plan)
+        return self._scopes
 
     def seed(self, sha256: str | None) -> int:
         """What places the samples of an upload with this content, or of a live source."""
-        return seed_for(self.engine.catalog.database.settings()["store_id"], sha256)
+        return seed_for(self._secret, sha256)
 
     def look_up_together(self, steps: Sequence[Step]) -> None:
         """Ask each lane's index about several files in one call."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from vidmod.engine import Engine
 from vidmod.matching.findings import Finding
+from vidmod.matching.lookups import Lookups
 from vidmod.matching.scope import Scope
 from vidmod.pipeline.stages import Pipeline, Streams
 from vidmod.storage.catalog import StoredItem
@@ -80,9 +81,7 @@ class LaneRunner:
             self.query_streams = self.query_streams if is_kept else self.item_streams
             self.lookup = self.lookup if self.lookup in plan.stored else self.indexed
         self.is_stored = stored
-        self._looked_up: dict[Hashable, Neighbours] = {}
-        # The lanes of one search share this, since several may make the same index call.
-        self.shared_answers: dict[Hashable, Neighbours] | None = None
+        self.lookups = Lookups(engine)
 
     @property
     def wanted(self) -> set[Stream]:
@@ -172,9 +171,7 @@ class LaneRunner:
 
     def preview(self, vectors: Array, scope: Scope) -> Neighbours:
         """The index's first answer about these vectors, which is kept for `nearest` to use."""
-        lookup = self._lookup(vectors, scope, self.lane.candidates, ())
-        near = self._looked_up[_key(lookup)] = self._search(lookup)
-        return near
+        return self._search(self._lookup(vectors, scope, self.lane.candidates, ()), keep=True)
 
     def page(self, vectors: Array, scope: Scope, top: int, skip: Collection[int]) -> Neighbours:
         """The `top` nearest rows to each vector, outside the items in `skip`."""
@@ -182,12 +179,8 @@ class LaneRunner:
 
     def look_up_together(self, batch: Sequence[Array], scope: Scope) -> None:
         """Make one index call for several queries, and keep each answer until it is asked for."""
-        whole = self._lookup(np.concatenate(batch), scope, self.lane.candidates, ())
-        near, first = self._search(whole), 0
-        for vectors in batch:
-            rows = slice(first, first := first + len(vectors))
-            own = Neighbours(near.items[rows], near.seconds[rows], near.scores[rows])
-            self._looked_up[_key(replace(whole, vectors=vectors))] = own
+        lookups = [self._lookup(vectors, scope, self.lane.candidates, ()) for vectors in batch]
+        self.lookups.prepare(self.lane, self.indexed.recipe, lookups)
 
     def match_item(
         self, query: Streams, stored: StoredItem, track: int, without: Sequence[Span] = ()
@@ -237,13 +230,8 @@ class LaneRunner:
         top = items * self.lane.neighbours
         return Lookup(vectors, top, sorted(scope.banks), sorted({*skip, *scope.skip}))
 
-    def _search(self, lookup: Lookup) -> Neighbours:
-        if self._looked_up and (near := self._looked_up.pop(_key(lookup), None)):
-            return near
-        answers = {} if self.shared_answers is None else self.shared_answers
-        if (key := (self.lane.index, self.indexed, _key(lookup))) not in answers:
-            answers[key] = self.engine.indexes.search(self.lane, self.indexed.recipe, lookup)
-        return answers[key]
+    def _search(self, lookup: Lookup, *, keep: bool = False) -> Neighbours:
+        return self.lookups.search(self.lane, self.indexed.recipe, lookup, keep=keep)
 
     def _around(self, stored: StoredItem, stored_seconds: Iterable[float]) -> Iterator[Stretch]:
         by_track = defaultdict(list)
@@ -285,7 +273,3 @@ def similarities(one: Embeddings, other: Embeddings, stream: Stream) -> Array:
         return np.asarray(one.vectors @ other.vectors.T)
     bits = signs(one.vectors)
     return np.asarray(0.5 + bits @ signs(other.vectors).T / (2 * bits.shape[1]))
-
-
-def _key(lookup: Lookup) -> Hashable:
-    return lookup.vectors.tobytes(), lookup.top, tuple(lookup.banks), tuple(lookup.skip)

@@ -30,6 +30,7 @@ class Scopes:
         """Raises if the store has left this plan, whose lanes would then seem to have no items."""
         with engine.snapshot(plan) as catalog:
             self._catalog = catalog
+            self.settings = catalog.database.settings()  # Every commit changes their revision.
             self._skip = frozenset(catalog.disabled())
             self._coverages = catalog.coverages_by_bank(only_enabled=True)
             self.banks = catalog.banks()

@@ -1,17 +1,17 @@
 """Answering one text, image or video query."""
 
-from collections.abc import Hashable
 from itertools import product
 
 from vidmod._support.progress import Progress
 from vidmod.engine import Engine
 from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import lanes_for
+from vidmod.matching.lookups import Lookups
 from vidmod.matching.scope import Scopes
 from vidmod.media.sources import Source, open_source
 from vidmod.pipeline.stages import Streams, gather_tracks
 from vidmod.results import Hit
-from vidmod_core import Neighbours, QueryError, Question, StoreError
+from vidmod_core import QueryError, Question, StoreError
 
 MOST_HITS = 1000
 _MOST_CHARACTERS = 10_000
@@ -39,9 +39,9 @@ class Searcher:
             raise StoreError(
                 "these banks hold only hash lists, or items without the features for this search."
             )
-        answers: dict[Hashable, Neighbours] = {}
+        lookups = Lookups(engine, keeps_all=True)  # Several lanes may make the same index call.
         for runner in self.lanes:
-            runner.shared_answers = answers
+            runner.lookups = lookups
         self.wanted = {stream for lane in self.lanes for stream in lane.wanted}
         self.pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
         engine.indexes.open([lane.lane for lane in self.lanes])

@@ -16,7 +16,7 @@ from vidmod_core.registry import Registry
 
 
 class _RemoteFile(io.RawIOBase):
-    def __init__(self, inbox: IO[bytes], outbox: IO[bytes], size: int | None) -> None:
+    def __init__(self, inbox: io.BufferedReader, outbox: IO[bytes], size: int | None) -> None:
         self.inbox, self.outbox, self.size, self.at = inbox, outbox, size, 0
 
     def readable(self) -> bool:
@@ -40,7 +40,7 @@ class _RemoteFile(io.RawIOBase):
             return 0
         wire.send(self.outbox, {"kind": "read", "at": self.at, "count": len(buffer)})
         count: int = wire.receive(self.inbox)["count"]
-        buffer[:count] = self.inbox.read(count)
+        self.inbox.readinto(memoryview(buffer)[:count])
         self.at += count
         return count
 
