@@ -39,7 +39,7 @@ def print_costs(costs: Mapping[str, Cost], unit: str) -> None:
     print(f"{'':38}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}  CPU / {unit}")
     for name, cost in costs.items():
         ratio = cost.cpu_seconds / costs[unit].cpu_seconds
-        figures = f"{cost.cpu_seconds:8.1f}{cost.wall_seconds:8.1f}{cost.peak_bytes / 1e6:9.0f}"
+        figures = f"{cost.cpu_seconds:8.2f}{cost.wall_seconds:8.1f}{cost.peak_bytes / 1e6:9.0f}"
         print(f"{name:38}{figures}  {ratio:.2f}", flush=True)
 
 

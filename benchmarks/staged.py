@@ -22,7 +22,7 @@ from vidmod.storage.features import Features
 from vidmod.storage.indexes.access import Indexes
 from vidmod_core.plan import Part
 
-DECODING = "decoding"
+DECODING, LATE_DECODING = "decoding", "decoding for the matcher"
 
 
 class Stopwatch:
@@ -34,6 +34,7 @@ class Stopwatch:
     def __init__(self) -> None:
         self.costs: dict[str, Cost] = defaultdict(Cost)
         self.decoder_bytes = 0
+        self.late_seconds = 0.0  # the decoders' CPU time in readings that a matcher asked for
         self._stages, self._process = ["start-up and the rest"], psutil.Process()
         self._cpu, self._wall = 0.0, self._process.create_time()
 
@@ -52,10 +53,6 @@ class Stopwatch:
         cost.cpu_seconds += cpu - self._cpu
         cost.wall_seconds += wall - self._wall
         cost.peak_bytes = max(cost.peak_bytes, self._process.memory_info().rss)
-        if self._stages[-1] == DECODING:
-            with suppress(psutil.Error):
-                held = sum(child.memory_info().rss for child in self._process.children())
-                self.decoder_bytes = max(self.decoder_bytes, held)
         self._cpu, self._wall = cpu, wall
 
     def wrap(self, owner: object, method: str, name: str) -> None:
@@ -66,6 +63,20 @@ class Stopwatch:
                 return original(*arguments, **options)
 
         setattr(owner, method, timed)
+
+    def follow_decoders(self) -> None:
+        converse = Session._converse
+
+        def measured(session: Session, request: Any) -> None:
+            decoder = psutil.Process(session.process.pid)
+            before = sum(decoder.cpu_times()[:2])
+            converse(session, request)
+            with suppress(psutil.Error):  # It may have been killed.
+                self.decoder_bytes = max(self.decoder_bytes, decoder.memory_info().rss)
+                if not session.reads_ahead:
+                    self.late_seconds += sum(decoder.cpu_times()[:2]) - before
+
+        setattr(Session, "_converse", measured)  # noqa: B010 (mypy forbids the assignment)
 
 
 def run(costs: Path) -> None:
@@ -78,6 +89,7 @@ def run(costs: Path) -> None:
 
     vars(stages)["calling"] = timing
     watch.wrap(Session, "_next", DECODING)
+    watch.follow_decoders()
     for method in ("open", "search", "settle"):
         watch.wrap(Indexes, method, "index")
     for method in ("rows", "put"):
@@ -87,7 +99,8 @@ def run(costs: Path) -> None:
     finally:
         watch.lap()
         usage, decoding = resource.getrusage(resource.RUSAGE_CHILDREN), watch.costs[DECODING]
-        decoding.cpu_seconds += usage.ru_utime + usage.ru_stime
+        decoding.cpu_seconds += usage.ru_utime + usage.ru_stime - watch.late_seconds
+        watch.costs[LATE_DECODING].cpu_seconds = watch.late_seconds
         decoding.peak_bytes = watch.decoder_bytes
         costs.write_text(json.dumps({name: asdict(cost) for name, cost in watch.costs.items()}))
 

@@ -63,3 +63,4 @@ def test_benchmarks_run(real_store, films, tmp_path):
     table = run("speed.py", films / "1.mp4", "--store", grown, "--peer", "cksum", "--no-add")
     for row in ("bare decoding", "peer", "check: decoding", 'check: matcher "secondlook"'):
         assert row in table
+    assert table.splitlines()[-1].endswith("geometric mean")

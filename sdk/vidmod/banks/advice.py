@@ -35,6 +35,8 @@ def with_advice(engine: Engine, added: Added, *, only_clears: bool = False) -> A
 
 
 def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
+    if only_clears and (own := engine.catalog.bank(added.bank)) and own.purpose != "allowlist":
+        return added
     pipeline, stored = engine.pipeline(), engine.catalog.find(added.bank, added.item)
     can_check = any("check" in lane.answers for lane in pipeline.plan.deployment.lanes.values())
     if added.outcome == "unchanged" or not (can_check and stored and PICTURES in stored.coverage):
@@ -48,7 +50,7 @@ def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
         scope = scopes.of(key for key, other in flagging.items() if excuses(bank, other))
         return added.model_copy(update={"clears": list(_clears(stored, scope, lanes, comparer))})
     is_crowded = engine.catalog.holds_at_least(stored.bank_key, _FEWEST_OTHERS + 1)
-    if only_clears or bank.purpose not in FLAGGING or not is_crowded:
+    if bank.purpose not in FLAGGING or not is_crowded:
         return added
     scope = scopes.of([stored.bank_key])
     scope = replace(scope, skip=scope.skip | {stored.key})

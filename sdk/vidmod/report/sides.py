@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -48,9 +49,10 @@ class FileSide:
 
     def _windows(self, samplings: Mapping[str, Sampling], span: Span) -> Iterator[Window]:
         limits, length = self.pipeline.plan.deployment.limits, min(8.0, span[1] - span[0])
+        decode = partial(self.pipeline.decoder.decode, reads_ahead=False)
         with (
             open_source(self.source, limits) as file,
-            closing(self.pipeline.decoder.decode(file, samplings, length, max(0, span[0]))) as read,
+            closing(decode(file, samplings, length, max(0, span[0]))) as read,
         ):
             has_begun = False
             try:

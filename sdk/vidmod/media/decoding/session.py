@@ -28,6 +28,7 @@ class Session:
     ) -> None:
         """Without `reads_ahead`, no window is decoded before it is asked for."""
         self.process, self.title, self.file, self.stall_seconds = process, title, file, stall
+        self.reads_ahead = reads_ahead
         self.answer: Any = None
         self.is_reusable = False
         self._arrivals: queue.Queue[Window | Exception | None] = queue.Queue(1)
