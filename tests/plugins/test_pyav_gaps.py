@@ -37,8 +37,8 @@ def plain(encoder, format="mp4"):
     return written(A, encoder, format)
 
 
-def replaced(numbers, inset=False):
-    images = [image.copy() for image in A]
+def replaced(numbers, inset=False, slowed=1):
+    images = [A[n // slowed].copy() for n in range(len(A))]
     for n in numbers:
         if inset:
             images[n][20:74, 60:156] = B[0][::2, ::2]
@@ -77,15 +77,16 @@ def rewritten(data, change):
     return file.getvalue()
 
 
-def disguised(data):
+def disguised(data, size_of=lambda _: 20_000):
     """Bytes that players pass over make all keyframes one size, and all other packets another."""
     noise = np.random.default_rng(0).integers(1, 256, 60_000, np.uint8).tobytes()
 
-    def padded(_, content, is_keyframe):
+    def padded(number, content, is_keyframe):
         at = 0
         while (end := at + 4 + int.from_bytes(content[at : at + 4])) < len(content):
             at = end
-        unit = content[at + 4 :] + noise[: (60_000 if is_keyframe else 20_000) - len(content)]
+        size = 60_000 if is_keyframe else size_of(number)
+        unit = content[at + 4 :] + noise[: size - len(content)]
         return content[:at] + len(unit).to_bytes(4) + unit, is_keyframe
 
     return rewritten(data, padded)
@@ -157,6 +158,14 @@ def test_picture_that_outlasts_a_gap_is_sampled_whatever_the_packets(encoder, in
 def test_tail_is_decoded_for_some_seeds_whatever_the_packets():
     data = disguised(plain("p-frames"))
     assert 0 < sum(80 in decoded_numbers(data, seed) for seed in range(1, 41)) < 10
+
+
+@pytest.mark.parametrize("has_cuts", [False, True])
+def test_large_packet_at_one_place_is_a_habit_only_if_it_held_no_cut(has_cuts):
+    images = replaced([n for n in range(120) if n % 30 >= 20 and has_cuts], inset=True, slowed=4)
+    data = disguised(written(images), lambda n: 40_000 if n % 30 == 20 else 20_000)
+    spikes = [n for n in decoded_numbers(data, 1) if n % 30 == 20]
+    assert spikes == ([20, 50, 80, 110] if has_cuts else [20])
 
 
 def test_false_keyframe_flags_end_no_group():

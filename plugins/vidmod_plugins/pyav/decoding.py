@@ -107,6 +107,8 @@ class StreamDecoder:
         # A decoder hides what it could not read behind the pixels of other frames.
         self.bad_packets += frame.is_corrupt and self.clock.seconds >= self.settled_at
         frame.time_base = self.stream.time_base
+        if self.tails:
+            self.tails.habits.see(frame)
         aspect = self.stream.sample_aspect_ratio or self.codec.sample_aspect_ratio
         look_closer = self.skipper.wariness.look_closer if self.skipper else None
         follows_gap, self.follows_gap = self.follows_gap, False

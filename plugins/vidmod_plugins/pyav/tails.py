@@ -1,7 +1,7 @@
 """Leaving out the tail of a group of pictures, which is its last moments before a keyframe.
 
 Nothing after the keyframe needs those frames, and with a keyframe a second they are most of the
-work. A cut among them nearly always takes a large packet, and is then decoded. But an
+work. A cut among them mostly takes a large packet, and is then decoded. But an
 uploader can disguise packets. So a tail is short, and some tails are decoded at secret instants.
 """
 
@@ -15,6 +15,7 @@ import av
 
 from vidmod_core import GuardedSampling
 from vidmod_plugins.pyav.clock import Clock
+from vidmod_plugins.pyav.habits import Habits, Spike
 from vidmod_plugins.pyav.units import Contents, Syntax
 from vidmod_plugins.pyav.wariness import LONGEST_RUN_SECONDS, Wariness
 
@@ -43,6 +44,11 @@ class _Held(NamedTuple):
     packet: "av.Packet[Any]"
     seconds: float
     contents: Contents
+    place: int  # how many packets it comes after its keyframe
+
+    @property
+    def spike(self) -> Spike:
+        return Spike(self.place, self.contents.picture_bytes)
 
 
 class Tails:
@@ -59,12 +65,15 @@ class Tails:
         self._held: deque[_Held] = deque()
         self._keyframe: _Held | None = None  # that of the current group, if its tail may go
         self._reached_seconds = 0.0  # by the packets that were given
+        self._place = 0
+        self.habits = Habits()  # It must be shown the decoded frames.
         self._sizes: deque[int] = deque(maxlen=_RECENT_PACKETS)
 
     def take(self, packet: "av.Packet[Any]") -> Iterator["av.Packet[Any] | None"]:
         is_timed = packet.pts is not None and not packet.is_discard
         contents = self._syntax.contents(packet) if is_timed else Contents()
-        new = _Held(packet, (packet.pts or 0) * self._tick_seconds, contents)
+        self._place = 0 if contents.starts_afresh else self._place + 1
+        new = _Held(packet, (packet.pts or 0) * self._tick_seconds, contents, self._place)
         if contents.starts_afresh:
             yield from self.finish(new.seconds)
             self._keyframe, self._reached_seconds = new, new.seconds
@@ -92,8 +101,10 @@ class Tails:
 
     def _give_past_cuts(self) -> Iterator["av.Packet[Any]"]:
         large = _CUT_FROM * self._usual_bytes()
-        cuts = [held.seconds for held in self._held if held.contents.picture_bytes >= large]
-        return self._give_until(max(cuts, default=-math.inf) + _LEAD_SECONDS)
+        spikes = (held for held in self._held if held.contents.picture_bytes >= large)
+        if cuts := [held for held in spikes if not self.habits.explain(held.spike)]:
+            self.habits.suspect(cuts[0].spike, cuts[0].packet.pts)
+            yield from self._give_until(max(held.seconds for held in cuts) + _LEAD_SECONDS)
 
     def _give_until(self, seconds: float) -> Iterator["av.Packet[Any]"]:
         while self._held and self._reached_seconds < seconds:
