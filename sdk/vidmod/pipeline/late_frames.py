@@ -50,7 +50,7 @@ class LateFrames:
 
     def between(self, start_seconds: float, end_seconds: float) -> Frames:
         """The window's frames that touch this stretch."""
-        if not (span := spans.common((start_seconds, end_seconds), self._window)):
+        if not (span := spans.common((float(start_seconds), float(end_seconds)), self._window)):
             return self._frames[:0]
         try:
             while not self.failure and (missing := self._missing(span)):
@@ -95,7 +95,7 @@ class LateFrames:
             frames, reached = self._next()
             head = Frames.join([head, frames]).between(self._window[0], math.inf)
             count += len(frames)
-        self._seek_seconds = max(_SEEK_SECONDS, count * self._turn_seconds)
+        self._seek_seconds = max(self._seek_seconds, count * self._turn_seconds)
         times = np.append(head.starts[head.starts < start], start)
         is_after_gap = np.diff(times, prepend=-math.inf) > _MOST_TURNS_APART * self._turn_seconds
         self._keep(head, (float(times[is_after_gap][-1]), reached))
