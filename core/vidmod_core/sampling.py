@@ -62,23 +62,25 @@ class GuardedSampling(Sampling):
     def tick(self, seconds: float) -> int:
         """As `Sampling.tick`. Tick 0 is at the start, whatever the seed."""
         tick = super().tick(seconds)
-        return tick + (seconds * self.fps + 1e-3 >= tick + 1 - self._lead(tick + 1))
+        return tick + (seconds * self.fps + 1e-3 >= tick + 1 - _lead(self.seed, self.fps, tick + 1))
 
     def instant(self, tick: int) -> float:
         """As `Sampling.instant`."""
-        return (tick - self._lead(tick)) / self.fps
+        return (tick - _lead(self.seed, self.fps, tick)) / self.fps
 
-    def _lead(self, tick: int) -> float:
-        """How early a tick comes, in turns. Every value from 0 to 1 is as likely as any other.
 
-        It drifts, since a decoy that is shown once a turn would cover every sample of a fixed
-        lead on some try. It drifts slowly, since some models need evenly spaced samples.
-        """
-        if not self.seed or tick <= 0:
-            return 0.0
-        knot, share = divmod(tick / (_DRIFT_SPAN * max(1.0, self.fps)), 1)
-        drift = (1 - share) * _chance(self.seed, knot) + share * _chance(self.seed, knot + 1)
-        return 0.99 * abs(2 * (_chance(self.seed, -1) + drift) % 2 - 1)
+@lru_cache(64)
+def _lead(seed: int, fps: float, tick: int) -> float:
+    """How early a tick comes, in turns. Every value from 0 to 1 is as likely as any other.
+
+    It drifts, since a decoy that is shown once a turn would cover every sample of a fixed lead on
+    some try. It drifts slowly, since some models need evenly spaced samples.
+    """
+    if not seed or tick <= 0:
+        return 0.0
+    knot, share = divmod(tick / (_DRIFT_SPAN * max(1.0, fps)), 1)
+    drift = (1 - share) * _chance(seed, knot) + share * _chance(seed, knot + 1)
+    return 0.99 * abs(2 * (_chance(seed, -1) + drift) % 2 - 1)
 
 
 @lru_cache(256)

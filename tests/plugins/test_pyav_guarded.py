@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from clips import FPS
 from muxing import Video, film, mux, shows
+from PIL import ExifTags, Image
 
-from vidmod_core import Frames, GuardedSampling, Sampling
+from vidmod_core import Frames, GuardedSampling, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoder import PyAVDecoder
 
@@ -172,3 +173,18 @@ def test_interleaved_videos_get_a_track_each(options, films):
 def test_interleaved_video_is_given_as_soon_as_it_stops():
     data = written([B[n] if n < 20 and n % 2 else A[n] for n in range(80)])
     assert [window.track for window in windows(data, 1, window_seconds=3)] == [1, 0, 0]
+
+
+def test_large_photo_is_decoded_smaller_only_as_an_upload():
+    file, exif = io.BytesIO(), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(A[0]).resize((2048, 1152)).save(file, "JPEG", exif=exif)
+
+    def image(seed, **options):
+        return sampled(file.getvalue(), seed, **options)[0].images[0]
+
+    assert np.array_equal(image(0), image(1, fast=False))
+    assert not np.array_equal(image(0), image(1))
+    assert shows(image(1), image(0))
+    with pytest.raises(MediaError, match="pixels"):
+        image(1, max_pixels=1_000_000)

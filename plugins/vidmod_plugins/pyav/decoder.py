@@ -47,7 +47,7 @@ class PyAVDecoder:
         if not file.read(1):
             raise MediaError("the file is empty. Get a complete copy.")
         if is_image(file):
-            pictures = read_image(file, self.options, start_seconds)
+            pictures = read_image(file, self.options, start_seconds, self._side(samplings))
         else:
             pictures = read_video(file, self.options, start_seconds, self._gaps(samplings))
         pictures = within_length(pictures, self.options)
@@ -62,6 +62,12 @@ class PyAVDecoder:
     ) -> Iterator[Window]:
         pictures = read_live(stream, self.options, idle_seconds)
         return cut_into_windows(pictures, samplings, window_seconds)
+
+    def _side(self, samplings: Mapping[str, Sampling]) -> int | None:
+        """How large an upload's photo need be. What is stored must come from all of its pixels."""
+        is_upload = all(isinstance(s, GuardedSampling) and s.seed for s in samplings.values())
+        largest = max((sampling.size for sampling in samplings.values()), default=0)
+        return 2 * largest if is_upload and self.options.fast else None
 
     def _gaps(self, samplings: Mapping[str, Sampling]) -> Gaps | None:
         """Only the samples of an upload can do with gaps, if they are few and may be uneven."""

@@ -31,6 +31,7 @@ class StreamDecoder:
     ) -> None:
         self.stream, self.options, self.clock = stream, options, clock
         self.codec = codec = stream.codec_context
+        self.time_base, self.stated_aspect = stream.time_base, stream.sample_aspect_ratio
         self.bad_packets = 0
         self.lead_in_packets = _MOST_LEAD_IN_SECONDS / clock.period if starts_midway else 0
         self.settled_at = clock.seconds + starts_midway  # when frames must be free of errors
@@ -106,10 +107,10 @@ class StreamDecoder:
     def _complete(self, frame: av.VideoFrame, alpha: av.VideoFrame | None) -> Decoded:
         # A decoder hides what it could not read behind the pixels of other frames.
         self.bad_packets += frame.is_corrupt and self.clock.seconds >= self.settled_at
-        frame.time_base = self.stream.time_base
+        frame.time_base = self.time_base
         if self.tails:
             self.tails.habits.see(frame)
-        aspect = self.stream.sample_aspect_ratio or self.codec.sample_aspect_ratio
+        aspect = self.stated_aspect or self.codec.sample_aspect_ratio
         look_closer = self.skipper.wariness.look_closer if self.skipper else None
         follows_gap, self.follows_gap = self.follows_gap, False
         seconds = self.clock.advance(frame)

@@ -38,11 +38,16 @@ def is_image(file: BinaryIO) -> bool:
     return True
 
 
-def read_image(file: BinaryIO, options: PyAVOptions, start_seconds: float) -> Iterator[Picture]:
-    """A still lasts no time. Only a clip inside the file is read from `start_seconds`."""
+def read_image(
+    file: BinaryIO, options: PyAVOptions, start_seconds: float, side: int | None = None
+) -> Iterator[Picture]:
+    """A still lasts no time. Only a clip inside the file is read from `start_seconds`.
+
+    With `side`, a JPEG is decoded at a reduced size whose longer side has at least so many pixels.
+    """
     showing = Showing(options)
     try:
-        for content in _contents(file, options):
+        for content in _contents(file, options, side):
             if isinstance(content, Clip):
                 yield from showing.clip(content, start_seconds)
             else:
@@ -58,7 +63,7 @@ def read_image(file: BinaryIO, options: PyAVOptions, start_seconds: float) -> It
         raise MediaError(f"the picture is damaged ({cause}). Get a complete copy.") from error
 
 
-def _contents(file: BinaryIO, options: PyAVOptions) -> Iterator[Reel | Clip]:
+def _contents(file: BinaryIO, options: PyAVOptions, side: int | None) -> Iterator[Reel | Clip]:
     """What most viewers show comes first."""
     if is_heif(file):
         return heif_contents(_whole(file), options)
@@ -67,7 +72,7 @@ def _contents(file: BinaryIO, options: PyAVOptions) -> Iterator[Reel | Clip]:
     file.seek(0)
     format = Image.open(file, formats=_FORMATS).format or ""
     if format in ("JPEG", "MPO"):
-        return jpeg_contents(_whole(file), options)
+        return jpeg_contents(_whole(file), options, side)
     return pillow_reels(file, format, options)
 
 

@@ -1,6 +1,7 @@
 """The pictures in a JPEG file: the first, and the further views that cameras put behind it."""
 
 import io
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from PIL.MpoImagePlugin import MpoImageFile
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.motion import motion_clips
-from vidmod_plugins.pyav.reels import Clip, Reel, still
+from vidmod_plugins.pyav.reels import Clip, Frame, Reel, check_size, still
 
 _START, _END = b"\xff\xd8\xff", b"\xff\xd9"
 _MOST_PARTS = 64
@@ -22,9 +23,10 @@ _MOST_UNLISTED_VIEWS = 2  # more are the frames of a video
 _MAP = re.compile(rb"hdr-gain-map|iso:ts:21496|HDRGainMap|AuxiliaryImageType|depthData")
 
 
-def jpeg_contents(data: bytes, options: PyAVOptions) -> Iterator[Reel | Clip]:
+def jpeg_contents(data: bytes, options: PyAVOptions, side: int | None) -> Iterator[Reel | Clip]:
+    """With `side`, a picture may come smaller, as long as its longer side keeps so many pixels."""
     first = _open(io.BytesIO(data))
-    yield partial(still, first, options)
+    yield partial(_still, data, options, side)
     roles = _listed_roles(_open(io.BytesIO(data)))
     waiting, seen = [0, *roles], set()
     most_views = getattr(first, "n_frames", 1) - 1 + _MOST_UNLISTED_VIEWS
@@ -47,8 +49,17 @@ def jpeg_contents(data: bytes, options: PyAVOptions) -> Iterator[Reel | Clip]:
         if views > most_views or len(seen) > _MOST_PARTS:
             raise MediaError("a raw Motion JPEG stream cannot be read. Convert it to MP4.")
         if is_view:
-            yield partial(still, image, options)
+            yield partial(_still, data[start:], options, side)
     yield from motion_clips(data, pictures_end)
+
+
+def _still(data: bytes, options: PyAVOptions, side: int | None) -> Iterator[Frame]:
+    image = _open(io.BytesIO(data))
+    check_size(image.size, options)
+    if side:
+        share = side / max(image.size)
+        image.draft(None, (math.ceil(image.width * share), math.ceil(image.height * share)))
+    return still(image, options)
 
 
 def _open(file: io.BytesIO) -> Image.Image:

@@ -26,6 +26,8 @@ def _averaging(left: int, top: int, side: int) -> Array:
 
 
 _PARTS = np.array([_averaging(*part) for part in _HALVES + _THIRDS])
+_CENTRING = np.eye(SIDE, dtype=np.float32) - 1 / SIDE  # It takes the mean from each row or column.
+_EVEN_WEIGHTS = np.full(_POINTS**2, 1 / _POINTS**2, np.float32)
 
 
 class Sketch:
@@ -35,9 +37,8 @@ class Sketch:
         """`cells` is (SIDE, SIDE) float32, in grey levels."""
         self.cells = cells.ravel()
         # Unrelated pictures often share bars or a horizon, which this takes away.
-        detail = cells - cells.sum(axis=0) / SIDE
-        self.detail = (detail - detail.sum(axis=1, keepdims=True) / SIDE).ravel()
-        self.variance = float(self.detail @ self.detail) / SIDE**2
+        self.detail = _CENTRING.dot(cells).dot(_CENTRING).ravel()
+        self.variance = float(self.detail.dot(self.detail)) / SIDE**2
 
     @classmethod
     def of_grey(cls, image: Array) -> "Sketch":
@@ -61,7 +62,7 @@ class Sketch:
 
     def difference(self, other: "Sketch") -> float:
         change = self.detail - other.detail
-        return float(change @ change) / SIDE**2 / (self.variance + other.variance + 1)
+        return float(change.dot(change)) / SIDE**2 / (self.variance + other.variance + 1)
 
     def part_differences(self, other: "Sketch") -> Array:
         """The difference in each of 34 overlapping parts, a half or a third of the width."""
@@ -79,16 +80,16 @@ def _variances(cells: Array) -> Array:
 
 def _cells(levels: Array, width: int, height: int, stride: int) -> Array:
     points = levels.take(_places(width, height, stride))
-    return np.asarray(points.sum(axis=0, dtype=np.float32) / _POINTS**2)
+    return np.asarray(_EVEN_WEIGHTS.dot(points)).reshape(SIDE, SIDE)
 
 
 @lru_cache(16)
 def _places(width: int, height: int, stride: int) -> Array:
-    """(_POINTS ** 2, SIDE, SIDE): where each cell's pixels lie in a plane."""
+    """(_POINTS ** 2, SIDE ** 2): where each cell's pixels lie in a plane."""
     along = (np.arange(SIDE * _POINTS) + 0.5) / (SIDE * _POINTS)
     places = (along * height).astype(int)[:, None] * stride + (along * width).astype(int)
     by_cell = places.reshape(SIDE, _POINTS, SIDE, _POINTS).transpose(1, 3, 0, 2)
-    return np.asarray(by_cell.reshape(-1, SIDE, SIDE))
+    return np.asarray(by_cell.reshape(-1, SIDE**2))
 
 
 @cache

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import av
-import numpy as np
 from av.video import VideoStream
 
 _LENGTH_BYTES = 4
-_WORDS_APART = 16  # Coded pictures look random, so equal words this far apart were overwritten.
+_WORDS_APART = 16  # Coded pictures look random, so words this far apart never repeat.
 
 
 class Contents(NamedTuple):
@@ -75,5 +74,5 @@ _SYNTAXES = {
 
 def _is_overwritten(unit: memoryview) -> bool:
     """Whether a stretch of it is filled with one value, as an unfinished download leaves it."""
-    words = np.frombuffer(unit, np.uint64, len(unit) // 8)[::_WORDS_APART]
-    return bool((words[1:] == words[:-1]).any())
+    words = unit[: len(unit) // 8 * 8].cast("Q")[::_WORDS_APART].tolist()
+    return len(set(words)) < len(words)
