@@ -12,6 +12,7 @@ import vidmod
 from vidmod.media.decoding.isolated import IsolatedDecoder
 from vidmod.pipeline.late_frames import LateFrames
 from vidmod_core import Frames, Window
+from vidmod_core.testing import ContractError, checks_for
 
 
 class Film:
@@ -148,3 +149,11 @@ def test_late_reading_that_fails_is_an_error_for_that_file_alone(peering, tmp_pa
     assert [verdict.status for verdict in verdicts] == ["match", "error", "match"]
     assert "oops" in verdicts[1].error
     assert len(seen[-1]) > 30
+
+
+def test_contract_refuses_a_lazy_matcher_that_needs_a_list(monkeypatch):
+    (check,) = (c for c in checks_for("matcher", "lazy_peering") if "lazy_query" in str(c))
+    check()
+    monkeypatch.setattr("toy_plugin.Peering.match", lambda self, query, items: query.copy())
+    with pytest.raises(ContractError, match="copy"):
+        check()
