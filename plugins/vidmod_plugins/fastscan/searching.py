@@ -117,7 +117,7 @@ def _vectors_at(parts: Sequence[Part], addresses: Array) -> Array:
     """The addresses must be in ascending order."""
     edges = addresses.searchsorted(np.arange(1, len(parts)) << _ROW_BITS)
     of_parts = zip(parts, np.split(addresses % (1 << _ROW_BITS), edges), strict=True)
-    return np.concatenate([part.segment.rows["vector"][rows] for part, rows in of_parts])
+    return np.concatenate([part.segment.vectors_at(rows) for part, rows in of_parts if len(rows)])
 
 
 def _scored(vectors: Array, held: Array, addresses: Array) -> Hits:

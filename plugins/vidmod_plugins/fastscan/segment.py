@@ -31,6 +31,7 @@ class Segment:
     def __init__(self, path: Path, is_binary: bool) -> None:
         """`path` has no suffix. The files appear with the first write."""
         self.path, self.is_binary = path, is_binary
+        self._rows_file, self._writes_file = path.with_suffix(".rows"), path.with_suffix(".writes")
         self.writes = np.zeros(0, _WRITE)
         self._rows: Array | None = None
 
@@ -42,7 +43,7 @@ class Segment:
         """Records of `seconds` and `vector`."""
         if self._rows is None:
             kind = row_type(int(self.writes["width"][0]), self.is_binary)
-            self._rows = np.asarray(np.memmap(self._file("rows"), kind, "r", shape=len(self)))
+            self._rows = np.asarray(np.memmap(self._rows_file, kind, "r", shape=len(self)))
         return self._rows
 
     @property
@@ -55,7 +56,7 @@ class Segment:
     def load(self) -> None:
         """Read the list of writes. Raises DamagedError unless the rows are all there."""
         try:
-            data = self._file("writes").read_bytes()
+            data = self._writes_file.read_bytes()
             self.writes = np.frombuffer(data, _WRITE, len(data) // _WRITE.itemsize)
             is_whole = (self.writes["count"] > 0).all() and len(self.rows) > 0
         except (FileNotFoundError, IndexError, ValueError, OverflowError) as error:
@@ -65,9 +66,9 @@ class Segment:
         ):
             raise DamagedError("its rows are not those that were written")
         # A write that was cut off may have left rows behind, which nothing would ever erase.
-        if self._file("rows").stat().st_size > (size := self.rows.nbytes):
+        if self._rows_file.stat().st_size > (size := self.rows.nbytes):
             self._rows = None
-            os.truncate(self._file("rows"), size)
+            os.truncate(self._rows_file, size)
 
     def entries(self, from_row: int = 0) -> Iterator[tuple[np.void, Array]]:
         """Each write with its rows."""
@@ -81,8 +82,8 @@ class Segment:
             raise ValueError(f"its rows have {self.writes['width'][0]} columns, not {width}")
         write = np.array([(item, bank, first_row, len(rows), width, zlib.crc32(data))], _WRITE)
         settles = (held + len(rows)) // SETTLING_ROWS > held // SETTLING_ROWS
-        _write_at(self._file("rows"), held * rows.itemsize, data, settles)
-        _write_at(self._file("writes"), self.writes.nbytes, write.tobytes(), settles)
+        _write_at(self._rows_file, held * rows.itemsize, data, settles)
+        _write_at(self._writes_file, self.writes.nbytes, write.tobytes(), settles)
         self.writes, self._rows = np.concatenate([self.writes, write]), None
 
     def has_write(self, item: int, first_row: int) -> bool:
@@ -96,6 +97,15 @@ class Segment:
         is_chosen = np.isin(self.writes["bank"], banks) & ~np.isin(self.writes["item"], skip)
         return np.repeat(is_chosen, self.writes["count"])
 
+    def vectors_at(self, rows: Array) -> Array:
+        """Read scattered rows. Through the map, each would bring in many of its neighbours."""
+        size, pieces = self.rows.itemsize, []
+        with self._rows_file.open("rb", buffering=0) as file:
+            for row in rows.tolist():
+                file.seek(row * size)
+                pieces.append(file.read(size))
+        return np.frombuffer(b"".join(pieces), self.rows.dtype, len(rows))["vector"]
+
     def items_at(self, rows: Array) -> Array:
         return self.writes["item"][self.writes["count"].cumsum().searchsorted(rows, "right")]
 
@@ -104,9 +114,6 @@ class Segment:
         self._rows = None
         for file in self.path.parent.glob(f"{self.path.name}.*"):
             file.unlink()
-
-    def _file(self, suffix: str) -> Path:
-        return self.path.with_suffix(f".{suffix}")
 
 
 def row_type(width: int, is_binary: bool) -> np.dtype[np.void]:
