@@ -14,6 +14,7 @@ import pytest
 from helpers import TOY, cli, flags, json_lines, toy_with
 
 import vidmod
+from vidmod_plugins.fastscan.segment import Segment
 
 SMALLER = '"thumbnail"', '"thumbnail"\nside = 8'
 KILLED_MOVE = """
@@ -101,7 +102,8 @@ def test_damaged_index_file_is_rebuilt(store, films):
     assert store.check(films / "1.mp4").status == "match"
 
 
-def test_removed_item_leaves_nothing_in_any_file(store, films):
+@pytest.mark.parametrize("index", ["fastscan", "milvus"])
+def test_removed_item_leaves_nothing_in_any_file(store, films, tmp_path, index):
     store.set_bank("default", thumbnails=True)
     store.add(films / "3.mp4", id="secret-name", metadata={"case": "secret-case"})
     catalog, stream = store._engine.catalog, store.plan.streams["look"]
@@ -113,9 +115,11 @@ def test_removed_item_leaves_nothing_in_any_file(store, films):
         files = [file for file in store.path.rglob("*") if file.is_file()]
         tables = (pyarrow.parquet.read_table(f) for f in files if f.suffix == ".parquet")
         in_tables = any(key in table["item"].to_pylist() for table in tables)
-        return [in_tables, *(any(t in file.read_bytes() for file in files) for t in traces)]
+        in_rows = any(traces[-1] in f.read_bytes() for f in files if f.suffix == ".rows")
+        in_any = (any(trace in file.read_bytes() for file in files) for trace in traces)
+        return [in_tables or in_rows, *in_any]
 
-    store.reindex()
+    store.reindex(deployment=toy_with(tmp_path, ('use = "fastscan"', f'use = "{index}"')))
     store.check(films / "3.mp4")
     assert all(found())
     store.remove("secret-name")
@@ -135,8 +139,10 @@ def test_killed_reindex_leaves_no_vectors_for_a_removal_to_miss(store, films, tm
     assert len(list((store.path / "indexes").iterdir())) == 2
     store.remove("1.mp4")
     store.close()
-    tables = map(pyarrow.parquet.read_table, store.path.rglob("*.parquet"))
-    assert {key for table in tables for key in table["item"].to_pylist()} == {2}
+    segments = [Segment(file.with_suffix(""), False) for file in store.path.rglob("*.rows")]
+    for segment in segments:
+        segment.load()
+    assert {key for segment in segments for key in segment.writes["item"].tolist()} == {2}
     assert len(list((store.path / "indexes").iterdir())) == 1
 
 
