@@ -148,11 +148,13 @@ def test_constant_rate_is_decoded_whole():
 
 @pytest.mark.parametrize("encoder", ["p-frames", "b-frames"])
 @pytest.mark.parametrize("inset", [False, True])
-def test_picture_that_outlasts_a_gap_is_sampled_whatever_the_packets(encoder, inset):
-    data = disguised(written(replaced(range(68, 90), inset), encoder))
+@pytest.mark.parametrize(("first", "length"), [(68, 120), (69, 120), (69, 91)])
+def test_picture_that_outlasts_a_gap_is_sampled_whatever_the_packets(encoder, inset, first, length):
+    shown = range(first, first + 22)
+    data = disguised(written(replaced(shown, inset)[:length], encoder))
     for seed in SEEDS:
         assert np.diff(decoded_numbers(data, seed)).max() > 12
-        assert sparse(data, seed).keys() & range(68, 90)
+        assert sparse(data, seed).keys() & shown
 
 
 def test_tail_is_decoded_for_some_seeds_whatever_the_packets():

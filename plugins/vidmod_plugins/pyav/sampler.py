@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from vidmod_core import Array, Frames, GuardedSampling, Sampling, Window, is_flat
 from vidmod_plugins.pyav.pictures import Picture
-from vidmod_plugins.pyav.short_shots import ShortShots
+from vidmod_plugins.pyav.short_shots import ShortShots, is_sudden
 
 # A picture that stays up, as in a slide show, is sampled again while it lasts. Shorter gaps come
 # from skipped frames. The repeats stop after a while, since they show nothing new and a wild
@@ -141,16 +141,20 @@ class _ChoiceByShots(_Choice):
         self.shots = ShortShots()
         self.glances = GuardedSampling(fps=_GLANCES_FPS, seed=sampling.seed)
         self.glance_tick, self.glanced_at = -1, -math.inf
+        self.after_gap: Picture | None = None  # the first frame, until there has been a glance
 
     def offer(self, picture: Picture) -> None:
         if not picture.draw_sketch:  # An animation tells its own shots.
             super().offer(picture)
         elif (tick := self.glances.tick(picture.seconds)) > self.glance_tick:
             self.glance_tick = tick
+            self._leave_gap(picture)
             super().offer(picture)
             self._glance(picture)
 
     def leave(self, held: Picture, following: Picture, shot_start: float) -> None:
+        if following.follows_gap or not following.render:
+            self._leave_gap(None)
         if following.follows_gap:
             self._enter_gap(held, following)
             return
@@ -170,12 +174,19 @@ class _ChoiceByShots(_Choice):
     def _enter_gap(self, last: Picture, following: Picture) -> None:
         """A shot may show in no other frame than the last before a gap."""
         is_last_turn = not following.render and self.sampling.tick(following.seconds) > self.tick
-        if is_last_turn or self.shots.is_sudden(last):
+        if is_last_turn or is_sudden(last.sketch, self.shots.before(last)):
             self._make_up(last, last.seconds)
         else:
             self._glance(last)
         # The denser sampling has mostly had this glance's frame within the gap.
         self.glance_tick = self.glances.tick(following.seconds)
+        self.after_gap = following
+
+    def _leave_gap(self, glance: Picture | None) -> None:
+        """A shot may also show in no other frame than the first after a gap."""
+        first, self.after_gap = self.after_gap, None
+        if first and (glance is None or is_sudden(first.sketch, glance.sketch)):
+            self._make_up(first, first.seconds)
 
     def _glance(self, picture: Picture) -> None:
         if picture.seconds > max(self.last_start, self.glanced_at):

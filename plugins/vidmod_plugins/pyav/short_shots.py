@@ -41,13 +41,10 @@ class ShortShots:
         if picture.sketch:
             self._waiting.append((picture, picture.sketch))
 
-    def is_sudden(self, picture: Picture) -> bool:
-        """Whether a frame is unlike the glance or sample before it, as a whole or in a part."""
+    def before(self, picture: Picture) -> Sketch | None:
+        """The newest glance or sample, other than this frame's own."""
         earlier = [sketch for other, sketch in self._waiting if other is not picture]
-        before = earlier[-1] if earlier else self._before
-        if not (before and picture.sketch):
-            return False
-        return bool(picture.sketch.part_differences(before).max() > _SUDDEN_FROM)
+        return earlier[-1] if earlier else self._before
 
     def note_sample(self, picture: Picture) -> None:
         self._sampled = self._before = picture.sketch
@@ -74,6 +71,11 @@ class ShortShots:
         if chosen:
             self._sampled = waiting[max(chosen)][1]
         return [waiting[number][0] for number in sorted(chosen)]
+
+
+def is_sudden(sketch: Sketch | None, beside: Sketch | None) -> bool:
+    """Whether a frame is unlike one that is a glance away, as a whole or in a part."""
+    return bool(sketch and beside and sketch.part_differences(beside).max() > _SUDDEN_FROM)
 
 
 def _is_new(sketch: Sketch, shown: Sequence[Sketch], beside: Sequence[Sketch], pace: float) -> bool:

@@ -1,8 +1,8 @@
 """Leaving out the tail of a group of pictures, which is its last moments before a keyframe.
 
 Nothing after the keyframe needs those frames, and with a keyframe a second they are most of the
-work. A cut among them mostly takes a large packet, and is then decoded. But an
-uploader can disguise packets. So a tail is short, and some tails are decoded at secret instants.
+work. A cut among them mostly takes a large packet, and is then decoded. But an uploader can
+disguise packets. So a tail is short, and some tails are decoded at secret instants.
 """
 
 import math
@@ -34,7 +34,7 @@ _TELLING_FROM = 1.5
 
 
 class Gaps(NamedTuple):
-    """Leave for tails to be left out."""
+    """How long the tails may be, and what places the spot checks."""
 
     longest_seconds: float  # for which the frames of one tail are shown
     seed: int
