@@ -157,6 +157,13 @@ def test_picture_that_outlasts_a_gap_is_sampled_whatever_the_packets(encoder, in
         assert sparse(data, seed).keys() & shown
 
 
+def test_shot_that_ends_on_a_keyframe_has_a_sample_that_the_dense_sampling_has_too():
+    data = written(replaced(range(69, 91), slowed=30))
+    for seed in SEEDS:
+        dense = sampled(data, GuardedSampling(fps=8, seed=seed, every_shot=True))
+        assert sparse(data, seed).keys() & dense & set(range(69, 91))
+
+
 def test_tail_is_decoded_for_some_seeds_whatever_the_packets():
     data = disguised(plain("p-frames"))
     assert 0 < sum(80 in decoded_numbers(data, seed) for seed in range(1, 41)) < 10

@@ -186,6 +186,7 @@ class _ChoiceByShots(_Choice):
         """A shot may also show in no other frame than the first after a gap."""
         first, self.after_gap = self.after_gap, None
         if first and (glance is None or is_sudden(first.sketch, glance.sketch)):
+            self._add_missed(None)  # A glance at that shot is better, since a matcher has it too.
             self._make_up(first, first.seconds)
 
     def _glance(self, picture: Picture) -> None:
