@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vidmod_core import Component, HubModel, Options, Training, Weights, hookimpl
-from vidmod_plugins.kit.options import NormalisationOptions
+from vidmod_core import Component, HubModel, Training, Weights, hookimpl
+from vidmod_plugins.kit.options import LongRunSettings, NormalisationOptions
 
 BACKBONE = HubModel(
     "timm/mobilenetv4_conv_small.e2400_r224_in1k",
@@ -20,19 +20,9 @@ class FirstLookOptions(NormalisationOptions):
     weights: Weights = Path(__file__).with_name("firstlook.safetensors")
 
 
-class FirstLookSettings(Options):
+class FirstLookSettings(LongRunSettings):
     steps: int = Field(
         default=10_000, ge=0, description="0 keeps the whitened backbone that training starts from."
-    )
-    minutes: float = Field(
-        default=0,
-        ge=0,
-        description="Leave out steps so that the run ends in about this time; 0 takes them all.",
-    )
-    start: Path | None = Field(
-        default=None,
-        description="Weights of `firstlook` to go on from, such as the shipped ones. "
-        "By default, training starts from ImageNet's.",
     )
     batch_size: int = Field(default=48, ge=4, description="Pairs of pictures in a step.")
     learning_rate: float = Field(default=3e-4, gt=0, description="AdamW's, at its peak.")

@@ -1,5 +1,6 @@
 """Options that every component with a network shares. Importing this imports no torch."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -40,4 +41,17 @@ class NormalisationOptions(Options):
     )
     neighbours: int = Field(
         default=10, ge=1, description="Background rows that it is averaged over."
+    )
+
+
+class LongRunSettings(Options):
+    """The settings of a trainer that goes on getting better for hours."""
+
+    minutes: float = Field(
+        default=0,
+        ge=0,
+        description="Leave out steps so that the run ends in about this time; 0 takes them all.",
+    )
+    start: Path | None = Field(
+        default=None, description="Weights of this component to go on from, such as the shipped."
     )

@@ -1,6 +1,7 @@
 """Edits that redraw the picture, as the effects of editing apps do."""
 
 import math
+from collections.abc import Callable
 from random import Random
 
 import cv2
@@ -29,7 +30,8 @@ def outlines(clip: Clip, rng: Random, _: Filler) -> Clip:
     for frame in clip:
         soft = cv2.GaussianBlur(frame, (side, side), 0)
         slopes = (cv2.Sobel(soft, cv2.CV_16S, *along) for along in [(1, 0), (0, 1)])
-        lines = cv2.add(*(cv2.convertScaleAbs(slope, alpha=gain) for slope in slopes))
+        across, down = (cv2.convertScaleAbs(slope, alpha=gain) for slope in slopes)
+        lines = cv2.add(across, down)
         if is_dark:
             edited.append(cv2.addWeighted(frame, left, lines, -1, 255 * (1 - left)))
         else:
@@ -97,7 +99,14 @@ def layered(clip: Clip, rng: Random, filler: Filler) -> Clip:
     def shaded(own: Array, other: Array) -> Array:
         return ~_screened(~own, ~other // 2)
 
-    mode = rng.choice([_screened, shaded, keyed, np.maximum, np.minimum])
+    modes: list[Callable[[Array, Array], Array]] = [
+        _screened,
+        shaded,
+        keyed,
+        np.maximum,
+        np.minimum,
+    ]
+    mode = rng.choice(modes)
     others = (cv2.resize(other, size_of(clip)) for other in filler(len(clip)))
     return [mode(own, other) for own, other in zip(clip, others, strict=True)]
 

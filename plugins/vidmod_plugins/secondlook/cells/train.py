@@ -1,4 +1,4 @@
-"""Training the cell codes from scratch, on any photos and videos."""
+"""Training the cell codes on any photos and videos."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ from vidmod_plugins.kit.optimising import Step, optimise
 from vidmod_plugins.kit.training.holdout import half_tensors, hold_out, seeded
 from vidmod_plugins.kit.training.moments import Source, filler_from, read_sources
 from vidmod_plugins.kit.training.pacing import Paced
+from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.secondlook import CellSettings
 from vidmod_plugins.secondlook.cells.model import Model, cell_loss
 from vidmod_plugins.secondlook.cells.network import CELLS, GRID, Network, prepared
@@ -33,6 +34,9 @@ def train(workshop: Workshop, settings: CellSettings) -> Trained:
         raise TrainingError("too little footage. Name 3 or more readable videos or photos.")
     with seeded(workshop.seed):
         model = Model()
+    if settings.start:
+        tensors = load_weights(settings.start, "cells")
+        model.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
     before = _figures(half_tensors(model), spare, workshop.seed)
 
     def loss(step: Step) -> Tensor:
