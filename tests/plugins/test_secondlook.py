@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from random import Random
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,11 +13,10 @@ from clips import FPS, SIZE, disguised, scene
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from vidmod.deployments.load import choose_plan
-from vidmod.matching.stitching import stitch
 from vidmod.pipeline.stages import Pipeline
 from vidmod.training import train
 from vidmod.training.training_data import Use, Workbench
-from vidmod_core import Frames, ModelError
+from vidmod_core import WHOLE, Frames, ModelError
 from vidmod_plugins.kit.edits import animated
 from vidmod_plugins.kit.edits.graphics import graphic
 from vidmod_plugins.kit.training.holdout import half_tensors, seeded
@@ -25,6 +25,8 @@ from vidmod_plugins.secondlook import SecondLookOptions
 from vidmod_plugins.secondlook.cells.codes import packed, unpacked
 from vidmod_plugins.secondlook.cells.model import Model
 from vidmod_plugins.secondlook.cells.network import BITS, CELLS, SIDE, Network, prepared
+from vidmod_plugins.secondlook.effort import Effort
+from vidmod_plugins.secondlook.leads import Lead
 from vidmod_plugins.secondlook.matcher import SecondLook
 from vidmod_plugins.secondlook.scoring import signs_of_a_copy
 
@@ -132,13 +134,45 @@ def test_each_shuffled_second_is_placed():
     assert flagged(upload) == [pytest.approx(piece, abs=0.2) for piece in expected]
 
 
-def test_a_long_item_is_examined_in_parts(monkeypatch):
-    monkeypatch.setattr("vidmod_plugins.secondlook.examining._PART_SECONDS", 4)
-    (segments,) = matcher().match(inputs(played(1, 11), as_query=True), [film()])
-    joined = stitch((segment, True) for segment in segments if segment.score >= 0.5)
-    assert [(*s.query_span, *s.item_span) for s, _ in joined] == [
-        pytest.approx((0, 10, 1, 11), abs=0.2)
-    ]
+def swirled(picture):
+    y, x = np.indices((HEIGHT, WIDTH), np.float32)
+    offsets = x / WIDTH + 1j * y / HEIGHT - (0.5 + 0.5j)
+    taken = offsets * np.exp(1.1j * (1 - np.abs(offsets) / 0.6).clip(0)) + (0.5 + 0.5j)
+    maps = (taken.real * WIDTH).astype(np.float32), (taken.imag * HEIGHT).astype(np.float32)
+    return cv2.remap(np.asarray(picture), *maps, cv2.INTER_LINEAR)
+
+
+def test_a_swirl_is_undone_but_makes_no_copy_of_another_moment():
+    (segments,) = matcher().match(inputs([*map(swirled, played(3, 7))], as_query=True), [film()])
+    (copy,) = (segment for segment in segments if segment.score >= 0.5)
+    assert (*copy.query_span, *copy.item_span) == pytest.approx((0, 4, 3, 7), abs=0.3)
+    assert copy.evidence["agreement"] > 0.7
+    assert not flagged([*map(swirled, scene(1, 4, start=30))])
+
+
+def test_dense_frames_are_not_read_for_an_upload_that_shows_something_else():
+    rows, samples, _ = inputs(OTHER, as_query=True)
+    assert SecondLook(SecondLookOptions(floor=-1)).match([rows, samples], [film()]) == [[]]
+
+
+def lead(promise, seconds=0):
+    return Lead(seconds, np.zeros(1), WHOLE, WHOLE, promise, promise, (0, 1))
+
+
+def tries_spent(items, promise):
+    effort, spent = Effort(), 0
+    for item in range(items):
+        tries = effort.allowed(item, lead(promise))
+        effort.spend(item, lead(promise), tries)
+        spent += tries
+    return effort, spent
+
+
+def test_many_weak_candidates_cost_no_more_than_a_few_and_hide_no_strong_one():
+    effort, spent = tries_spent(500, 0.3)
+    assert spent == tries_spent(15, 0.3)[1]
+    assert effort.allowed(500, lead(0.6)) == Effort().allowed(0, lead(0.6))
+    assert effort.allowed(500, lead(0.3, seconds=20)) == Effort().allowed(0, lead(0.3))
 
 
 def test_another_moment_of_the_scene_is_no_copy():

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from vidmod_core import Component, Options, Training, Weights, hookimpl
+from vidmod_plugins.kit.options import LongRunSettings
 
 _CELLS = Path(__file__).with_name("cells.safetensors")
 
@@ -17,7 +18,7 @@ class SecondLookOptions(Options):
     weights: Weights = Path(__file__).with_name("secondlook.safetensors")
     cells: Weights = Field(default=_CELLS, description="The `weights` of the `cells` encoder.")
     floor: float = Field(
-        default=0.2,
+        default=0.1,
         ge=-1,
         lt=1,
         description="Moments whose descriptors are less similar are not looked at. "
@@ -31,13 +32,8 @@ class SecondLookSettings(Options):
     )
 
 
-class CellSettings(Options):
+class CellSettings(LongRunSettings):
     steps: int = Field(default=20_000, ge=1, description="Steps of 12 pairs of pictures.")
-    minutes: float = Field(
-        default=0,
-        ge=0,
-        description="Leave out steps so that the run ends in about this time; 0 takes them all.",
-    )
     learning_rate: float = Field(default=3e-3, gt=0, description="AdamW's, at its peak.")
     moments: int = Field(
         default=6_000,
@@ -73,7 +69,7 @@ def vidmod_matchers() -> list[Component]:
             target="vidmod_plugins.secondlook.matcher:SecondLook",
             options=SecondLookOptions,
             takes=("float", "packed", "packed", "packed"),
-            query_takes=("float", "grey"),
+            query_takes=("float", "frames", "grey"),
             answers=("check",),
             takes_every_shot=True,
             reads_lazily=True,

@@ -41,7 +41,7 @@ class Sighting:
 def sight(item: Item, view: View, frames: Array | None = None) -> Sighting:
     """Compare a view with these consecutive frames of the item, or with all."""
     first, stop = (0, None) if frames is None else (int(frames[0]), frames[-1] + 1)
-    (levels,) = np.divide(*item.sums([view], slice(first, stop)))
+    levels = item.levels(view, slice(first, stop))
     return Sighting(view, first + int(levels.argmax()), float(levels.max()))
 
 
@@ -66,14 +66,22 @@ def search(item: Item, view: View, frames: Array, reach: int = GRID) -> Pose | N
 
 
 def settled(
-    upload: Upload, item: Item, seen: Sequence[Sighting], steps: int, gain: float, reach: int = 12
+    upload: Upload,
+    item: Item,
+    seen: Sequence[Sighting],
+    steps: int,
+    gain: float,
+    reach: int = 12,
+    *,
+    is_exact: bool = True,
 ) -> Sequence[Sighting]:
     """Nudge a pose that sightings share, while their level rises by more than the share `gain`.
 
     With each step, a sighting may move by `reach` frames of the item.
     """
+    least = TUNING.misaligned_cells if is_exact else TUNING.nearly_aligned_cells
     for _ in range(steps):
-        if (pose := _nudged(item, seen)) is None:
+        if (pose := _nudged(item, seen, least)) is None:
             break
         better = [
             sight(item, upload.view(one.view.frame, pose), item.around(one.item_frame, reach))
@@ -85,14 +93,13 @@ def settled(
     return seen
 
 
-def _nudged(item: Item, seen: Sequence[Sighting]) -> Pose | None:
-    """Take a Newton step towards the pose under which the item's signs are most likely.
+def forces(item: Item, seen: Sequence[Sighting]) -> tuple[Array, Array]:
+    """For each cell, how a move would change the likelihood of the item's signs.
 
-    This is the method of Lucas and Kanade, on codes in place of brightness. There is no step if
-    the pose is as good as right.
+    Returns the (2, CELLS) slopes and the (2, 2, CELLS) curvatures, for moves that count cells.
     """
     codes = np.array([one.view.codes for one in seen]) * BITS
-    signs, pose = item.signs[[one.item_frame for one in seen]], seen[0].view.pose
+    signs = item.signs[[one.item_frame for one in seen]]
     is_seen = seen[0].view.is_seen.reshape(GRID, GRID).view(np.uint8)
     has_neighbours = cv2.erode(is_seen, np.ones((3, 3), np.uint8)).ravel()
     # Cells that are covered or have moved do not agree, and so have little say.
@@ -102,13 +109,23 @@ def _nudged(item: Item, seen: Sequence[Sighting]) -> Pose | None:
     expected = np.tanh(codes / _SOFTNESS)
     pulls = np.einsum("atcb,tcb->ac", slopes, (signs - expected) * weights[..., None])
     firm = slopes * ((1 - expected**2) * (weights[..., None] / _SOFTNESS))
-    curvatures = np.einsum("atcb,dtcb->adc", firm, slopes)
+    return pulls, np.einsum("atcb,dtcb->adc", firm, slopes)
+
+
+def _nudged(item: Item, seen: Sequence[Sighting], least_cells: float) -> Pose | None:
+    """Take a Newton step towards the pose under which the item's signs are most likely.
+
+    This is the method of Lucas and Kanade, on codes in place of brightness. There is no step if
+    it would be less than `least_cells`.
+    """
+    pose, (pulls, curvatures) = seen[0].view.pose, forces(item, seen)
     # A square pose stays square. With more freedom, it would bend to fit another moment.
     free = _MOVES * _SQUARE_ENTRIES if pose.is_square else _MOVES
     bent, moves = np.einsum("adc,dck->ack", curvatures, free).reshape(-1, 8), free.reshape(-1, 8)
     step = _STEP_SHARE * np.linalg.solve(moves.T @ bent + _STIFFNESS, moves.T @ pulls.ravel())
-    cells = np.hypot(*(_MOVES @ step)) @ weights.sum(axis=0) / (weights.sum() + 1e-6)
-    if cells < TUNING.misaligned_cells:
+    says = np.trace(curvatures)
+    cells = np.hypot(*(_MOVES @ step)) @ says / (says.sum() + 1e-6)
+    if cells < least_cells:
         return None
     update = np.eye(3) + np.append(step / GRID, 0).reshape(3, 3)
     return _moved(pose, np.linalg.inv(_CENTRING) @ update @ _CENTRING)

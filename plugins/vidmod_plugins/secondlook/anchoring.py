@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from vidmod_plugins.secondlook.leads import Lead
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
-_SEARCHED_FRAMES = 12
+_SEARCHED_FRAMES = 7
+_KEPT_SHARE = 0.9  # With less of its level in the next frame, a pose is looked for again.
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,17 @@ class Anchor:
     seen: Sighting
     # How many different things line up. Straight edges and bars would line up with anything.
     worth: float
-    similarity: float
+    lead: Lead
 
     @classmethod
     def of(cls, item: Item, seen: Sighting, lead: Lead) -> "Anchor":
+        if seen.level < TUNING.lowest_level * 0.8:
+            return cls(seen, 0, lead)
         signs = item.signs[seen.item_frame]
         worth = distinct_cells(signs, np.einsum("cb,cb->c", signs, seen.view.codes))
         # A picture that is nearly blank has few cells to give, so each of them counts for more.
         scarcity = max(1, TUNING.sparse_cells / item.has_texture[seen.item_frame].sum().clip(1))
-        return cls(seen, worth * scarcity ** (seen.level**2), lead.similarity)
+        return cls(seen, worth * scarcity ** (seen.level**2), lead)
 
     @property
     def strength(self) -> float:
@@ -40,24 +44,41 @@ class Anchor:
 
 
 def anchor(
-    upload: Upload, item: Item, lead: Lead, known: Sequence[Pose], *, is_thorough: bool
-) -> Anchor:
-    """Try poses, the cheapest and likeliest first, until one shows the item beyond doubt."""
-    frames, tried = _frames_to_search(item, lead), []
-    for pose in (*known, *_plain_poses(upload, item, lead)):
-        tried.append(Anchor.of(item, _tried(upload, item, lead.frame, pose, frames), lead))
-        if tried[-1].strength >= TUNING.sure_strength:
-            return tried[-1]
-    for pose in _further_poses(upload, item, lead) if is_thorough else ():
-        tried.append(Anchor.of(item, _tried(upload, item, lead.frame, pose, frames), lead))
+    upload: Upload, item: Item, lead: Lead, known: Sequence[Pose], tries: int
+) -> tuple[Anchor, int]:
+    """Try poses, the cheapest and likeliest first, until one shows the item beyond doubt.
+
+    Returns the best anchor, and the number of tries that it took.
+    """
+    frame, frames = _frame_at(upload, lead), _frames_to_search(item, lead)
+    poses = chain(known, _plain_poses(upload, item, lead), _further_poses(upload, item, lead))
+    tried = []
+    for pose in islice(poses, tries):
+        tried.append(Anchor.of(item, _tried(upload, item, frame, pose, frames), lead))
         if tried[-1].strength >= TUNING.sure_strength:
             break
-    return max(tried, key=lambda one: one.strength)
+    return max(tried, key=lambda one: one.strength), len(tried)
+
+
+def carried_over(upload: Upload, item: Item, found: Anchor) -> Sighting:
+    """Find an anchor again among other frames of the upload, just before or after its own."""
+    after = int(np.searchsorted(upload.frames.starts, found.lead.seconds))
+    beside = {max(0, after - 1), min(after, len(upload.frames) - 1)}
+    views = (upload.view(frame, found.seen.view.pose) for frame in sorted(beside))
+    frames = item.around(found.seen.item_frame, 6)
+    seen = max((sight(item, view, frames) for view in views), key=lambda one: one.level)
+    if seen.level >= _KEPT_SHARE * found.seen.level:
+        return seen
+    return _tried(upload, item, seen.view.frame, seen.view.pose, frames[::3])
+
+
+def _frame_at(upload: Upload, lead: Lead) -> int:
+    return int(nearest(upload.frames.starts, lead.seconds))
 
 
 def _frames_to_search(item: Item, lead: Lead) -> Array:
     """A descriptor tells scenes apart better than moments, so all alike moments have a frame."""
-    nearby = lead.item_seconds[0] + np.array([-0.375, -0.125, 0.125, 0.375])
+    nearby = lead.item_seconds[0] + np.array([-0.375, 0, 0.375])
     others = np.sort(lead.item_seconds[1:])
     others = others[:: 1 + len(others) // (_SEARCHED_FRAMES - len(nearby) + 1)]
     return np.unique(nearest(item.frames.starts, np.append(nearby, others)))
@@ -78,11 +99,11 @@ def _tried(upload: Upload, item: Item, frame: int, pose: Pose, frames: Array) ->
             break
     if seen.level < TUNING.lowest_level:
         return seen
-    return sight(item, settled(upload, item, [seen], steps=4, gain=0.02)[0].view)
+    return sight(item, settled(upload, item, [seen], steps=4, gain=0.02, is_exact=False)[0].view)
 
 
 def _aspects(upload: Upload, item: Item, lead: Lead) -> tuple[float, float]:
-    return upload.aspect(lead.frame), item.keypoints(lead.item_seconds[0]).aspect
+    return upload.aspect(_frame_at(upload, lead)), item.keypoints(lead.item_seconds[0]).aspect
 
 
 def _plain_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
@@ -100,14 +121,14 @@ def _further_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
         return laid_on(lead.query_region, lead.item_region, aspects, turns, mirrored, zoom)
 
     def keyed(region: Region, pixels: int) -> Iterator[Pose]:
-        points = upload.keypoints(lead.frame, region, pixels)
+        points = upload.keypoints(_frame_at(upload, lead), region, pixels)
         if found := register([(points, item.keypoints(at)) for at in lead.item_seconds[:3]]):
             yield Pose(found.pose.matrix)
 
     yield from keyed(lead.query_region, GLANCE_PIXELS)
     yield from (laid(turns)[0] for turns in (1, 2, 3))
     yield from (laid(zoom=zoom)[0] for zoom in (1.45, 0.7))
-    if lead.similarity >= TUNING.likely_similarity:
+    if lead.promise >= TUNING.likely_similarity:
         yield from keyed(WHOLE, CLOSE_PIXELS)
         yield from laid(mirrored=True)[1:] + laid(2)[1:] + laid(zoom=1.45)[1:]
         yield from (laid(turns, mirrored=True)[0] for turns in (2, 1, 3))

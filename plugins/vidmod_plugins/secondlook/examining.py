@@ -1,81 +1,103 @@
-"""The search through each candidate: from leads to anchors, runs and segments."""
+"""The search through the candidates: from leads to anchors, and on to segments."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from vidmod_core import Embeddings, Inputs, Segment, Span
+from vidmod_core import Inputs, Segment, Span, overlap, spans
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.secondlook.anchoring import Anchor, anchor
 from vidmod_plugins.secondlook.cells.network import Network
-from vidmod_plugins.secondlook.following import follow
+from vidmod_plugins.secondlook.effort import Effort
 from vidmod_plugins.secondlook.leads import Lead, leads_of
-from vidmod_plugins.secondlook.polishing import polished
-from vidmod_plugins.secondlook.segments import segments_of
+from vidmod_plugins.secondlook.pursuit import pursue
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
-_PART_SECONDS, _OVERLAP_SECONDS = 120, 2
+_SAME_PLACE = 0.5  # Two regions that overlap by this much hold the same picture.
+
+
+@dataclass
+class _Candidate:
+    """An item, and what has been found of it so far."""
+
+    item: Item
+    segments: list[Segment] = field(default_factory=list)
+    taken: list[Span] = field(default_factory=list)  # The upload's seconds that its runs cover.
+    doubtful: list[Anchor] = field(default_factory=list)  # The strongest come first.
+    pose: Pose | None = None  # That of the latest sure anchor.
+
+    def known_poses(self) -> list[Pose]:
+        return [self.pose] if self.pose else [one.seen.view.pose for one in self.doubtful[:1]]
 
 
 def findings(
     query: Inputs, items: Sequence[Inputs], network: Network, floor: float
 ) -> list[list[Segment]]:
-    """Find each item's segments, with their evidence but no score yet."""
-    upload = Upload(query, network)
-    if not (len(upload.frames) and items):
-        return [[] for _ in items]
-    parts = [(place, span) for place, inputs in enumerate(items) for span in _parts(inputs[0])]
-    leads = leads_of(upload, [items[place][0].between(*span) for place, span in parts], floor)
-    found: list[list[Segment]] = [[] for _ in items]
-    for (place, span), own in zip(parts, leads, strict=True):
-        found[place] += Examination(upload, Item(items[place], network, span)).segments(own)
-    return found
+    """Find each item's segments, with their evidence but no score yet.
+
+    Anchors are sought in the first look's own samples, which are decoded already. Sure ones are
+    followed at once. Doubtful ones wait, in case a better one turns up.
+    """
+    candidates = [_Candidate(Item(inputs, network)) for inputs in items]
+    if items and len(query[0]):
+        examination = _Examination(query, network)
+        for place, lead in leads_of(query[0], [inputs[0] for inputs in items], floor):
+            examination.try_lead(place, candidates[place], lead)
+        for candidate in candidates:
+            examination.follow_doubtful(candidate)
+    return [candidate.segments for candidate in candidates]
 
 
-def _parts(rows: Embeddings) -> list[Span]:
-    """Split a long stretch of an item, so that memory stays flat. No part is without rows."""
-    numbers = np.unique((rows.starts - rows.starts[0]) // _PART_SECONDS)
-    starts = (rows.starts[0] + numbers * _PART_SECONDS).tolist()
-    return [(at - _OVERLAP_SECONDS, at + _PART_SECONDS + _OVERLAP_SECONDS) for at in starts]
+class _Examination:
+    def __init__(self, query: Inputs, network: Network) -> None:
+        self.query, self.network = query, network
+        self.samples, self.effort = Upload(query[1], network), Effort()
+        self.plain_copies: list[Segment] = []  # of any item
 
+    def try_lead(self, place: int, candidate: _Candidate, lead: Lead) -> None:
+        item, tries = candidate.item, self.effort.allowed(place, lead)
+        if not (tries and self._is_open(candidate, lead) and len(item.frames) and len(item.points)):
+            return
+        found, tried = anchor(self.samples, item, lead, candidate.known_poses(), tries)
+        if found.strength >= TUNING.sure_strength:
+            candidate.pose = found.seen.view.pose
+            self._follow(candidate, found)
+            return
+        self.effort.spend(place, lead, tried)
+        is_likely = lead.promise >= TUNING.likely_similarity
+        if found.strength >= (TUNING.likely_strength if is_likely else TUNING.least_strength):
+            candidate.doubtful = sorted([found, *candidate.doubtful], key=lambda one: -one.strength)
 
-class Examination:
-    def __init__(self, upload: Upload, item: Item) -> None:
-        self.upload, self.item = upload, item
-        self.is_taken = np.zeros(len(upload.frames), bool)  # by a run
-        self.doubtful: list[Anchor] = []  # The strongest come first.
-        self.pose: Pose | None = None  # That of the latest sure anchor.
-
-    def segments(self, leads: Iterable[Lead]) -> Iterator[Segment]:
-        """Sure anchors are followed at once. Doubtful ones wait, in case a better one turns up."""
+    def follow_doubtful(self, candidate: _Candidate) -> None:
         failures = 0
-        for lead in leads:
-            if self.is_taken[lead.frame] or not (len(self.item.frames) and len(self.item.points)):
-                continue
-            is_strong = lead.similarity >= TUNING.strong_similarity
-            # The weaker the likeness, the sooner the search gives up.
-            patience = 1 + (lead.similarity >= TUNING.likely_similarity) + is_strong
-            if failures >= TUNING.tries * patience and not is_strong:
-                break
-            is_thorough = failures < patience
-            found = anchor(self.upload, self.item, lead, self._known(), is_thorough=is_thorough)
-            if found.strength >= TUNING.sure_strength:
-                self.pose = found.seen.view.pose
-                yield from self._followed(found)
-            else:
-                failures += 1
-                self.doubtful = sorted([found, *self.doubtful], key=lambda one: -one.strength)
-        for found in self.doubtful:
-            if found.strength >= TUNING.least_strength and not self.is_taken[found.seen.view.frame]:
-                yield from self._followed(found)
+        for found in candidate.doubtful:
+            if failures < TUNING.probations and self._is_open(candidate, found.lead):
+                failures += not self._follow(candidate, found)
 
-    def _known(self) -> list[Pose]:
-        hopeful = [one for one in self.doubtful[:1] if one.strength >= TUNING.least_strength]
-        return [self.pose] if self.pose else [one.seen.view.pose for one in hopeful]
+    def _is_open(self, candidate: _Candidate, lead: Lead) -> bool:
+        """A lead is closed by a run of its item, and a weak one also by a plain copy of any."""
+        if any(spans.contains(span, lead.seconds) for span in candidate.taken):
+            return False
+        return lead.is_strong or not any(
+            spans.contains(copy.query_span, lead.seconds)
+            and overlap(copy.query_region, lead.query_region) > _SAME_PLACE
+            for copy in self.plain_copies
+        )
 
-    def _followed(self, found: Anchor) -> Iterator[Segment]:
-        upload, item = self.upload, self.item
-        run = follow(upload, item, polished(upload, item, found.seen), self.is_taken)
-        self.is_taken[[seen.view.frame for seen in run]] = True
-        return segments_of(upload, item, run, found.similarity)
+    def _follow(self, candidate: _Candidate, found: Anchor) -> bool:
+        """Add what the anchor leads to, and say whether that may be a copy."""
+        outcome = pursue(self.query, self.network, candidate.item, found, candidate.taken)
+        if outcome is None:
+            return False
+        (start, end), at = outcome.covered, found.lead.seconds
+        candidate.taken.append((min(start, at), max(end, at)))
+        candidate.segments += [self._in_context(one, found.lead) for one in outcome.segments]
+        if outcome.is_plain:
+            self.plain_copies += outcome.segments
+        return outcome.is_hopeful
+
+    def _in_context(self, segment: Segment, lead: Lead) -> Segment:
+        length = self.samples.frames.ends[-1] - self.samples.frames.starts[0]
+        share = min(1, (segment.query_end - segment.query_start) / length) if length else 1
+        context = {"similarity": lead.similarity, "upload_share": float(share)}
+        return replace(segment, evidence={**segment.evidence, **context})

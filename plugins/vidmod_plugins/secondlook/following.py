@@ -1,6 +1,7 @@
 """Following an item through the upload from an anchor, while its pose may change at any frame."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,47 +20,80 @@ _RECENT_FRAMES = 24  # The item's time is predicted from this many.
 _TRIED_FRAMES = 6
 
 
-def follow(upload: Upload, item: Item, anchor: Sighting, is_taken: Array) -> list[Sighting]:
-    """The frames on both sides of the anchor that show the item, in order, up to taken ones."""
-    before, after = (list(_onward(upload, item, anchor, way, is_taken)) for way in (-1, 1))
+def follow(
+    upload: Upload, item: Item, anchor: Sighting, is_taken: Array, stride: int
+) -> list[Sighting]:
+    """The frames on both sides of the anchor that show the item, in order, up to taken ones.
+
+    While all goes well it takes one frame in `stride`. It takes each where the level falls.
+    """
+    before, after = (list(_onward(upload, item, anchor, way * stride, is_taken)) for way in (-1, 1))
     return _steadied(upload, item, [*reversed(before), anchor, *after])
 
 
 def _onward(
-    upload: Upload, item: Item, anchor: Sighting, way: int, is_taken: Array
+    upload: Upload, item: Item, anchor: Sighting, stride: int, is_taken: Array
 ) -> Iterator[Sighting]:
-    seconds, run, moved_at = upload.frames.starts, [anchor], -np.inf
+    seconds, way = upload.frames.starts, int(np.sign(stride))
+    run, moved_at, careful_until = [anchor], -np.inf, anchor.view.frame
     floor = max(TUNING.lowest_level, TUNING.kept_level * anchor.level)
-    for frame in range(anchor.view.frame + way, len(seconds) if way > 0 else -1, way):
-        last = run[-1]
-        if is_taken[frame] or abs(seconds[frame] - seconds[last.view.frame]) > TUNING.lost_seconds:
+    frame = anchor.view.frame
+    while True:
+        last, ahead = run[-1], frame + stride
+        is_open = 0 <= ahead < len(seconds) and not is_taken[range(frame, ahead + way, way)].any()
+        step = stride if is_open and (frame - careful_until) * way >= 0 else way
+        if not 0 <= (frame := frame + step) < len(seconds) or is_taken[frame]:
             return
-        view = upload.view(frame, last.view.pose)
+        if abs(seconds[frame] - seconds[last.view.frame]) > TUNING.lost_seconds:
+            return
         is_moving = abs(frame - moved_at) <= _MOVING_FRAMES
-        seen = _next(upload, item, last, view, 0.005 if is_moving else TUNING.pose_gain)
+        view = upload.view(frame, _predicted(run, frame) if is_moving else last.view.pose)
+        seen = _next(upload, item, last, view, is_moving)
+        if step != way and seen.level < max(floor, _FALLEN * last.level):
+            careful_until, frame = frame, frame - step
+            continue
         if is_moving:
             seen = _on_time(upload, item, seen, view, _expected(upload, item, run, frame))
         if seen.level >= floor:
-            if seen.view is not view:
+            if seen.view.pose is not last.view.pose:
                 moved_at = frame
             run.append(seen)
             yield seen
+        else:
+            careful_until = frame + way
 
 
-def _next(upload: Upload, item: Item, last: Sighting, view: View, gain: float) -> Sighting:
-    """Keep the view's pose, unless another is better by the share `gain`."""
-    seen = sight(item, view, item.around(last.item_frame, _NEAR_FRAMES))
+def _predicted(run: Sequence[Sighting], frame: int) -> Pose:
+    """Carry on the pose's drift if its last two steps went the same way. A shake's do not."""
+    views = [seen.view for seen in run[-3:]]
+    rates = [(b.pose.matrix - a.pose.matrix) / (b.frame - a.frame) for a, b in pairwise(views)]
+    if len(rates) < 2 or np.linalg.norm(rates[1] - rates[0]) >= np.linalg.norm(rates[1]):
+        return views[-1].pose
+    return Pose(views[-1].pose.matrix + (rates[0] + rates[1]) / 2 * (frame - views[-1].frame))
+
+
+def _next(upload: Upload, item: Item, last: Sighting, view: View, is_moving: bool) -> Sighting:
+    """Keep the view's pose, unless another is better. A pose that holds still needs more reason."""
+    gain, apart = 0.005 if is_moving else TUNING.pose_gain, abs(view.frame - last.view.frame)
+    seen = sight(item, view, item.around(last.item_frame, _NEAR_FRAMES + 2 * apart))
+    if not is_moving and seen.level * (1 + gain) >= TUNING.perfect_level:
+        return seen
     if seen.level < _FALLEN * last.level:
         seen = sight(item, view)
     if seen.level < _FALLEN * last.level and (
-        pose := search(item, view, item.around(last.item_frame, 2), _LEAP_CELLS)
+        pose := search(item, view, _beside(item, last, apart), _LEAP_CELLS)
     ):
-        leapt = sight(item, upload.view(view.frame, pose), item.around(last.item_frame, 4))
+        leapt = sight(item, upload.view(view.frame, pose), item.around(last.item_frame, 3 + apart))
         if leapt.level > seen.level * (1 + gain):
             seen = leapt
     if seen.level < TUNING.lowest_level * 0.8:
         return seen
-    return settled(upload, item, [seen], steps=2, gain=gain)[0]
+    return settled(upload, item, [seen], steps=2, gain=gain, is_exact=False)[0]
+
+
+def _beside(item: Item, last: Sighting, apart: int) -> Array:
+    """A few of the item's frames, among which is one near to what a frame so far apart shows."""
+    return np.unique((last.item_frame + apart * np.array([-1, 0, 1])).clip(0, len(item.frames) - 1))
 
 
 def _expected(upload: Upload, item: Item, run: Sequence[Sighting], frame: int) -> int:
@@ -74,13 +108,13 @@ def _expected(upload: Upload, item: Item, run: Sequence[Sighting], frame: int) -
 
 def _on_time(upload: Upload, item: Item, seen: Sighting, view: View, expected: int) -> Sighting:
     """Try the expected frame too. If the item pans, a moving pose can pass for another moment."""
-    if seen.item_frame == expected:
+    if abs(seen.item_frame - expected) <= 1:
         return seen
     frames = item.around(expected, 0)
     other = sight(item, seen.view, frames)
     if other.level < _FALLEN * seen.level and (pose := search(item, view, frames, _LEAP_CELLS)):
         other = sight(item, upload.view(view.frame, pose), frames)
-    (other,) = settled(upload, item, [other], steps=2, gain=0.005, reach=0)
+    (other,) = settled(upload, item, [other], steps=2, gain=0.005, reach=0, is_exact=False)
     return other if other.level >= 0.99 * seen.level else seen
 
 

@@ -3,48 +3,67 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Region
-from vidmod_plugins.kit.alignment.similarity import SimilarityMap, nearest
-from vidmod_plugins.secondlook.sides import Upload
+from vidmod_core import Array, Embeddings, Region, Span
+from vidmod_plugins.kit.alignment.similarity import SimilarityMap
 from vidmod_plugins.secondlook.tuning import TUNING
+
+_NEIGHBOURS = 5  # A copy lasts, and so a moment is judged together with those around it.
 
 
 @dataclass(frozen=True)
 class Lead:
-    """A frame of the upload whose descriptor is like the item's, in these regions."""
+    """A moment of the upload whose descriptor is like an item's, in these regions."""
 
-    frame: int
+    seconds: float
     item_seconds: Array  # The moments that are about as alike, the likest first.
     query_region: Region
     item_region: Region
     similarity: float
+    promise: float  # The similarity, weighed with that of the moments around and of other items.
+    extent: Span  # The seconds of the upload that a copy would probably fill.
+
+    @property
+    def is_strong(self) -> bool:
+        return self.promise >= TUNING.strong_similarity
 
 
-def leads_of(upload: Upload, items: Sequence[Embeddings], floor: float) -> list[Iterator[Lead]]:
-    """Each item's leads, the most alike first.
+def leads_of(
+    rows: Embeddings, items: Sequence[Embeddings], floor: float
+) -> Iterator[tuple[int, Lead]]:
+    """All leads that promise at least `floor`, the best first, each with the place of its item.
 
-    A weak likeness is no lead where another item is much more like that part of the picture. A
-    strong one always is, so that no item can hide another.
+    A weak likeness promises less where another item is more like that part of the picture. A strong
+    one never does, so that no item can hide another.
     """
-    rows = upload.rows
     tables = [rows.vectors @ i.vectors.T + (rows.biases[:, None] + i.biases) / 2 for i in items]
-    best = np.max([table.max(axis=1) for table in tables], axis=0)
-    bars = (best - TUNING.behind_best).clip(floor, max(floor, TUNING.strong_similarity))
-    kept = (
-        np.where(table.max(axis=1, keepdims=True) >= bars[:, None], table, -np.inf)
-        for table in tables
+    by_row = np.array([table.max(axis=1) for table in tables])
+    behind = (by_row.max(axis=0) - by_row) * (by_row < TUNING.strong_similarity)
+    firsts = np.unique(rows.starts, return_index=True)[1]
+    own = np.maximum.reduceat(by_row - TUNING.behind_cost * behind, firsts, axis=1)
+    around = cv2.blur(own, (_NEIGHBOURS, 1), borderType=cv2.BORDER_REFLECT)
+    # A picture that is shown only for a moment keeps most of its own similarity.
+    promises = np.maximum((own + 2 * around) / 3, own - TUNING.lone_cost)
+    maps: dict[int, SimilarityMap] = {}
+    for number in np.argsort(-promises, axis=None)[: np.count_nonzero(promises >= floor)]:
+        place, moment = divmod(int(number), len(firsts))
+        if place not in maps:
+            maps[place] = SimilarityMap(rows, items[place], tables[place])
+        yield place, _lead(maps[place], moment, promises[place])
+
+
+def _lead(similarity: SimilarityMap, moment: int, promises: Array) -> Lead:
+    cells, starts = similarity.cells[moment], similarity.query.starts
+    columns = np.argsort(-cells)[: np.count_nonzero(cells >= cells.max() - TUNING.as_similar)]
+    unlike = starts[promises < promises[moment] / 2]
+    before, after = unlike[unlike < starts[moment]], unlike[unlike > starts[moment]]
+    return Lead(
+        float(starts[moment]),
+        similarity.item.starts[columns],
+        *similarity.regions_at(moment, columns[0]),
+        float(cells.max()),
+        float(promises[moment]),
+        (float(before.max(initial=-np.inf)), float(after.min(initial=np.inf))),
     )
-    return [_leads(upload, item, table) for item, table in zip(items, kept, strict=True)]
-
-
-def _leads(upload: Upload, item: Embeddings, table: Array) -> Iterator[Lead]:
-    similarity = SimilarityMap(upload.rows, item, table)
-    bests = similarity.cells.max(axis=1)
-    for row in np.argsort(-bests)[: np.isfinite(bests).sum()]:
-        cells = similarity.cells[row]
-        columns = np.argsort(-cells)[: np.count_nonzero(cells >= bests[row] - TUNING.as_similar)]
-        frame = int(nearest(upload.frames.starts, similarity.query.starts[row]))
-        regions = similarity.regions_at(row, columns[0])
-        yield Lead(frame, similarity.item.starts[columns], *regions, float(bests[row]))

@@ -10,10 +10,10 @@ from vidmod_plugins.secondlook.cells.network import Network
 from vidmod_plugins.secondlook.examining import findings
 from vidmod_plugins.secondlook.scoring import score
 
-# The score rests on about thirty measures. These are the ones that a reviewer can read.
+# The score rests on about forty measures. These are the ones that a reviewer can read.
 _REPORTED = (
     *("similarity", "agreement", "covered", "subject"),
-    *("motion", "distinctive_motion", "speed", "reframed"),
+    *("motion", "distinctive_motion", "motion_lead", "speed", "reframed"),
 )
 
 

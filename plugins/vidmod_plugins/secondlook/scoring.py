@@ -17,6 +17,7 @@ _AGREEMENTS = (
     *("motion", "visible_motion", "distinctive_motion", "motion_nearby"),
     *("light_motion", "distinctive_light"),
 )
+_STANDINGS = tuple(f"{a}_{b}" for a in ("picture", "motion", "light") for b in ("height", "lead"))
 _CELLS = "changing_cells", "telling_cells", "subject_cells", "textured_cells"
 _LONGEST_FRAMES, _MOST_PIECES = 64, 6  # Training has too few beyond these to learn from.
 
@@ -27,6 +28,8 @@ def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
     return [
         *(e[name] for name in _AGREEMENTS),
         *(_closeness(e[name]) for name in _AGREEMENTS),
+        *(math.log1p(max(e[name], 0)) / 2 for name in _STANDINGS),
+        -min(e["bend"], 0.05) * 10,
         e["moment"] * e["telling_cells"] / (e["telling_cells"] + 3),
         math.log1p(min(e["frames"] * abs(e["speed"]), _LONGEST_FRAMES)) / 4,  # The item's frames.
         *(e[name] - e["best_agreement"] for name in ("agreement", "subject")),
@@ -52,6 +55,7 @@ def context(e: Mapping[str, float]) -> list[float]:
         *(e[name] for name in ("covered", "reframed", "light_change")),
         *(max(e[name], 0) ** 0.5 for name in ("query_change", "subject_change", "item_change")),
         math.log(min(e["frames"], _LONGEST_FRAMES)) / 4 * (not _is_frozen(e)),
+        math.log(e["measured_frames"]) / 4 * (not _is_frozen(e)),
         math.log(max(e["upload_share"], 0.1)) / 2,
         is_still(e),
     ]

@@ -17,9 +17,7 @@ _REPEAT_BELOW = 0.4  # A frame is a repeat if it changes by this share of those 
 _END_FRAMES = 2  # A piece this near to an end of the item could not have gone on.
 
 
-def segments_of(
-    upload: Upload, item: Item, run: list[Sighting], similarity: float
-) -> Iterator[Segment]:
+def segments_of(upload: Upload, item: Item, run: list[Sighting]) -> Iterator[Segment]:
     views, frames = _without_repeats([seen.view for seen in run], upload.frames)
     found = pieces(item, views, frames.starts)
     segments = [
@@ -28,7 +26,7 @@ def segments_of(
     for place, segment in enumerate(segments):
         nearby = [segments[n].evidence for n in (place, *_interrupting(item, found, place))]
         motion = np.average([e["motion"] for e in nearby], weights=[e["frames"] for e in nearby])
-        context = {"motion_nearby": float(motion), "pieces": len(found), "similarity": similarity}
+        context = {"motion_nearby": float(motion), "pieces": len(found)}
         yield replace(segment, evidence={**segment.evidence, **context})
 
 
@@ -79,7 +77,8 @@ def _segment(
         | {
             "speed": speed,
             "reframed": moves / len(views),
-            "upload_share": len(views) / len(upload.frames),
+            "frames": views[-1].frame - views[0].frame + 1,
+            "bend": 0.0 if upload.bend is None else float(np.abs(upload.bend).mean()),
             "skew": middle.pose.skew(upload.aspect(middle.frame)),
         },
     )

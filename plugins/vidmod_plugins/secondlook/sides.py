@@ -8,14 +8,16 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region, Span
+from vidmod_core import Array, Embeddings, Frames, Inputs, ModelError, Region
 from vidmod_plugins.kit.alignment.keypoints import Keypoints
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.secondlook.cells.codes import maker_of, unpacked
 from vidmod_plugins.secondlook.cells.network import CENTRES, SIDE, Network
+from vidmod_plugins.secondlook.tuning import TUNING
 
+_PIXELS = (np.dstack(np.meshgrid(*[np.arange(2 * SIDE, dtype=np.float32)] * 2)) + 0.5) / (2 * SIDE)
 _MOST_VIEWS = 1024  # Each takes 50 kB.
 # A share of a frame's cells counts as disagreeing, so that a glimpse of it gives no high level.
 _PRIOR_SHARE, _PRIOR_CELLS = 0.15, (2, 12)
@@ -34,24 +36,30 @@ class View:
 
 
 class Upload:
-    """One window of a query."""
+    """Some frames of a query, either grey or in colour."""
 
-    def __init__(self, query: Inputs, network: Network) -> None:
-        self.rows: Embeddings = query[0]
-        self.frames: Frames = query[1]
-        self.network = network
+    def __init__(self, frames: Frames, network: Network, bend: Array | None = None) -> None:
+        """bend: (GRID, GRID, 2), how far each cell of the item lies from where a pose puts it."""
+        self.frames, self.network, self.bend = frames, network, bend
+        self._greys: dict[int, Array] = {}
         self._views: dict[tuple[int, bytes], View] = {}
         self._keypoints: dict[tuple[int, Region, int], Keypoints] = {}
 
+    def bent_by(self, moves: Array) -> "Upload":
+        bend = moves if self.bend is None else self.bend + moves
+        return Upload(self.frames, self.network, bend.astype(np.float32))
+
     def aspect(self, frame: int) -> float:
-        height, width = self.frames.images[frame].shape
+        height, width = self.frames.images[frame].shape[:2]
         return float(width / height)
 
     def view(self, frame: int, pose: Pose) -> View:
         if (key := (frame, pose.matrix.tobytes())) not in self._views:
             if len(self._views) >= _MOST_VIEWS:
                 del self._views[next(iter(self._views))]
-            picture, is_seen = _warped(self.frames.images[frame], pose), pose.shows(CENTRES.T)
+            picture = _warped(self._grey(frame), pose, self.bend)
+            centres = CENTRES if self.bend is None else CENTRES + self.bend.reshape(-1, 2)
+            is_seen = pose.shows(centres.T)
             (codes,), (has_texture,) = self.network([picture])
             codes *= is_seen[:, None]
             sketch = cv2.resize(picture, (SIDE // 2, SIDE // 2)).astype(np.float32)
@@ -60,19 +68,25 @@ class Upload:
 
     def keypoints(self, frame: int, region: Region, pixels: int) -> Keypoints:
         if (key := (frame, region, pixels)) not in self._keypoints:
-            self._keypoints[key] = Keypoints.find(self.frames.images[frame], region, pixels)
+            self._keypoints[key] = Keypoints.find(self._grey(frame), region, pixels)
         return self._keypoints[key]
+
+    def _grey(self, frame: int) -> Array:
+        image: Array = self.frames.images[frame]
+        if image.ndim == 3 and frame not in self._greys:
+            self._greys[frame] = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        return self._greys.get(frame, image)
 
 
 class Item:
     """A stretch of a banked video. Its details are read from the catalog on first use."""
 
-    def __init__(self, inputs: Inputs, network: Network, span: Span) -> None:
-        self._inputs, self._network, self._span = inputs, network, span
+    def __init__(self, inputs: Inputs, network: Network) -> None:
+        self._inputs, self._network = inputs, network
 
     def _read(self, place: int) -> Embeddings:
         rows: Embeddings = self._inputs[place]
-        return rows.between(*self._span)
+        return rows
 
     @cached
     def points(self) -> Embeddings:
@@ -120,20 +134,37 @@ class Item:
     def around(self, frame: int, reach: int) -> Array:
         return np.arange(max(0, frame - reach), min(len(self.frames), frame + reach + 1))
 
-    def sums(self, views: Sequence[View], frames: slice = slice(None)) -> tuple[Array, Array]:
-        """Two (views, frames) tables: the sum of the cells' agreements, and what divides it."""
+    def levels(self, view: View, frames: slice) -> Array:
+        """How well a view agrees with each of these frames.
+
+        A cell that is blank in the view counts for less, since it is often covered or burnt out.
+        """
+        weights = (
+            np.where(view.has_texture, 1, TUNING.blank_weight).astype(np.float32) * view.is_seen
+        )
         signs = self.signs[frames]
+        sums = signs.reshape(len(signs), -1) @ (view.codes * weights[:, None]).ravel()
+        return np.asarray(sums / (self.has_texture[frames] @ weights + self._priors[frames]))
+
+    def sums(self, views: Sequence[View]) -> tuple[Array, Array]:
+        """Two (views, frames) tables: the sum of the cells' agreements, and what divides it."""
         codes = np.array([view.codes.ravel() for view in views])
-        counts = np.array([view.is_seen for view in views]) @ self.has_texture[frames].T
-        return codes @ signs.reshape(len(signs), -1).T, counts + self._priors[frames]
+        counts = np.array([view.is_seen for view in views]) @ self.has_texture.T
+        return codes @ self.signs.reshape(len(self.signs), -1).T, counts + self._priors
 
 
-def _warped(image: Array, pose: Pose) -> Array:
+def _warped(image: Array, pose: Pose, bend: Array | None = None) -> Array:
     """Resample at twice the size and then average, so that fine detail does not alias."""
     size = 2 * SIDE
-    matrix = _to_pixels(*image.shape[::-1]) @ pose.matrix @ np.linalg.inv(_to_pixels(size, size))
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    large = cv2.warpPerspective(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+    matrix = _to_pixels(*image.shape[::-1]) @ pose.matrix
+    if bend is None:
+        matrix = matrix @ np.linalg.inv(_to_pixels(size, size))
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        large = cv2.warpPerspective(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+    else:
+        places = _PIXELS + cv2.resize(bend, (size, size))
+        taken = cv2.perspectiveTransform(places, matrix)
+        large = cv2.remap(image, taken, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return cv2.resize(large, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 

@@ -20,9 +20,10 @@ _SPEEDS = (
     *(1.05, 1.1, 1.2, 1.25, 1.33, 1.5, 1.75, 2, 2.25, 2.5, 3, 3.5, 4),
 )
 _STEP = 0.125  # Lines of one speed lie this many seconds apart.
-_REACH_FRAMES = 2  # A change is measured from this many frames before to as many after.
-_REACHES = np.array([-4, -2, -1, 0, 1, 2, 3, 4, 6, 8])  # The item's, at the various speeds.
+_REACH_FRAMES = 2  # A change is measured from this many frames before to as many after, at least.
+_PACES = np.array([-2, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4])  # Changes are compared at these speeds.
 _LITTLE_CHANGE = 1.0  # Changes whose sizes multiply to less than this are mostly noise.
+_ALIKE = 0.8  # A frame with this share of the best level may be the right one.
 _WORST = 1.5  # No frame costs more, so that a stray one does not break a line.
 
 
@@ -44,8 +45,15 @@ def pieces(item: Item, views: Sequence[View], seconds: Array) -> list[Piece]:
         return _of_picture(levels[:, 0], seconds)
     since = seconds - seconds[0]
     speeds, offsets = _lines(since[-1], item_seconds)
-    costs = _misfits(levels) - TUNING.motion_weight * _motions(item, views, seconds, sums)
-    chosen = _cheapest_lines(costs, since, item_seconds, speeds, offsets)
+    stride = float(np.median(np.diff(seconds))) / _STEP if len(seconds) > 1 else 1
+    motions = _motions(item, views, seconds, sums, max(_REACH_FRAMES, stride) * _STEP)
+    # Frames that are further apart are better witnesses than neighbours, which repeat each other.
+    costs = (_misfits_by_pace(levels) - TUNING.motion_weight * motions) * max(1, stride) ** 0.5
+    # The harder the edit, the more frames mislead, and so the more of them a jump needs.
+    harm = max(0, TUNING.aligned_level - float(np.median(levels.max(axis=1))))
+    chosen = _cheapest_lines(
+        costs / (1 + TUNING.harm_doubt * harm), since, item_seconds, speeds, offsets
+    )
     on_lines = offsets[chosen] + speeds[chosen] * since
     expected = offsets[chosen[:-1]] + speeds[chosen[:-1]] * since[1:]
     is_break = np.abs(on_lines[1:] - expected) > TUNING.continuing_seconds
@@ -67,6 +75,18 @@ def _of_picture(levels: Array, seconds: Array) -> list[Piece]:
     return [Piece(part, *np.zeros((3, len(part)), int)) for part in parts]
 
 
+def _misfits_by_pace(levels: Array) -> Array:
+    """(_PACES, T, N). An edit may favour some of the item's frames throughout a run.
+
+    So a line that moves may also be judged by how much better its frames fit than they usually do.
+    """
+    plain, usual = _misfits(levels), levels.mean(axis=0)
+    is_alike = levels > _ALIKE * levels.max(axis=1, keepdims=True)
+    relative = _misfits(np.where(is_alike, levels - usual + usual.max(), levels))
+    moving = np.minimum(plain, relative + TUNING.relative_cost)
+    return np.where(_PACES[:, None, None] == 0, plain, moving)
+
+
 def _misfits(levels: Array) -> Array:
     """How much worse each of the item's frames fits than the best, where 1 is a typical one."""
     shortfalls = levels.max(axis=1, keepdims=True) - levels
@@ -75,20 +95,20 @@ def _misfits(levels: Array) -> Array:
     return np.asarray(np.minimum(shortfalls / usual, _WORST), np.float32)
 
 
-def _motions(item: Item, views: Sequence[View], seconds: Array, sums: Array) -> Array:
-    """(_REACHES, T, N): the cosine of the two sides' changes around each pair of frames.
+def _motions(item: Item, views: Sequence[View], seconds: Array, sums: Array, reach: float) -> Array:
+    """(_PACES, T, N): the cosine of the two sides' changes around each pair of frames.
 
     An edit can favour one frame of a quiet item throughout, but that cancels in a change.
     """
-    before, after = (nearest(seconds, seconds + way * _REACH_FRAMES * _STEP) for way in (-1, 1))
+    before, after = (nearest(seconds, seconds + way * reach) for way in (-1, 1))
     codes = np.array([view.codes for view in views])
     moves = np.sqrt(np.square(codes[after] - codes[before]).sum(axis=(1, 2)))
     changes, moments = sums[after] - sums[before], item.frames.starts
     seen = np.mean([view.is_seen for view in views], axis=0) > 0.5
     bits = item.frames.vectors[:, :-1][:, seen].reshape(len(moments), -1)
     tables = []
-    for reach in _REACHES:
-        first, last = (nearest(moments, moments + way * reach * _STEP) for way in (-1, 1))
+    for pace in _PACES:
+        first, last = (nearest(moments, moments + way * reach * pace) for way in (-1, 1))
         flips = np.bitwise_count(bits[first] ^ bits[last]).sum(axis=1)
         sizes = np.outer(moves, 2 * np.sqrt(flips, dtype=np.float32))
         tables.append((changes[:, last] - changes[:, first]) / (sizes + _LITTLE_CHANGE))
@@ -119,7 +139,7 @@ def _cheapest_lines(
     costs = costs[..., nearest(item_seconds, ticks)]
     costs[..., [0, -1]] = _WORST
     costs = costs.swapaxes(0, 1).reshape(len(since), -1)
-    reaches = np.abs(speeds[:, None] * _REACH_FRAMES * 1.01 - _REACHES).argmin(axis=1)
+    paces = np.abs(speeds[:, None] * 1.01 - _PACES).argmin(axis=1)
     starts, rates = (offsets - ticks[0]) * 2 / _STEP + 0.5, speeds * 2 / _STEP
     extra = np.float32(TUNING.speed_cost) * (speeds != 1)
     totals, began = np.zeros(len(speeds), np.float32), np.zeros(len(speeds), np.int32)
@@ -129,7 +149,7 @@ def _cheapest_lines(
         began[totals > jumped] = frame
         np.minimum(totals, jumped, out=totals)
         columns = (starts + rates * elapsed).astype(np.int32).clip(0, len(ticks) - 1)
-        totals += costs[frame].take(columns + reaches * len(ticks)) + extra
+        totals += costs[frame].take(columns + paces * len(ticks)) + extra
         bests.append((line := int(totals.argmin()), int(began[line])))
     chosen, end = np.empty(len(since), int), len(since)
     while end:

@@ -11,17 +11,33 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
-    # Anchoring.
-    likely_similarity: float = 0.33
-    """From this similarity of descriptors up, more moments and rarer poses are tried."""
+    # Leads.
     strong_similarity: float = 0.5
-    """From this similarity up, every moment that no run explains is tried."""
-    behind_best: float = 0.1
-    """A weaker likeness is passed over if another item's is this much better. More costs time."""
+    """From this similarity of descriptors up, every moment that no run explains is tried."""
+    behind_cost: float = 0.5
+    """A weaker likeness loses this share of what another item's is better by."""
+    lone_cost: float = 0.12
+    """A likeness that does not last loses this much at most. Less costs time."""
     as_similar: float = 0.15
     """The item's moments that are within this of the likest are searched too."""
-    tries: int = 2
-    """A weak candidate is dropped after so many moments fail, and a likely one after twice that."""
+
+    # Effort.
+    weak_similarity: float = 0.2
+    """A lead that promises this much is worth `weak_tries` poses."""
+    weak_tries: int = 3
+    """More costs time on every upload."""
+    doubling_similarity: float = 0.06
+    """The tries double with each step of this size."""
+    most_doublings: int = 4
+    """They stop growing after so many steps."""
+    later_share: float = 0.7
+    """They fall to this share for each other item that has been tried in vain."""
+    near_seconds: float = 8
+    """Tries count against the leads that lie this near."""
+
+    # Anchoring.
+    likely_similarity: float = 0.33
+    """From this similarity up, rarer poses are tried."""
     fewest_inliers: int = 8
     """A pose is followed up if this many cells agree on it. Fewer costs time."""
     agreeing_cell: float = 0.55
@@ -30,6 +46,8 @@ class Tuning:
     """A pose must leave this many of the item's 256 cells inside the upload."""
     least_strength: float = 6
     """A frame anchors a run if its distinct cells, times its level squared, come to this."""
+    likely_strength: float = 3
+    """This is enough where the descriptors are likely to be right."""
     sure_strength: float = 18
     """The search for a pose ends at this strength. Higher costs time."""
     aligned_level: float = 0.82
@@ -39,13 +57,42 @@ class Tuning:
     square_level: float = 0.975
     """A square pose is preferred if it reaches this share of a free one's level."""
 
+    blank_weight: float = 0.3
+    """In a level, a cell that is blank in the upload counts for this much."""
+
+    # Bending.
+    unbent_level: float = 0.8
+    """Below this level, a bend is looked for. Higher costs time."""
+    bend_gain: float = 0.12
+    """It is undone if the level rises by this share."""
+
     # Following.
+    probation_seconds: float = 2
+    """A doubtful anchor is first followed this far each way."""
+    probations: int = 2
+    """An item's doubtful anchors are dropped after so many have come to nothing."""
+    hopeful_agreement: float = 0.6
+    """A run is worth more frames if it agrees this well,"""
+    hopeful_lead: float = 1.5
+    """or if its place in the item leads the next best by so many standard deviations."""
+    stride: int = 3
+    """A run is first followed at one frame in so many."""
+    plain_motion: float = 0.8
+    """That is enough if the two sides change this much alike,"""
+    plain_changes: float = 100
+    """in this many cells of all its frames together. Higher costs time."""
+    enough_frames: int = 20
+    """It is also enough if it gives one piece with this many frames."""
+    perfect_level: float = 0.92
+    """No pose is expected to reach more than this, so one that is near to it is left alone."""
     kept_level: float = 0.55
     """A frame belongs to a run if it keeps this share of the anchor's level."""
     lost_seconds: float = 1.1
     """A run ends after this long without the item. Longer bridges longer interruptions."""
     misaligned_cells: float = 0.04
     """A pose is corrected if it seems to be off by this many cells. Lower costs time."""
+    nearly_aligned_cells: float = 0.08
+    """The same for the pose of a single frame."""
     pose_gain: float = 0.06
     """A pose that has held still moves only if the level rises by this share."""
     steady_level: float = 0.95
@@ -54,11 +101,15 @@ class Tuning:
     # Timing.
     jump_cost: float = 2.0
     """What a jump in the item's time costs, in frames that fit badly. Lower splits more."""
+    harm_doubt: float = 12
+    """A jump's cost grows by this share of itself for each unit of level below `aligned_level`."""
+    relative_cost: float = 0.15
+    """What a frame costs more if it fits only compared with how its item frame usually does."""
     speed_cost: float = 0.06
     """What each frame costs at any speed but 1, in the same unit."""
     least_contrast: float = 0.04
     """Differences in level that are smaller than this say little about time."""
-    motion_weight: float = 2.0
+    motion_weight: float = 3.0
     """What a frame gains, in the same unit, if it changes just as the item does."""
     picture_level: float = 0.88
     """A frame shows a banked picture if it has this share of the best level in its run."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidmod_core import Array
+from vidmod_plugins.kit.alignment.similarity import nearest
+from vidmod_plugins.kit.caching import cached
 from vidmod_plugins.secondlook.sides import Item, View
 from vidmod_plugins.secondlook.timing import Piece
 from vidmod_plugins.secondlook.tuning import TUNING
@@ -33,9 +35,11 @@ class Comparison:
         views = [self.views[place] for place in places]
         return np.array([view.codes for view in views]), np.array([view.is_seen for view in views])
 
+    @cached
     def query_changes(self) -> Array:
         """(T, CELLS): how much the upload changes in the next half second."""
-        later, _ = self.seen((self.chosen + _LATER_FRAMES).clip(0, len(self.views) - 1))
+        frames = np.array([view.frame for view in self.views])
+        later, _ = self.seen(nearest(frames, frames[self.chosen] + _LATER_FRAMES))
         return np.asarray(np.abs(self.codes - later).sum(axis=2))
 
 

@@ -30,7 +30,7 @@ def moment_evidence(both: Comparison, is_visible: Array) -> Evidence:
     telling = products * differs * (differs.mean(axis=2, keepdims=True) > TUNING.changed_bits / 2)
     unusual = _unusual_bits(both) / TUNING.changed_bits
     is_subject = (unusual > 0.5) * counts
-    changes = both.query_changes()
+    changes = both.query_changes
     return {
         # Whether it sides with this frame or with the item's likest other, where the two differ.
         "moment": float(share(telling.sum(), np.abs(telling).sum())),

@@ -15,7 +15,7 @@ from vidmod_plugins.secondlook.evidence.light import Light
 from vidmod_plugins.secondlook.tuning import TUNING
 
 
-def motion_evidence(both: Comparison, is_visible: Array) -> Evidence:
+def motion_evidence(both: Comparison, is_visible: Array, light: Light) -> Evidence:
     """Frames are paired by the piece's lines alone. Choosing the likest would flatter it.
 
     Each frame is compared with one soon after, and with the distant one where the item looks most
@@ -27,7 +27,6 @@ def motion_evidence(both: Comparison, is_visible: Array) -> Evidence:
     apart = likest_apart(both.likeness[:, frames], gaps)
     agreed, possible, changing = _changes(both, soon, is_visible)
     far_agreed, far_possible, _ = _changes(both, apart, is_visible)
-    light = Light(both.views, both.item.light[frames], is_visible)
     light_motion, light_change = light.agreement(both.chosen, soon)
     return {
         "motion": float(share(agreed.sum(), possible.sum())),
@@ -67,4 +66,4 @@ def _best_half(agreed: Array, possible: Array) -> float:
 def _query_change(both: Comparison, is_visible: Array) -> float:
     """How much the upload moves by itself. A frozen frame of the item does not."""
     counts = both.is_seen & is_visible
-    return float((both.query_changes() * counts).sum() / counts.sum().clip(1))
+    return float((both.query_changes * counts).sum() / counts.sum().clip(1))

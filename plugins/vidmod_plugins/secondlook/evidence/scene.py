@@ -27,7 +27,7 @@ def scene_evidence(both: Comparison) -> Evidence:
         "distinct_cells": float(np.mean([*map(distinct_cells, both.signs[some], cells[some])])),
         "displaced_cells": float(np.mean([*map(_displaced, both.signs[some], both.codes[some])])),
         "spread": _spread((cells > TUNING.agreeing_cell).mean(axis=0)),
-        "frames": len(both.views),
+        "measured_frames": len(both.chosen),
         "textured_cells": float(counts.sum(axis=1).mean()),
         # These are blank in the item, but not in the upload.
         "added_cells": float(((both.is_seen > counts) * has_texture).sum(axis=1).mean()),

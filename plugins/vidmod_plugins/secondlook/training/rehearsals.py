@@ -35,10 +35,13 @@ _FAMILIES = [
     COVER,
     WEAR | {animated.interruptions: 1, animated.few_frames: 1.5},
 ]
-_DEPTHS = [0, 0, 1, 1, 1, 2, 2, 2, 3, 3]
-_READ, _READ_SECONDS, _FPS = Sampling(fps=16), 16, 8
+_DEPTHS = 0, 0, 1, 1, 1, 2, 2, 2, 3, 3
+_HARD_DEPTHS = 2, 3, 3, 4
+_LONG_SECONDS = 9
+_READ, _READ_SECONDS, _FPS = Sampling(fps=16), 24, 8
 _FEWEST_FILES, _MOST_FILLERS = 8, 12
 _RIVALS = 3
+_ANIMATED_SHARE = 0.25
 _SAME_SCENE_COSINE = 0.6
 _SAME_MOMENT_SECONDS = 0.45
 # These are in grey levels, of any of 16 x 16 parts of the picture. Two stills of a scene count as
@@ -108,13 +111,15 @@ class Rehearsals:
             if len(frames := self._read(file)) and self._fillers:
                 yield from self._of_file(frames, 3 * number)
                 yield from self._of_graphic(3 * number + 1)
+                if frames.starts[-1] > _LONG_SECONDS:
+                    yield from self._of_long_file(frames, 3 * number)
 
     def _read(self, file: Path) -> Frames:
         return self.workshop.read(file, _READ, _READ_SECONDS)
 
     def _of_file(self, frames: Frames, source: int) -> Iterator[Rehearsal]:
         rng, end = self.rng, frames.starts[-1]
-        is_cut = end > 9 or (end > 4 and rng.random() < 0.4)
+        is_cut = end > _LONG_SECONDS or (end > 4 and rng.random() < 0.4)
         cut = end * rng.uniform(0.5, 0.65) if is_cut else end
         banked = frames.starts[frames.starts <= cut]
         moment = np.array([rng.choice(banked)])
@@ -126,13 +131,24 @@ class Rehearsals:
         excerpts = [self._item(frames, part, source)] if end > 5 and len(part) else []
         for _ in range(self.uploads_per_file):
             span = (cut + 0.3, end) if is_cut and rng.random() < 0.3 else (0, cut)
-            upload = self._upload(frames, self._timeline(*span), source)
+            upload = self._upload(frames, self._timeline(*span, rng.triangular(0.5, 10, 4)), source)
             yield Rehearsal(upload, [item, *excerpts], self._rivals(upload, item))
             span = (cut + 0.3, end) if is_cut and rng.random() < 0.5 else (0, cut)
             still = moment if rng.random() < 0.45 else np.array([rng.uniform(*span)])
             upload = self._upload(frames, still.repeat(rng.choice([1, 1, 1, 1, 6, 16])), source)
             yield Rehearsal(upload, [item, photo], self._rivals(upload, item))
         self._earlier.append(item)
+
+    def _of_long_file(self, frames: Frames, source: int) -> Iterator[Rehearsal]:
+        """Long uploads under many edits, in which each frame says little but all say enough."""
+        rng, end = self.rng, frames.starts[-1]
+        cut = end * rng.uniform(0.55, 0.65)
+        item = self._item(frames, frames.starts[frames.starts <= cut], source)
+        for number in range(round(1.5 * self.uploads_per_file)):
+            span = (0, cut) if number % 3 else (cut + 0.3, end)
+            timeline = self._timeline(*span, rng.uniform(4, 9))
+            upload = self._upload(frames, timeline, source, _HARD_DEPTHS if number % 3 else _DEPTHS)
+            yield Rehearsal(upload, [item], self._rivals(upload, item))
 
     def _of_graphic(self, source: int) -> Iterator[Rehearsal]:
         """A card is banked, alone or in a slide show. So is a diagram, for later ones to meet."""
@@ -147,12 +163,16 @@ class Rehearsals:
             rivals = [] if number % 2 else self._rivals(upload, item)
             yield Rehearsal(upload, [item], [(rival, False) for rival, _ in rivals])
         self._earlier.append(item)
+        # A pose that moves can make any inset follow the boxes of an animation.
+        if rng.random() < _ANIMATED_SHARE:
+            clip, seconds = animated.wander([drawing] * 24, rng, self._filler), np.arange(24) / _FPS
+            self._earlier.append(self._item(_video(clip, seconds), seconds, source))
 
-    def _timeline(self, first: float, last: float) -> Array:
+    def _timeline(self, first: float, last: float, seconds: float) -> Array:
         """The second of the source that each frame of an upload shows."""
         rng = self.rng
         speed = rng.choices([1, 2 ** rng.uniform(-1, 1), 2 ** rng.uniform(-2, 2)], [13, 5, 2])[0]
-        lengths = [rng.triangular(0.5, 10, 4)] if rng.random() < 0.92 else [1] * rng.randint(2, 5)
+        lengths = [seconds] if rng.random() < 0.92 else [1] * rng.randint(2, 5)
         parts = []
         for length in lengths:
             lasts = min(length * speed, last - first)
@@ -167,18 +187,21 @@ class Rehearsals:
         inputs = self.workshop.inputs(_video(clip, seconds))
         return Take(inputs, source, seconds, shown, np.array([*map(_sketch, clip)]))
 
-    def _upload(self, frames: Frames, moments: Array, source: int) -> Take:
+    def _upload(
+        self, frames: Frames, moments: Array, source: int, depths: Sequence[int] = _DEPTHS
+    ) -> Take:
         clip, shown = _shown(frames, moments)
         if len(clip) > 1 and self.rng.random() < 0.3:
             other = filled(self._filler(self.rng.randint(4, 24)), *size_of(clip))
             clip, shown = other + clip, np.append(np.full(len(other), -np.inf), shown)
         seconds = np.arange(len(clip)) / _FPS
-        inputs = self.workshop.inputs(_video(self._edited(clip), seconds), as_query=True)
+        edited = self._edited(clip, self.rng.choice(depths))
+        inputs = self.workshop.inputs(_video(edited, seconds), as_query=True)
         return Take(inputs, source, seconds, shown, np.array([*map(_sketch, clip)]))
 
-    def _edited(self, clip: Clip) -> Clip:
+    def _edited(self, clip: Clip, depth: int) -> Clip:
         rng = self.rng
-        clip = edited_by(_FAMILIES, rng.choice(_DEPTHS), clip, rng, self._filler)
+        clip = edited_by(_FAMILIES, depth, clip, rng, self._filler)
         if len(clip) == 1:
             return tone.jpeg(clip, rng.randint(35, 95))
         return transcoded(clip, _FPS, round(rng.triangular(22, 40, 28)))

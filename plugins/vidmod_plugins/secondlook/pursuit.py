@@ -1,0 +1,90 @@
+"""From an anchor to segments, with no more frames decoded and described than the case needs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidmod_core import Frames, Inputs, Segment, Span, rows_between, spans
+from vidmod_plugins.secondlook.aligning import Sighting
+from vidmod_plugins.secondlook.anchoring import Anchor, carried_over
+from vidmod_plugins.secondlook.bending import straightened
+from vidmod_plugins.secondlook.cells.network import Network
+from vidmod_plugins.secondlook.following import follow
+from vidmod_plugins.secondlook.polishing import polished
+from vidmod_plugins.secondlook.segments import segments_of
+from vidmod_plugins.secondlook.sides import Item, Upload
+from vidmod_plugins.secondlook.tuning import TUNING
+
+_ALWAYS = -math.inf, math.inf
+_DENSE_FRAMES = 2  # The place of the dense frames among a query's inputs.
+_MARGIN_SECONDS = 0.5  # So much is read on both sides of a lead's extent.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    segments: list[Segment]
+    covered: Span  # The upload's seconds that were followed.
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one piece that moves so like the item that more frames add nothing."""
+        e = self.segments[0].evidence
+        return (
+            len(self.segments) == 1
+            and min(e["motion"], e["distinctive_motion"]) >= TUNING.plain_motion
+            and e["changing_cells"] * e["measured_frames"] >= TUNING.plain_changes
+        )
+
+    @property
+    def is_hopeful(self) -> bool:
+        """Whether any piece agrees well, or has a place in the item that stands out."""
+        return any(
+            e["agreement"] >= TUNING.hopeful_agreement
+            or max(e["motion_lead"], e["picture_lead"]) >= TUNING.hopeful_lead
+            for e in (segment.evidence for segment in self.segments)
+        )
+
+
+def pursue(
+    query: Inputs, network: Network, item: Item, found: Anchor, taken: Sequence[Span]
+) -> Outcome | None:
+    """Follow an anchor through the seconds that are not `taken`, if they have any frames.
+
+    A doubtful anchor is first followed for a few seconds, and any anchor first at a stride.
+    """
+    at = found.lead.seconds
+    near = spans.widened((at, at), TUNING.probation_seconds)
+    likely = spans.widened(found.lead.extent, _MARGIN_SECONDS)
+    is_doubtful = found.strength < TUNING.sure_strength
+    for span in (near, likely, _ALWAYS) if is_doubtful else (likely, _ALWAYS):
+        frames = rows_between(query, _DENSE_FRAMES, *span)
+        if not len(frames):
+            return None
+        upload = Upload(frames, network)
+        first = polished(upload, item, carried_over(upload, item, found))
+        upload, first = straightened(upload, item, first)
+        is_taken = np.array([any(a <= start < b for a, b in taken) for start in frames.starts])
+        run = follow(upload, item, first, is_taken, TUNING.stride)
+        is_whole = not _may_go_on(frames, run, span)
+        if is_whole or span is near:
+            outcome = _outcome(upload, item, run)
+            if is_whole or not outcome.is_hopeful:
+                break
+    is_long = len(outcome.segments) == 1 and len(run) >= TUNING.enough_frames
+    is_lost = not outcome.is_hopeful and (is_doubtful or len(run) >= TUNING.enough_frames)
+    if outcome.is_plain or is_long or is_lost:
+        return outcome
+    return _outcome(upload, item, follow(upload, item, first, is_taken, 1))
+
+
+def _outcome(upload: Upload, item: Item, run: list[Sighting]) -> Outcome:
+    start, end = upload.frames.starts[run[0].view.frame], upload.frames.ends[run[-1].view.frame]
+    return Outcome([*segments_of(upload, item, run)], (float(start), float(end)))
+
+
+def _may_go_on(frames: Frames, run: Sequence[Sighting], read: Span) -> bool:
+    """Whether the run comes so near to an end of what was read that there may be more of it."""
+    first, last = frames.starts[[run[0].view.frame, run[-1].view.frame]]
+    return bool(min(first - read[0], read[1] - last) < _MARGIN_SECONDS)
