@@ -17,6 +17,7 @@ from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _SEARCHED_FRAMES = 7
+_PLAIN_TRIES = 6
 _KEPT_SHARE = 0.9  # With less of its level in the next frame, a pose is looked for again.
 
 
@@ -52,12 +53,15 @@ def anchor(
     """
     frame, frames = _frame_at(upload, lead), _frames_to_search(item, lead)
     poses = chain(known, _plain_poses(upload, item, lead), _further_poses(upload, item, lead))
-    tried = []
+    tried: list[Anchor] = []
     for pose in islice(poses, tries):
         tried.append(Anchor.of(item, _tried(upload, item, frame, pose, frames), lead))
-        if tried[-1].strength >= TUNING.sure_strength:
+        best = max(tried, key=lambda one: one.strength)
+        # A symmetrical subject half fits a wrong pose, so a poor fit waits for the next few.
+        is_good = best.seen.level >= TUNING.good_level or len(tried) >= _PLAIN_TRIES
+        if best.strength >= TUNING.sure_strength and is_good:
             break
-    return max(tried, key=lambda one: one.strength), len(tried)
+    return best, len(tried)
 
 
 def carried_over(upload: Upload, item: Item, found: Anchor) -> Sighting:
@@ -126,8 +130,9 @@ def _further_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
             yield Pose(found.pose.matrix)
 
     yield from keyed(lead.query_region, GLANCE_PIXELS)
-    yield from (laid(turns)[0] for turns in (1, 2, 3))
-    yield from (laid(zoom=zoom)[0] for zoom in (1.45, 0.7))
+    yield laid(zoom=1.45)[0]
+    yield from (laid(turns)[0] for turns in (2, 1, 3))
+    yield laid(zoom=0.7)[0]
     if lead.promise >= TUNING.likely_similarity:
         yield from keyed(WHOLE, CLOSE_PIXELS)
         yield from laid(mirrored=True)[1:] + laid(2)[1:] + laid(zoom=1.45)[1:]

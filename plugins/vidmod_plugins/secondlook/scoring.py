@@ -19,16 +19,20 @@ _AGREEMENTS = (
 )
 _STANDINGS = tuple(f"{a}_{b}" for a in ("picture", "motion", "light") for b in ("height", "lead"))
 _CELLS = "changing_cells", "telling_cells", "subject_cells", "textured_cells"
+_CONVINCING_FRAMES = 32
 _LONGEST_FRAMES, _MOST_PIECES = 64, 6  # Training has too few beyond these to learn from.
 
 
 def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
     """The terms that can only raise a score."""
     is_frozen = _is_frozen(e)
+    is_retimed = abs(e["speed"] - 1) > 0.03 and not is_frozen
+    # Among the many lines through a lookalike, some short one fits by chance, at some speed.
+    length = min(1, e["frames"] * min(1, abs(e["speed"])) / _CONVINCING_FRAMES)
     return [
         *(e[name] for name in _AGREEMENTS),
         *(_closeness(e[name]) for name in _AGREEMENTS),
-        *(math.log1p(max(e[name], 0)) / 2 for name in _STANDINGS),
+        *(math.log1p(max(e[name], 0) * length) / 2 for name in _STANDINGS),
         -min(e["bend"], 0.05) * 10,
         e["moment"] * e["telling_cells"] / (e["telling_cells"] + 3),
         math.log1p(min(e["frames"] * abs(e["speed"]), _LONGEST_FRAMES)) / 4,  # The item's frames.
@@ -40,7 +44,9 @@ def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
         -math.log(min(e["pieces"], _MOST_PIECES)) / 2,
         -(min(e["skew"], 0.3) ** 0.5),
         -min(e["wobble"], 0.3),
-        -float(abs(e["speed"] - 1) > 0.03 and not is_frozen),
+        *(length * value for value in (e["motion"], e["distinctive_motion"], not is_retimed)),
+        *((length - 1) * value for value in (e["covered"], is_retimed)),
+        *(-float(fact) for fact in (is_retimed, is_retimed and e["pieces"] > 1, e["speed"] < -0.1)),
         -min(abs(math.log2(abs(e["speed"]) + 0.01)), 2) / 2 * (not is_frozen),
         -(e["query_change"] ** 0.5) * is_frozen,
         -(max(e["subject_change"], 0) ** 0.5) * is_frozen,

@@ -50,6 +50,8 @@ class Tuning:
     """This is enough where the descriptors are likely to be right."""
     sure_strength: float = 18
     """The search for a pose ends at this strength. Higher costs time."""
+    good_level: float = 0.6
+    """Below this level it goes on through the plain poses all the same."""
     aligned_level: float = 0.82
     """From this level up, a pose is only nudged."""
     lowest_level: float = 0.3

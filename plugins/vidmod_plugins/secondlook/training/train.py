@@ -17,7 +17,7 @@ from vidmod_plugins.secondlook.examining import findings
 from vidmod_plugins.secondlook.scoring import is_still, logits, signs_of_a_copy, terms
 from vidmod_plugins.secondlook.training.rehearsals import Rehearsal, Rehearsals, is_drawn
 
-_MEMBERS, _WIDTH = 5, 8  # The score is the mean of so many networks, each so wide.
+_MEMBERS, _WIDTH = 10, 8  # The score is the mean of so many networks, each so wide.
 _STEPS, _LEARNING_RATE, _DECAY = 1500, 0.03, 2e-4
 _HELD_OUT_EVERY = 5
 
