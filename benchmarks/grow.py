@@ -2,12 +2,14 @@
 
 python benchmarks/grow.py STORE HOURS --like OTHER_STORE [--sparse]
 
-OTHER_STORE holds real footage that the queries do not copy. Each synthetic scene is one of its
-items, with its own keypoints, motion, regions and course in time, moved to a random place drawn
-from a Gaussian fitted to the scenes of both stores.
+OTHER_STORE holds real footage that the queries do not show. Its scenes are each used thousands of
+times, so a query of the same footage would meet a crowd of partial copies.
+
+Each synthetic scene is one of those, with its own keypoints, motion, regions and course in time,
+moved to a random place drawn from a Gaussian fitted to the scenes of both stores.
 
 With --sparse, only an item's first scene has all its features. The others have only the copy
-descriptors, so the index that `check` reads has its full size and the store is a tenth as large.
+descriptors, so the index that `check` reads has its full size and the store is far smaller.
 """
 
 import argparse
