@@ -46,6 +46,13 @@ def test_codes_find_distant_neighbours_and_scores_are_exact(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_search_reads_the_codes_that_closing_wrote(tmp_path):
+    held = filled(tmp_path)
+    before = {file: file.stat().st_ino for file in tmp_path.rglob("*.codes")}
+    assert held.search(VECTORS[:1], 1, [0], []).items == 0
+    assert {file: file.stat().st_ino for file in tmp_path.rglob("*.codes")} == before
+
+
 def test_the_frames_of_one_shot_each_find_their_own_row_in_a_crowd(tmp_path):
     vectors = VECTORS.copy()
     vectors[:900] = unit(VECTORS[-1] + 0.2 * VECTORS[:900])

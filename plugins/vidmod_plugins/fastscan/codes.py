@@ -36,13 +36,14 @@ class Codes:
     def best(self, vectors: Array, top: int, is_chosen: Array) -> tuple[Array, Array]:
         """The guessed scores and the numbers of the best chosen rows, padded with row -1."""
         bits = np.packbits(is_chosen[: self.count], bitorder="little")
-        choice = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+        choice = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore
         scores, rows = self._index.search(_padded(vectors, self._index.d), top, params=choice)
         return np.where(rows >= 0, scores, -np.inf), rows
 
     def _read(self) -> Any:
-        with suppress(OSError, RuntimeError, MemoryError):
-            index = faiss.read_index(str(self._path))
+        # FAISS itself cannot open a path that is not UTF-8.
+        with suppress(OSError, RuntimeError, MemoryError), self._path.open("rb") as file:
+            index = faiss.read_index(faiss.PyCallbackIOReader(file.read))  # type: ignore
             if isinstance(index, faiss.IndexPQFastScan) and index.ntotal == self.count:
                 return index
         return None
@@ -64,7 +65,7 @@ class Codes:
     def _save(self, index: Any) -> None:
         draft = self._path.with_suffix(".draft")
         with draft.open("wb") as file:
-            file.write(faiss.serialize_index(index))
+            file.write(faiss.serialize_index(index).data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self._path)
@@ -72,7 +73,8 @@ class Codes:
 
 def nearest_bits(vectors: Array, rows: Array, top: int) -> tuple[Array, Array]:
     """The share of equal bits and the numbers of the `top` nearest rows, found exactly."""
-    distances, numbers = faiss.knn_hamming(*map(np.ascontiguousarray, (vectors, rows)), top)
+    vectors, rows = np.ascontiguousarray(vectors), np.ascontiguousarray(rows)
+    distances, numbers = faiss.knn_hamming(vectors, rows, top)
     return 1 - distances / np.float32(8 * rows.shape[1]), numbers
 
 
