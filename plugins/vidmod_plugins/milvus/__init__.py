@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from vidmod_core import Component, Options, hookimpl
-from vidmod_plugins import fastscan
 
 
 class MilvusOptions(Options):
@@ -30,6 +29,5 @@ def vidmod_indexes() -> list[Component]:
             options=MilvusOptions,
             takes=("float", "binary"),
             thread_safe=True,
-        ),
-        *fastscan.vidmod_indexes(),  # It has no entry point of its own.
+        )
     ]
