@@ -24,7 +24,8 @@ class _Candidate:
     segments: list[Segment] = field(default_factory=list)
     taken: list[Span] = field(default_factory=list)  # The upload's seconds that its runs cover.
     doubtful: list[Anchor] = field(default_factory=list)  # The strongest come first.
-    pose: Pose | None = None  # That of the latest sure anchor.
+    pose: Pose | None = None  # That of the latest hopeful run.
+    poor_runs: int = 0
 
     def known_poses(self) -> list[Pose]:
         return [self.pose] if self.pose else [one.seen.view.pose for one in self.doubtful[:1]]
@@ -60,7 +61,6 @@ class _Examination:
             return
         found, tried = anchor(self.samples, item, lead, candidate.known_poses(), tries)
         if found.strength >= TUNING.sure_strength:
-            candidate.pose = found.seen.view.pose
             self._follow(candidate, found)
             return
         self.effort.spend(place, lead, tried)
@@ -69,10 +69,9 @@ class _Examination:
             candidate.doubtful = sorted([found, *candidate.doubtful], key=lambda one: -one.strength)
 
     def follow_doubtful(self, candidate: _Candidate) -> None:
-        failures = 0
         for found in candidate.doubtful:
-            if failures < TUNING.probations and self._is_open(candidate, found.lead):
-                failures += not self._follow(candidate, found)
+            if candidate.poor_runs < TUNING.poor_runs and self._is_open(candidate, found.lead):
+                self._follow(candidate, found)
 
     def _is_open(self, candidate: _Candidate, lead: Lead) -> bool:
         """A lead is closed by a run of its item, and a weak one also by a plain copy of any."""
@@ -84,17 +83,22 @@ class _Examination:
             for copy in self.plain_copies
         )
 
-    def _follow(self, candidate: _Candidate, found: Anchor) -> bool:
-        """Add what the anchor leads to, and say whether that may be a copy."""
+    def _follow(self, candidate: _Candidate, found: Anchor) -> None:
         outcome = pursue(self.query, self.network, candidate.item, found, candidate.taken)
         if outcome is None:
-            return False
+            return
         (start, end), at = outcome.covered, found.lead.seconds
+        if outcome.is_hopeful:
+            candidate.pose = found.seen.view.pose
+        else:
+            candidate.poor_runs += 1
+            # The anchor may have been wrong, so another gets its chance at these seconds.
+            if candidate.poor_runs <= TUNING.poor_runs and found.lead.is_strong:
+                start = end = at
         candidate.taken.append((min(start, at), max(end, at)))
         candidate.segments += [self._in_context(one, found.lead) for one in outcome.segments]
         if outcome.is_plain:
             self.plain_copies += outcome.segments
-        return outcome.is_hopeful
 
     def _in_context(self, segment: Segment, lead: Lead) -> Segment:
         length = self.samples.frames.ends[-1] - self.samples.frames.starts[0]

@@ -19,7 +19,7 @@ _AGREEMENTS = (
 )
 _STANDINGS = tuple(f"{a}_{b}" for a in ("picture", "motion", "light") for b in ("height", "lead"))
 _CELLS = "changing_cells", "telling_cells", "subject_cells", "textured_cells"
-_CONVINCING_FRAMES = 32
+CONVINCING_FRAMES = 32
 _LONGEST_FRAMES, _MOST_PIECES = 64, 6  # Training has too few beyond these to learn from.
 
 
@@ -28,7 +28,7 @@ def signs_of_a_copy(e: Mapping[str, float]) -> list[float]:
     is_frozen = _is_frozen(e)
     is_retimed = abs(e["speed"] - 1) > 0.03 and not is_frozen
     # Among the many lines through a lookalike, some short one fits by chance, at some speed.
-    length = min(1, e["frames"] * min(1, abs(e["speed"])) / _CONVINCING_FRAMES)
+    length = min(1, e["frames"] * min(1, abs(e["speed"])) / CONVINCING_FRAMES)
     return [
         *(e[name] for name in _AGREEMENTS),
         *(_closeness(e[name]) for name in _AGREEMENTS),

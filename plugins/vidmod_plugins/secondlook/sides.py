@@ -128,6 +128,12 @@ class Item:
     def _priors(self) -> Array:
         return np.asarray((self.has_texture.sum(axis=1) * _PRIOR_SHARE).clip(*_PRIOR_CELLS))
 
+    @cached
+    def _usual_signs(self) -> Array:
+        """(N, BITS): the mean over each frame's cells that have texture."""
+        sums = (self.has_texture[:, None] @ self.signs)[:, 0]
+        return np.asarray(sums / self.has_texture.sum(axis=1, keepdims=True).clip(1))
+
     def keypoints(self, seconds: float) -> Keypoints:
         return Keypoints.unpack(self.points.vectors[nearest(self.points.starts, seconds)])
 
@@ -142,9 +148,15 @@ class Item:
         weights = (
             np.where(view.has_texture, 1, TUNING.blank_weight).astype(np.float32) * view.is_seen
         )
-        signs = self.signs[frames]
-        sums = signs.reshape(len(signs), -1) @ (view.codes * weights[:, None]).ravel()
-        return np.asarray(sums / (self.has_texture[frames] @ weights + self._priors[frames]))
+        signs, codes = self.signs[frames], view.codes * weights[:, None]
+        sums, counts = (
+            signs.reshape(len(signs), -1) @ codes.ravel(),
+            self.has_texture[frames] @ weights,
+        )
+        # The cells of a smooth picture all have much the same code, and agree wherever they lie.
+        usual_code = codes.sum(axis=0) / (weights.sum() + 1)
+        by_chance = counts * (self._usual_signs[frames] @ usual_code).clip(0)
+        return np.asarray((sums - by_chance) / (counts - by_chance + self._priors[frames]))
 
     def sums(self, views: Sequence[View]) -> tuple[Array, Array]:
         """Two (views, frames) tables: the sum of the cells' agreements, and what divides it."""

@@ -59,7 +59,7 @@ class Tuning:
     square_level: float = 0.975
     """A square pose is preferred if it reaches this share of a free one's level."""
 
-    blank_weight: float = 0.3
+    blank_weight: float = 0.5
     """In a level, a cell that is blank in the upload counts for this much."""
 
     # Bending.
@@ -71,8 +71,8 @@ class Tuning:
     # Following.
     probation_seconds: float = 2
     """A doubtful anchor is first followed this far each way."""
-    probations: int = 2
-    """An item's doubtful anchors are dropped after so many have come to nothing."""
+    poor_runs: int = 2
+    """After so many runs of an item have come to nothing, only its sure anchors are followed."""
     hopeful_agreement: float = 0.6
     """A run is worth more frames if it agrees this well,"""
     hopeful_lead: float = 1.5

@@ -14,7 +14,13 @@ from vidmod_plugins.kit.weights import load_weights
 from vidmod_plugins.secondlook import SecondLookSettings
 from vidmod_plugins.secondlook.cells.network import Network
 from vidmod_plugins.secondlook.examining import findings
-from vidmod_plugins.secondlook.scoring import is_still, logits, signs_of_a_copy, terms
+from vidmod_plugins.secondlook.scoring import (
+    CONVINCING_FRAMES,
+    is_still,
+    logits,
+    signs_of_a_copy,
+    terms,
+)
 from vidmod_plugins.secondlook.training.rehearsals import Rehearsal, Rehearsals, is_drawn
 
 _MEMBERS, _WIDTH = 10, 8  # The score is the mean of so many networks, each so wide.
@@ -39,7 +45,8 @@ class Example:
         if is_drawn(self.source):
             return 1.5
         if not is_still(self.evidence):
-            return 0.8
+            # In a long piece that still fits, the scene has hardly changed.
+            return 0.6 if self.evidence["frames"] >= CONVINCING_FRAMES else 1.5
         # A video shows what moves in its scene. A photo does not, so whatever differs from it could
         # as well be an edit, and doubt would cost many true copies.
         return 1.8 if self.evidence["subject_cells"] else 0.35
