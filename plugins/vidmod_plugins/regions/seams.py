@@ -17,7 +17,7 @@ from vidmod_core import Array
 _FULL = 240
 _LINES = 6  # This many seams are considered in each direction.
 _LINE_FROM = 0.35
-_MIN_SIDE = 0.12  # This is a share of the frame's side.
+_MIN_SIDE = 0.09  # This is a share of the frame's side.
 _MIN_AREA, _MAX_AREA = 0.045, 0.92
 _MIN_INSET_AREA = 0.02
 _MAX_ASPECT = 3.0
@@ -135,7 +135,7 @@ def _shares(lines: Array, start: Array, end: Array) -> Array:
 
 def _lines(edges: Array) -> Array:
     """Choose the frame's two sides, and the lines between them that have the strongest edges."""
-    span = max(1, (edges.shape[1] + 1) // 3)
+    span = max(1, (edges.shape[1] + 1) // 6)  # A small inset's side is about this long.
     totals = cv2.reduce(edges, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
     # Most lines would be too weak even if all of their edge lay in one span.
     (hopeful,) = np.nonzero(totals / span + totals * 1e-3 > _LINE_FROM * _FULL)
