@@ -10,7 +10,7 @@ from vidmod_core import Component, Mark, Options, hookimpl
 class PyAVOptions(Options):
     fast: bool = Field(default=True, description="Skip non-reference frames and the loop filter.")
     gap_seconds: Annotated[float, Mark.RUNTIME] = Field(
-        default=0.7,
+        default=0.67,
         ge=0,
         le=0.85,
         description="With `fast`, a check's first look may skip this much before a keyframe.",
