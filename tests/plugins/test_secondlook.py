@@ -16,7 +16,7 @@ from vidmod.deployments.load import choose_plan
 from vidmod.pipeline.stages import Pipeline
 from vidmod.training import train
 from vidmod.training.training_data import Use, Workbench
-from vidmod_core import WHOLE, Frames, ModelError
+from vidmod_core import WHOLE, Frames, MediaError, ModelError
 from vidmod_plugins.kit.edits import animated
 from vidmod_plugins.kit.edits.graphics import graphic
 from vidmod_plugins.kit.training.holdout import half_tensors, seeded
@@ -208,6 +208,14 @@ def test_cells_of_other_weights_are_an_error_and_no_silent_miss():
     marked[:, CELLS] ^= 1
     with pytest.raises(ModelError, match="Name the same file for the encoder and for the matcher"):
         flagged(played(0, 1), [*others, replace(cells, vectors=marked)])
+
+
+def test_a_picture_with_colour_alone_is_an_error_and_no_silent_miss():
+    _, *colours = FILM[0].convert("YCbCr").split()
+    faint = [plane.point(lambda level: 64 + level // 2) for plane in colours]
+    picture = Image.merge("YCbCr", [Image.new("L", SIZE, 128), *faint]).convert("RGB")
+    with pytest.raises(MediaError, match="colour but no light and shade"):
+        flagged([picture], inputs([picture]))
 
 
 def test_more_agreement_never_lowers_the_score():

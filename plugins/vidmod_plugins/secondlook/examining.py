@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from vidmod_core import Inputs, Segment, Span, overlap, spans
+from vidmod_core import Inputs, MediaError, Segment, Span, overlap, spans
 from vidmod_plugins.kit.alignment.poses import Pose
 from vidmod_plugins.secondlook.anchoring import Anchor, anchor
 from vidmod_plugins.secondlook.cells.network import Network
@@ -57,7 +57,14 @@ class _Examination:
 
     def try_lead(self, place: int, candidate: _Candidate, lead: Lead) -> None:
         item, tries = candidate.item, self.effort.allowed(place, lead)
-        if not (tries and self._is_open(candidate, lead) and len(item.frames) and len(item.points)):
+        if not (tries and self._is_open(candidate, lead)):
+            return
+        if not (len(item.frames) and len(item.points)):
+            if lead.similarity >= TUNING.same_similarity:
+                raise MediaError(
+                    f"at {lead.seconds:.1f} s it looks like a banked picture that has colour but "
+                    "no light and shade, so the two cannot be compared closely. Review it."
+                )
             return
         found, tried = anchor(self.samples, item, lead, candidate.known_poses(), tries)
         if found.strength >= TUNING.sure_strength:

@@ -14,6 +14,8 @@ class Tuning:
     # Leads.
     strong_similarity: float = 0.5
     """From this similarity of descriptors up, every moment that no run explains is tried."""
+    same_similarity: float = 0.65
+    """From this one up, an item that has no cells to compare makes the check an error."""
     behind_cost: float = 0.5
     """A weaker likeness loses this share of what another item's is better by."""
     lone_cost: float = 0.12

@@ -49,7 +49,7 @@ class Example:
             return 0.6 if self.evidence["frames"] >= CONVINCING_FRAMES else 1.5
         # A video shows what moves in its scene. A photo does not, so whatever differs from it could
         # as well be an edit, and doubt would cost many true copies.
-        return 1.8 if self.evidence["subject_cells"] else 0.35
+        return 1.3 if self.evidence["subject_cells"] else 0.35
 
 
 def train(workshop: Workshop, settings: SecondLookSettings) -> Trained:
