@@ -140,6 +140,19 @@ def test_lazy_matcher_sees_what_an_eager_one_does(
     assert all(np.abs(late[at].astype(int) - early[at]).mean() < 1 for at in common)
 
 
+def test_interleaved_copy_is_read_in_one_pass_since_two_may_swap_its_track(
+    peering, decodes, tmp_path
+):
+    (eager, all_seen), (lazy, seen) = peering("peering"), peering("lazy_peering")
+    frames = scene(7, 14)
+    frames[81:208:2] = scene(1, 8, 4)[1::2]
+    upload = save(tmp_path / "upload.mp4", frames)
+    assert flags(eager.check(upload)) != []
+    assert [match.item for match in lazy.check(upload).matches] == ["1.mp4"]
+    assert decodes[-3:] == [["frames"], ["grey"], ["frames", "grey"]]
+    assert len(seen[-1]) == pytest.approx(len(all_seen[-1]), abs=16)
+
+
 def test_late_reading_that_fails_is_an_error_for_that_file_alone(peering, tmp_path):
     store, seen = peering("lazy_peering", "fragile")
     sound = save(tmp_path / "uploads" / "a.mp4", scene(1, 5, 4))

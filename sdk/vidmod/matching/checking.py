@@ -141,14 +141,18 @@ class Check:
 
     def take_all(self, steps: Iterable[Step], progress: Progress) -> None:
         """Take the steps of the upload that `open` has opened."""
-        assert self._upload
+        upload = self._upload
+        assert upload
         try:
             for step in steps:
                 self.take(step)
                 progress(self.seconds)
-            self._upload.raise_failure()
+                if upload.may_mix_up_tracks:
+                    self._start_again_in_one_pass(upload, progress)
+                    return
+            upload.raise_failure()
         finally:
-            self._upload.close()
+            upload.close()
             self._upload, self._scanners = None, {}  # They hold frames, and a batch is long.
 
     def matches(self) -> list[Match]:
@@ -174,6 +178,17 @@ class Check:
             extra={"verdict": verdict},
         )
         return verdict
+
+    def _start_again_in_one_pass(self, upload: Upload, progress: Progress) -> None:
+        """Forget what was found, and read all of the upload's samplings together."""
+        upload.close()
+        self._upload, self._scanners, self._had_copy, self.doubt = None, {}, {}, None
+        self._found, self._allowed = Tally(), Tally()
+        wanted = self.checker.wanted | self.checker.late
+        with closing(read_alone(self.checker.pipeline, upload.windows(wanted), wanted)) as steps:
+            for step in steps:
+                self.take(step)
+                progress(self.seconds)
 
     def _scanner(self, track: int) -> Scanner:
         upload, samplings = self._upload, self.checker.late
