@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from vidmod_core.records import Array
 
-_GRID = 32
+_GRID, _FIRST_ROWS_APART = 32, 8
 # This is in grey levels. A codec's noise on a blank frame stays under half of it.
 _FLAT_BELOW = 0.8
 # Seeded ticks drift by at most two turns in this many turns, and in this many seconds.
@@ -99,8 +99,16 @@ def is_flat(image: Array) -> bool:
     height, width = image.shape[:2]
     rows, columns = min(_GRID, height), min(_GRID, width)
     tall, wide = height // rows, width // columns
-    bands = image[: rows * tall, : columns * wide].reshape(rows, tall, -1).sum(1, dtype=np.uint32)
-    cells = bands.reshape(rows, columns, wide, -1).sum(2) / (tall * wide)
+    bands = image[: rows * tall, : columns * wide].reshape(rows, tall, columns, wide, -1)
+    # Some of the rows never have more detail than all of them, and mostly have enough.
+    most = _FLAT_BELOW**2 * rows * columns
+    return _detail(bands[::_FIRST_ROWS_APART]) < most and _detail(bands) < most
+
+
+def _detail(bands: Array) -> float:
+    """The sum of the squares that the two profiles leave, in the colour that has most."""
+    _, tall, _, wide, _ = bands.shape
+    cells = bands.sum(1, dtype=np.uint32).sum(2) / (tall * wide)
     cells -= cells.mean(axis=0, keepdims=True)
     cells -= cells.mean(axis=1, keepdims=True)
-    return bool(cells.std(axis=(0, 1)).max() < _FLAT_BELOW)
+    return float(np.square(cells).sum(axis=(0, 1)).max())
