@@ -82,11 +82,12 @@ class RayPool:
         self._unfinished: set[Any] = set()
         if not self._was_running:
             start_ray(address)
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]] if can_use_gpu else []
+        nodes = ray.nodes() if can_use_gpu else []  # type: ignore[no-untyped-call]
+        share = gpu_share(node["Resources"] for node in nodes if node["Alive"])
         # Without `max_calls`, Ray ends a worker after each task with a GPU, and its models with it.
-        self._remote = ray.remote(
-            num_cpus=1, num_gpus=gpu_share(nodes), max_calls=0, max_retries=_TRIES - 1
-        )(run_in_worker)
+        self._remote = ray.remote(num_cpus=1, num_gpus=share, max_calls=0, max_retries=_TRIES - 1)(
+            run_in_worker
+        )
 
     def submit(self, tasks: Sequence[Task]) -> Future[list[Outcome]]:
         outcomes: Future[list[Outcome]] = Future()
