@@ -95,6 +95,11 @@ class Added(Item):
     It can never match.
     """
     shared: list[Shared] = []
+    duplicates: list[str] = []
+    """Other items of the bank that are the same footage from start to end.
+
+    They are noticed only where at least two other items show that footage.
+    """
     clears: list[Cleared] = []
 
 

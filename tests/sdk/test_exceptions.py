@@ -88,6 +88,13 @@ def test_add_points_out_a_shared_intro(empty_store, tmp_path):
     assert empty_store.add(save(tmp_path / "5.mp4", scene(1, 6))).shared == []
 
 
+def test_add_takes_no_duplicate_for_an_intro(empty_store, tmp_path):
+    for name, seconds in (("a", 6), ("b", 6), ("longer", 12)):
+        empty_store.add(save(tmp_path / f"{name}.mp4", scene(1, seconds)))
+    added = empty_store.add(save(tmp_path / "c.mp4", scene(1, 6)))
+    assert (added.duplicates, added.shared) == (["a.mp4", "b.mp4"], [])
+
+
 @given(
     st.lists(st.tuples(st.integers(0, 60), st.integers(1, 20)), max_size=4),
     st.sampled_from([1.0, -1.0]),

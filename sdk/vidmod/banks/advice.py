@@ -1,7 +1,8 @@
 """What `add` points out about a new item.
 
-A stretch that many items of a bank share, such as an intro, would flag the wrong item. An allowed
-item may clear more than its user meant it to.
+A stretch that many items of a bank share, such as an intro, would flag the wrong item. Duplicates
+share everything, and excluding that would switch them off. An allowed item may clear more than its
+user meant it to.
 """
 
 from collections import defaultdict
@@ -27,10 +28,11 @@ from vidmod_core import Span, spans
 _FEWEST_OTHERS, _MOST_OTHERS = 2, 4
 _NEAR = 0.7  # A shared stretch is the same footage, unedited, and scores far above this.
 _SHORTEST_SECONDS = 1.5
+_DUPLICATE_SHARE = 0.9  # of the length of each of the two
 
 
 def with_advice(engine: Engine, added: Added, *, only_clears: bool = False) -> Added:
-    """A new item, with its shared stretches, or with what it would clear if it is allowed."""
+    """A new item, with what it shares with others, or with what it would clear if it is allowed."""
     return engine.repeating(lambda: _advised(engine, added, only_clears))
 
 
@@ -56,7 +58,10 @@ def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
     scope = replace(scope, skip=scope.skip | {stored.key})
     able = [lane for lane in lanes if lane.needs <= stored.coverage and scope.banks]
     tally = Tally(finding for lane in able for finding in _crowded_findings(stored, lane, scope))
-    return added.model_copy(update={"shared": list(_shared(stored, tally.stitched()))})
+    found = tally.stitched()
+    duplicates = _duplicates(stored, found)
+    shared = _shared(stored, [one for one in found if one.stored.item.item not in duplicates])
+    return added.model_copy(update={"shared": list(shared), "duplicates": duplicates})
 
 
 def _clears(
@@ -85,6 +90,17 @@ def _crowded_findings(stored: StoredItem, lane: LaneRunner, scope: Scope) -> Ite
                 scanner.recent, vectors[crowded], scope, count=_MOST_OTHERS, places_per_item=1
             )
             yield from (finding for finding in found if finding.is_strong)
+
+
+def _duplicates(stored: StoredItem, findings: Sequence[Finding]) -> list[str]:
+    """The names of the items that show nearly all of this one, and little else."""
+    own, others = stored.item.seconds, {f.stored.item.item: f.stored.item.seconds for f in findings}
+    return sorted(
+        name
+        for name, seconds in others.items()
+        if spans.length(f.segment.query_span for f in findings if f.stored.item.item == name)
+        > _DUPLICATE_SHARE * max(own, seconds)
+    )
 
 
 def _shared(stored: StoredItem, findings: Sequence[Finding]) -> Iterator[Shared]:
