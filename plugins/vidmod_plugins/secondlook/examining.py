@@ -38,6 +38,8 @@ def findings(
 
     Anchors are sought in the first look's own samples, which are decoded already. Sure ones are
     followed at once. Doubtful ones wait, in case a better one turns up.
+
+    Raises MediaError if a strong likeness cannot be examined, and no plain copy is found.
     """
     candidates = [_Candidate(Item(inputs, network)) for inputs in items]
     if items and len(query[0]):
@@ -46,6 +48,8 @@ def findings(
             examination.try_lead(place, candidates[place], lead)
         for candidate in candidates:
             examination.follow_doubtful(candidate)
+        if examination.doubt and not examination.plain_copies:
+            raise MediaError(examination.doubt)
     return [candidate.segments for candidate in candidates]
 
 
@@ -54,6 +58,7 @@ class _Examination:
         self.query, self.network = query, network
         self.samples, self.effort = Upload(query[1], network), Effort()
         self.plain_copies: list[Segment] = []  # of any item
+        self.doubt: str | None = None  # why a likeness could not be examined
 
     def try_lead(self, place: int, candidate: _Candidate, lead: Lead) -> None:
         item, tries = candidate.item, self.effort.allowed(place, lead)
@@ -61,10 +66,7 @@ class _Examination:
             return
         if not (len(item.frames) and len(item.points)):
             if lead.similarity >= TUNING.same_similarity:
-                raise MediaError(
-                    f"at {lead.seconds:.1f} s it looks like a banked picture that has colour but "
-                    "no light and shade, so the two cannot be compared closely. Review it."
-                )
+                self._note(lead, "that item has colour but no light and shade")
             return
         found, tried = anchor(self.samples, item, lead, candidate.known_poses(), tries)
         if found.strength >= TUNING.sure_strength:
@@ -80,6 +82,12 @@ class _Examination:
             if candidate.poor_runs < TUNING.poor_runs and self._is_open(candidate, found.lead):
                 self._follow(candidate, found)
 
+    def _note(self, lead: Lead, reason: str) -> None:
+        self.doubt = (
+            f"at {lead.seconds:.1f} s it looks like a banked item, but {reason}, so the two cannot "
+            "be compared closely. Review it."
+        )
+
     def _is_open(self, candidate: _Candidate, lead: Lead) -> bool:
         """A lead is closed by a run of its item, and a weak one also by a plain copy of any."""
         if any(spans.contains(span, lead.seconds) for span in candidate.taken):
@@ -93,6 +101,8 @@ class _Examination:
     def _follow(self, candidate: _Candidate, found: Anchor) -> None:
         outcome = pursue(self.query, self.network, candidate.item, found, candidate.taken)
         if outcome is None:
+            if found.strength >= TUNING.sure_strength:
+                self._note(found.lead, "the frames around that moment are blank")
             return
         (start, end), at = outcome.covered, found.lead.seconds
         if outcome.is_hopeful:

@@ -141,7 +141,7 @@ def _cheapest_lines(
     costs = costs.swapaxes(0, 1).reshape(len(since), -1)
     paces = np.abs(speeds[:, None] * 1.01 - _PACES).argmin(axis=1)
     starts, rates = (offsets - ticks[0]) * 2 / _STEP + 0.5, speeds * 2 / _STEP
-    extra = np.float32(TUNING.speed_cost) * (speeds != 1)
+    extra = TUNING.speed_cost * (speeds != 1) + TUNING.backwards_cost * (speeds < 0)
     totals, began = np.zeros(len(speeds), np.float32), np.zeros(len(speeds), np.int32)
     bests = []  # For each frame: the best line so far, and the frame at which it was taken up.
     for frame, elapsed in enumerate(since):

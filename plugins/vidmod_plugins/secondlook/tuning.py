@@ -111,6 +111,8 @@ class Tuning:
     """What a frame costs more if it fits only compared with how its item frame usually does."""
     speed_cost: float = 0.06
     """What each frame costs at any speed but 1, in the same unit."""
+    backwards_cost: float = 0.3
+    """What it costs more if it plays backwards, which a movement to and fro also seems to."""
     least_contrast: float = 0.04
     """Differences in level that are smaller than this say little about time."""
     motion_weight: float = 3.0

@@ -12,7 +12,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Frames, Inputs, Sampling, Segment, TrainingError, Workshop
+from vidmod_core import Array, Frames, Inputs, Sampling, Segment, Span, TrainingError, Workshop
 from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.kit.edits import Clip, animated, filled, layouts, size_of, tone
 from vidmod_plugins.kit.edits.codec import transcoded
@@ -131,7 +131,7 @@ class Rehearsals:
         excerpts = [self._item(frames, part, source)] if end > 5 and len(part) else []
         for _ in range(self.uploads_per_file):
             span = (cut + 0.3, end) if is_cut and rng.random() < 0.3 else (0, cut)
-            upload = self._upload(frames, self._timeline(*span, rng.triangular(0.5, 10, 4)), source)
+            upload = self._upload(frames, self._timeline(span, rng.triangular(0.5, 10, 4)), source)
             yield Rehearsal(upload, [item, *excerpts], self._rivals(upload, item))
             span = (cut + 0.3, end) if is_cut and rng.random() < 0.5 else (0, cut)
             still = moment if rng.random() < 0.45 else np.array([rng.uniform(*span)])
@@ -146,7 +146,7 @@ class Rehearsals:
         item = self._item(frames, frames.starts[frames.starts <= cut], source)
         for number in range(round(1.5 * self.uploads_per_file)):
             span = (0, cut) if number % 3 else (cut + 0.3, end)
-            timeline = self._timeline(*span, rng.uniform(4, 9))
+            timeline = self._timeline(span, rng.uniform(4, 9))
             upload = self._upload(frames, timeline, source, _HARD_DEPTHS if number % 3 else _DEPTHS)
             yield Rehearsal(upload, [item], self._rivals(upload, item))
 
@@ -168,9 +168,9 @@ class Rehearsals:
             clip, seconds = animated.wander([drawing] * 24, rng, self._filler), np.arange(24) / _FPS
             self._earlier.append(self._item(_video(clip, seconds), seconds, source))
 
-    def _timeline(self, first: float, last: float, seconds: float) -> Array:
+    def _timeline(self, span: Span, seconds: float) -> Array:
         """The second of the source that each frame of an upload shows."""
-        rng = self.rng
+        rng, (first, last) = self.rng, span
         speed = rng.choices([1, 2 ** rng.uniform(-1, 1), 2 ** rng.uniform(-2, 2)], [13, 5, 2])[0]
         lengths = [seconds] if rng.random() < 0.92 else [1] * rng.randint(2, 5)
         parts = []

@@ -61,7 +61,7 @@ def train(workshop: Workshop, settings: SecondLookSettings) -> Trained:
 def examples(rehearsals: Iterable[Rehearsal], network: Network, floor: float) -> Iterator[Example]:
     for rehearsal in rehearsals:
         upload, pairs = rehearsal.upload, [*((i, True) for i in rehearsal.own), *rehearsal.rivals]
-        pairs = [pair for pair in pairs if len(pair[0].inputs[0]) and len(upload.inputs[0])]
+        pairs = [pair for pair in pairs if all(map(len, pair[0].inputs)) and len(upload.inputs[0])]
         found = findings(upload.inputs, [item.inputs for item, _ in pairs], network, floor)
         for (item, is_same_scene), segments in zip(pairs, found, strict=True):
             for segment in segments:
