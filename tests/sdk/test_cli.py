@@ -60,6 +60,15 @@ def test_check_exit_codes_and_json(store, uploads):
     }
 
 
+def test_check_reads_one_upload_from_standard_input(store, films):
+    data = (films / "1.mp4").read_bytes()
+    command = [*VIDMOD, "--store", store.path, "check", "-", "--id", "up-1", "--json"]
+    for sent, code, status in ((data, 1, "match"), (data[: len(data) // 2], 2, "error")):
+        done = subprocess.run(command, input=sent, capture_output=True, check=False)
+        (verdict,) = json_lines(done)
+        assert (done.returncode, verdict["status"], verdict["id"]) == (code, status, "up-1")
+
+
 def test_csv_has_vsc22_columns_and_no_formulas(store, uploads):
     shutil.copy(uploads / "renamed.txt", "=1+1.mp4")
     columns = ["query_id", "ref_id", "score", "query_start", "query_end", "ref_start", "ref_end"]
@@ -88,6 +97,7 @@ def test_odd_names_are_shown_as_text(store, uploads):
         (["check", "up", "--bank", "nope"], 'no bank named "nope"'),
         (["check", "void"], "holds no videos"),
         (["check", ""], "a path is empty"),
+        (["check", "-", "up"], "reads one upload"),
         (["search"], "exactly one of"),
         (["search", "--image", "up/notes.txt"], "not a readable video or picture"),
         (["init"], "already a store"),

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -27,6 +27,7 @@ from vidmod.cli.arguments import (
     ReportFile,
     entries_of,
 )
+from vidmod.media.sources import Source
 
 _HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item", ""]
 _EXIT_CODES = {"clear": 0, "match": 1, "error": terminal.FAILED}
@@ -76,10 +77,25 @@ def check(
 ) -> None:
     """Find the stretches of uploads that copy banked items.
 
+    The path `-` reads one upload from standard input.
+
     Example: `vidmod check uploads/ --report evidence.html`
 
     Exits 0 if all is clear, 1 if something matched, and 2 if anything could not be checked.
     """
+    outputs = _Outputs(as_json, report, csv, plain_ids, include_weak)
+    if "-" in paths:
+        if len(paths) > 1 or ray or resume:
+            raise vidmod.QueryError(
+                "- reads one upload. Leave out other paths, --ray and --resume."
+            )
+        with vidmod.open(context.obj) as store:
+            upload = sys.stdin.buffer
+            verdict = store.check(
+                upload, banks=banks, include_weak=include_weak, id=id, deadline_seconds=deadline
+            )
+            statuses, rows = _deliver(store, [(verdict, upload)], outputs)
+        _sum_up(statuses, rows)
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
         store.ready("check", banks=banks)
         entries = entries_of(store, paths)
@@ -101,9 +117,7 @@ def check(
             named = (verdict.model_copy(update={"id": id}) for verdict in verdicts)
             tracked = bars.track(named, "checking", len(entries))
             checked = zip(tracked, (entry.path for entry in entries), strict=True)
-            statuses, rows = _deliver(
-                store, checked, _Outputs(as_json, report, csv, plain_ids, include_weak)
-            )
+            statuses, rows = _deliver(store, checked, outputs)
     _sum_up(statuses, rows)
 
 
@@ -177,7 +191,7 @@ def watch(
 
 def _deliver(
     store: vidmod.Store,
-    checked: Iterable[tuple[vidmod.Verdict, Path | None]],
+    checked: Iterable[tuple[vidmod.Verdict, Source | None]],
     outputs: _Outputs,
 ) -> tuple[Counter[str], list[list[str]]]:
     """Write each verdict out as it comes. Returns the statuses, and the rows of a table."""
@@ -203,7 +217,7 @@ def _deliver(
     return statuses, rows
 
 
-def _sum_up(statuses: Counter[str], rows: list[list[str]]) -> None:
+def _sum_up(statuses: Counter[str], rows: list[list[str]]) -> NoReturn:
     if rows:
         terminal.print_table(_HEADERS, rows)
     terminal.say(
