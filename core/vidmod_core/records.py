@@ -185,6 +185,10 @@ class Neighbours:
     seconds: Array  # (Q, K) float64, where in the item the neighbour starts
     scores: Array  # (Q, K) float32, higher is nearer
 
+    def of_rows(self, rows: slice | Array) -> "Neighbours":
+        """The answer about some of the query's vectors."""
+        return Neighbours(self.items[rows], self.seconds[rows], self.scores[rows])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Segment:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from clips import save, scene
 from helpers import spans, toy_with
+from toy_plugin import Thumbnail
 
 import vidmod
 from vidmod.matching import crowds
@@ -71,6 +72,46 @@ def test_a_crowd_too_large_to_compare_is_never_clear(crowded_store, tmp_path, mo
     assert len({match.item for match in verdict.matches}) < MOMENTS
     crowded_store.set_bank("default", threshold=0.6)
     assert crowded_store.check(upload).status == "match"
+
+
+@pytest.fixture
+def faint_upload(tmp_path, monkeypatch):
+    """Its biases say that it is as like much other footage as it is like the crowd."""
+    encode = Thumbnail.encode
+
+    def with_biases(self, inputs, outputs):
+        rows = encode(self, inputs, outputs)["vectors"]
+        return {"vectors": replace(rows, biases=rows.biases - 0.52)}
+
+    monkeypatch.setattr(Thumbnail, "encode", with_biases)
+    monkeypatch.setattr(crowds, "_FIRST_FAINT_ITEMS", 1)
+    monkeypatch.setattr(crowds, "_ROUND_ITEMS", 2)
+    return save(tmp_path / "up.mp4", quiet(50), fps=1)
+
+
+def test_a_faint_crowd_is_compared_in_full_if_the_matcher_sees_it_too(
+    crowded_store, faint_upload, monkeypatch
+):
+    verdict = crowded_store.check(faint_upload, include_weak=True)
+    assert len({match.item for match in verdict.matches}) == MOMENTS
+    monkeypatch.setattr(crowds, "MOST_RIVALS", 5)
+    assert crowded_store.check(faint_upload).status == "error"
+
+
+def test_one_chance_likeness_among_faint_rivals_costs_one_round(
+    crowded_store, faint_upload, monkeypatch
+):
+    pipeline, compared = crowded_store._engine.pipeline(), []
+    match = pipeline.match
+
+    def match_only_at_first(matcher, query, items):
+        compared.append(len(items))
+        return match(matcher, query, items) if len(compared) == 1 else [[] for _ in items]
+
+    monkeypatch.setattr(pipeline, "match", match_only_at_first)
+    monkeypatch.setattr(crowds, "MOST_RIVALS", 5)
+    assert crowded_store.check(faint_upload).status == "clear"
+    assert compared[1:] == [2]
 
 
 def test_every_moment_of_a_long_item_is_shown_to_the_matcher(narrow_store, tmp_path, monkeypatch):

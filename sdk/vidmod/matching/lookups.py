@@ -32,8 +32,7 @@ class Lookups:
         near, first = self.search(lane, recipe, whole), 0
         for lookup in batch:
             rows = slice(first, first := first + len(lookup.vectors))
-            own = Neighbours(near.items[rows], near.seconds[rows], near.scores[rows])
-            self._kept[_key(lane, recipe, lookup)] = own
+            self._kept[_key(lane, recipe, lookup)] = near.of_rows(rows)
 
 
 def _key(lane: Lane, recipe: str, lookup: Lookup) -> Hashable:

@@ -113,10 +113,11 @@ class Scanner:
         crowd, vectors, count = Crowd(lane, rows, scope), rows.vectors, lane.lane.candidates
         findings = partial(lane.findings, self.recent, scope=scope)
         candidates, found = findings(vectors, count=count, rivals=crowd.nearest)
-        if rest := crowd.rest(found):
-            found += findings(vectors[:0], count=count, rivals=rest)[1]
+        found += crowd.rest(
+            candidates, found, lambda rivals: findings(rows.vectors[:0], count=0, rivals=rivals)[1]
+        )
         self.is_cut_short |= crowd.is_cut_short
-        seen = {*crowd.nearest, *rest}
+        seen = crowd.seen
         while found:
             yield from found
             # If most of a row's candidates are copies, the scene was banked many times over, so
