@@ -49,7 +49,8 @@ def nearest(parts: Sequence[Part], vectors: Array, top: int) -> Neighbours:
             is_here = is_hit & (addresses >> _ROW_BITS == number)
             rows = addresses[is_here] - (number << _ROW_BITS)
             items[block][is_here] = part.segment.items_at(rows)
-            seconds[block][is_here] = part.segment.rows["seconds"][rows]
+            held = part.segment.rows_at(rows) if part.codes else part.segment.rows[rows]
+            seconds[block][is_here] = held["seconds"]
     return Neighbours(items, seconds, scores)
 
 
@@ -117,7 +118,8 @@ def _vectors_at(parts: Sequence[Part], addresses: Array) -> Array:
     """The addresses must be in ascending order."""
     edges = addresses.searchsorted(np.arange(1, len(parts)) << _ROW_BITS)
     of_parts = zip(parts, np.split(addresses % (1 << _ROW_BITS), edges), strict=True)
-    return np.concatenate([part.segment.vectors_at(rows) for part, rows in of_parts if len(rows)])
+    held = (part.segment.rows_at(rows) for part, rows in of_parts if len(rows))
+    return np.concatenate([records["vector"] for records in held])
 
 
 def _scored(vectors: Array, held: Array, addresses: Array) -> Hits:

@@ -97,14 +97,14 @@ class Segment:
         is_chosen = np.isin(self.writes["bank"], banks) & ~np.isin(self.writes["item"], skip)
         return np.repeat(is_chosen, self.writes["count"])
 
-    def vectors_at(self, rows: Array) -> Array:
+    def rows_at(self, rows: Array) -> Array:
         """Read scattered rows. Through the map, each would bring in many of its neighbours."""
         size, pieces = self.rows.itemsize, []
         with self._rows_file.open("rb", buffering=0) as file:
             for row in rows.tolist():
                 file.seek(row * size)
                 pieces.append(file.read(size))
-        return np.frombuffer(b"".join(pieces), self.rows.dtype, len(rows))["vector"]
+        return np.frombuffer(b"".join(pieces), self.rows.dtype, len(rows))
 
     def items_at(self, rows: Array) -> Array:
         return self.writes["item"][self.writes["count"].cumsum().searchsorted(rows, "right")]
