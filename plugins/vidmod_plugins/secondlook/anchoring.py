@@ -1,7 +1,7 @@
 """Finding a first frame of the upload that shows the item, and the item's pose in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
@@ -18,6 +18,7 @@ from vidmod_plugins.secondlook.tuning import TUNING
 
 _SEARCHED_FRAMES = 7
 _PLAIN_TRIES = 6
+_NEARBY_SECONDS = np.array([-2, 2, -4, 4])
 _KEPT_SHARE = 0.9  # With less of its level in the next frame, a pose is looked for again.
 
 
@@ -62,6 +63,26 @@ def anchor(
         if best.strength >= TUNING.sure_strength and is_good:
             break
     return best, len(tried)
+
+
+def best_nearby(upload: Upload, item: Item, found: Anchor) -> Anchor:
+    """Exchange a middling anchor for a better one from the samples around it.
+
+    One frame may be blurred or nearly blank, and then fits a wrong pose or moment about as well.
+    """
+    best, lead, starts = found, found.lead, upload.frames.starts
+    inside = starts[(starts > lead.extent[0]) & (starts < lead.extent[1])]
+    moments = inside[nearest(inside, lead.seconds + _NEARBY_SECONDS)].tolist()
+    for seconds in dict.fromkeys(at for at in moments if at != lead.seconds):
+        if best.seen.level >= TUNING.aligned_level and best.strength >= TUNING.ample_strength:
+            break
+        moved = replace(
+            lead, seconds=seconds, item_seconds=lead.item_seconds + seconds - lead.seconds
+        )
+        for known in ([], [best.seen.view.pose]):
+            other, _ = anchor(upload, item, moved, known, tries=1)
+            best = other if other.strength > best.strength else best
+    return best
 
 
 def carried_over(upload: Upload, item: Item, found: Anchor) -> Sighting:

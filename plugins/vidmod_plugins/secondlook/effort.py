@@ -36,9 +36,11 @@ class Effort:
         doublings = (lead.promise - TUNING.weak_similarity) / TUNING.doubling_similarity
         worth = TUNING.weak_tries * 2 ** min(doublings, TUNING.most_doublings)
         if lead.is_strong:
-            return max(TUNING.weak_tries, round(worth) - spent)
-        ahead = {failure.item for failure in near if not failure.lead.is_strong} - {item}
-        return max(0, round(worth * TUNING.later_share ** len(ahead)) - spent)
+            left = max(TUNING.weak_tries, round(worth) - spent)
+        else:
+            ahead = {failure.item for failure in near if not failure.lead.is_strong} - {item}
+            left = max(0, round(worth * TUNING.later_share ** len(ahead)) - spent)
+        return min(left, TUNING.later_tries) if spent else left
 
     def spend(self, item: int, lead: Lead, tries: int) -> None:
         self._failures.append(_Failure(item, lead, tries))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from vidmod_core import Inputs, MediaError, Segment, Span, overlap, spans
 from vidmod_plugins.kit.alignment.poses import Pose
-from vidmod_plugins.secondlook.anchoring import Anchor, anchor
+from vidmod_plugins.secondlook.anchoring import Anchor, anchor, best_nearby
 from vidmod_plugins.secondlook.cells.network import Network
 from vidmod_plugins.secondlook.effort import Effort
 from vidmod_plugins.secondlook.leads import Lead, leads_of
@@ -70,7 +70,7 @@ class _Examination:
             return
         found, tried = anchor(self.samples, item, lead, candidate.known_poses(), tries)
         if found.strength >= TUNING.sure_strength:
-            self._follow(candidate, found)
+            self._follow(candidate, best_nearby(self.samples, item, found))
             return
         self.effort.spend(place, lead, tried)
         is_likely = lead.promise >= TUNING.likely_similarity

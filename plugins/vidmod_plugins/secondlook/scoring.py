@@ -95,7 +95,19 @@ def logits(tensors: Mapping[str, Array], inputs: Array) -> Array:
 
 def score(tensors: Mapping[str, Array], evidence: Mapping[str, float]) -> float:
     learned = float(1 / (1 + np.exp(-logits(tensors, terms(evidence)).item())))
-    return max(learned, TUNING.identical_score) if _is_identical(evidence) else learned
+    if _is_identical(evidence):
+        return max(learned, TUNING.identical_score)
+    return learned * TUNING.chance_score if _may_be_chance(evidence) else learned
+
+
+def _may_be_chance(e: Mapping[str, float]) -> bool:
+    """Whether little lines up, and the piece's length is all that speaks for it."""
+    return (
+        not is_still(e)
+        and max(e["motion_lead"], e["light_lead"]) < 1
+        and e["motion"] < 0.4
+        and e["distinct_cells"] * e["agreement"] ** 2 < TUNING.chance_strength
+    )
 
 
 def _is_identical(e: Mapping[str, float]) -> bool:

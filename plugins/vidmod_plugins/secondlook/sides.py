@@ -162,6 +162,9 @@ class Item:
         """Two (views, frames) tables: the sum of the cells' agreements, and what divides it."""
         codes = np.array([view.codes.ravel() for view in views])
         counts = np.array([view.is_seen for view in views]) @ self.has_texture.T
+        # Otherwise a nearly blank frame would fit every view that has its few edges.
+        textured = np.array([view.is_seen & view.has_texture for view in views])
+        counts += TUNING.added_weight * (textured @ (1 - self.has_texture).T)
         return codes @ self.signs.reshape(len(self.signs), -1).T, counts + self._priors
 
 

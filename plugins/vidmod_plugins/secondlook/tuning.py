@@ -34,6 +34,8 @@ class Tuning:
     """They stop growing after so many steps."""
     later_share: float = 0.7
     """They fall to this share for each other item that has been tried in vain."""
+    later_tries: int = 10
+    """Once a moment has failed, an item's others get so many each, so that several are tried."""
     near_seconds: float = 8
     """Tries count against the leads that lie this near."""
 
@@ -52,8 +54,10 @@ class Tuning:
     """This is enough where the descriptors are likely to be right."""
     sure_strength: float = 18
     """The search for a pose ends at this strength. Higher costs time."""
+    ample_strength: float = 60
+    """Below this, the samples around an anchor are tried too."""
     good_level: float = 0.6
-    """Below this level it goes on through the plain poses all the same."""
+    """Below this level the search goes on through the plain poses all the same."""
     aligned_level: float = 0.82
     """From this level up, a pose is only nudged."""
     lowest_level: float = 0.3
@@ -113,6 +117,8 @@ class Tuning:
     """What each frame costs at any speed but 1, in the same unit."""
     backwards_cost: float = 0.3
     """What it costs more if it plays backwards, which a movement to and fro also seems to."""
+    added_weight: float = 0.3
+    """A cell that has texture only in the upload counts as this much of a disagreeing one."""
     least_contrast: float = 0.04
     """Differences in level that are smaller than this say little about time."""
     motion_weight: float = 3.0
@@ -135,6 +141,10 @@ class Tuning:
     """A cell is covered if it never reaches this share of the best cells' agreement."""
 
     # Score.
+    chance_strength: float = 14
+    """Boxes and horizons line up this well by chance, for as long as they stand still."""
+    chance_score: float = 0.4
+    """Such a piece scores this at most, unless its place in the item stands out."""
     sparse_cells: int = 60
     """A picture with fewer cells of texture than this is nearly blank."""
     identical_cells: float = 0.945
