@@ -52,8 +52,8 @@ def anchor(
 
     Returns the best anchor, and the number of tries that it took.
     """
-    frame, frames = _frame_at(upload, lead), _frames_to_search(item, lead)
-    poses = chain(known, _plain_poses(upload, item, lead), _further_poses(upload, item, lead))
+    frame, frames = int(nearest(upload.frames.starts, lead.seconds)), _frames_to_search(item, lead)
+    poses = chain(known, _poses(upload, item, lead, frame))
     tried: list[Anchor] = []
     for pose in islice(poses, tries):
         tried.append(Anchor.of(item, _tried(upload, item, frame, pose, frames), lead))
@@ -97,10 +97,6 @@ def carried_over(upload: Upload, item: Item, found: Anchor) -> Sighting:
     return _tried(upload, item, seen.view.frame, seen.view.pose, frames[::3])
 
 
-def _frame_at(upload: Upload, lead: Lead) -> int:
-    return int(nearest(upload.frames.starts, lead.seconds))
-
-
 def _frames_to_search(item: Item, lead: Lead) -> Array:
     """A descriptor tells scenes apart better than moments, so all alike moments have a frame."""
     nearby = lead.item_seconds[0] + np.array([-0.375, 0, 0.375])
@@ -127,30 +123,22 @@ def _tried(upload: Upload, item: Item, frame: int, pose: Pose, frames: Array) ->
     return sight(item, settled(upload, item, [seen], steps=4, gain=0.02, is_exact=False)[0].view)
 
 
-def _aspects(upload: Upload, item: Item, lead: Lead) -> tuple[float, float]:
-    return upload.aspect(_frame_at(upload, lead)), item.keypoints(lead.item_seconds[0]).aspect
-
-
-def _plain_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
-    regions, aspects = (lead.query_region, lead.item_region), _aspects(upload, item, lead)
-    yield from laid_on(*regions, aspects)
-    if regions != (WHOLE, WHOLE):
-        yield laid_on(WHOLE, WHOLE, aspects)[0]
-    yield laid_on(*regions, aspects, mirrored=True)[0]
-
-
-def _further_poses(upload: Upload, item: Item, lead: Lead) -> Iterator[Pose]:
-    aspects = _aspects(upload, item, lead)
+def _poses(upload: Upload, item: Item, lead: Lead, frame: int) -> Iterator[Pose]:
+    aspects = upload.aspect(frame), item.keypoints(lead.item_seconds[0]).aspect
 
     def laid(turns: int = 0, mirrored: bool = False, zoom: float = 1) -> list[Pose]:
         return laid_on(lead.query_region, lead.item_region, aspects, turns, mirrored, zoom)
 
     def keyed(region: Region, pixels: int) -> Iterator[Pose]:
-        points = upload.keypoints(_frame_at(upload, lead), region, pixels)
+        points = upload.keypoints(frame, region, pixels)
         if found := register([(points, item.keypoints(at)) for at in lead.item_seconds[:3]]):
             yield Pose(found.pose.matrix)
 
+    yield from (laid()[0], laid(mirrored=True)[0])
     yield from keyed(lead.query_region, GLANCE_PIXELS)
+    yield from laid()[1:]
+    if (lead.query_region, lead.item_region) != (WHOLE, WHOLE):
+        yield laid_on(WHOLE, WHOLE, aspects)[0]
     yield laid(zoom=1.45)[0]
     yield from (laid(turns)[0] for turns in (2, 1, 3))
     yield laid(zoom=0.7)[0]
