@@ -15,6 +15,9 @@ _STRETCHES = (-1, 1), (1.15, 1), (0.87, 1), (1, 1.15), (1, 0.87)
 
 def polished(upload: Upload, item: Item, seen: Sighting) -> Sighting:
     """Fit the pose to several frames. One alone may be fitted to the wrong moment of the item."""
+    # Most copies are not reframed at all, whichever regions happened to be the most alike.
+    unframed = sight(item, upload.view(seen.view.frame, Pose(np.eye(3))))
+    seen = max(seen, unframed, key=lambda one: one.level)
     seen = _in_best_form(upload, item, _at_best_size(upload, item, seen))
     seen = _at_best_moment(upload, item, seen)
     frames = (seen.view.frame + step for step in (-9, -4, 4, 9))
