@@ -173,6 +173,11 @@ def test_some_items_never_lose(other):
     assert ("2", 0, 6, True) in judged(WINNER, other)
 
 
+def test_a_frozen_frame_of_a_lookalike_loses_to_a_copy_that_moves():
+    frozen = finding(2, 0.65, 0.0, speed=0)
+    assert judged(finding(1, 1.0, 0.7), frozen) == [("1", 0, 6, True)]
+
+
 @pytest.mark.parametrize(("speed", "motion"), [(0, 0.0), (0.4, 0.75)])
 def test_a_video_that_fits_only_when_slowed_or_frozen_loses(speed, motion):
     assert judged(WINNER, finding(2, 0.96, motion, speed=speed)) == [("1", 0, 6, True)]

@@ -12,7 +12,7 @@ _CONVINCING_MOTION = 0.6  # True copies mostly move more alike than this.
 _SCORE_LEAD = 0.15
 # Even a poor duplicate scores this share of the way from its threshold to 1, and a lookalike less.
 _SAME_FOOTAGE = 0.6
-_EXACT_MOTION, _MOTION_LEAD, _SAME_SPEED = 0.85, 0.1, 0.15
+_EXACT_MOTION, _MOTION_LEAD, _SAME_SPEED = 0.8, 0.1, 0.15
 _SCRAP_SECONDS = 1.0  # For less time than this, any two moments of a scene may move alike.
 
 
@@ -52,7 +52,8 @@ def beats(winner: Finding, loser: Finding) -> bool:
 def _is_outscored(loser: Finding, better: Segment) -> bool:
     """A scrap within a much longer match loses by any margin, and all else only by a clear one."""
     worse = loser.segment
-    if not worse.motion:
+    is_frozen_video = worse.speed == 0 and loser.stored.item.seconds > 0
+    if not (worse.motion or is_frozen_video):
         return False
     lasts = worse.query_end - worse.query_start
     if lasts < min(_SCRAP_SECONDS, (better.query_end - better.query_start) / 2):
