@@ -73,6 +73,7 @@ def sum_up(outcomes: Sequence[vidmod.Added | vidmod.Failed], bank: str, as_json:
     """Print the advice, then a line for each bank or JSON for each file, and exit."""
     added = [outcome for outcome in outcomes if isinstance(outcome, vidmod.Added)]
     _tell_shared([stretch for item in added for stretch in item.shared])
+    _tell_duplicates(added)
     _tell_cleared(added)
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for outcome in outcomes:
@@ -99,6 +100,14 @@ def _tell_shared(stretches: Sequence[vidmod.Shared]) -> None:
         )
     if more := stretches[_MOST_ADVICE:]:
         terminal.say(f"note: {len(more)} more stretches are shared")
+
+
+def _tell_duplicates(added: Sequence[vidmod.Added]) -> None:
+    repeated = [item for item in added if item.duplicates]
+    for item in repeated[:_MOST_ADVICE]:
+        terminal.say(f"note: {item.item} is a duplicate of {', '.join(item.duplicates)}")
+    if more := repeated[_MOST_ADVICE:]:
+        terminal.say(f"note: {len(more)} more items are duplicates")
 
 
 def _tell_cleared(added: Sequence[vidmod.Added]) -> None:
