@@ -136,7 +136,8 @@ class Mortal(Thumbnail):
         self.folder = Path(os.environ["TOY_FOLDER"])
         with (self.folder / "built").open("a") as file:
             print(os.getpid(), file=file)
-        (self.folder / "gpus").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+        with (self.folder / "gpus").open("a") as file:
+            print(os.environ.get("CUDA_VISIBLE_DEVICES", ""), file=file)
 
     def encode(self, inputs, outputs):
         with suppress(FileNotFoundError):

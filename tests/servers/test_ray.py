@@ -40,7 +40,7 @@ def test_ray_gives_the_same_results_though_a_worker_is_killed(shared, films, tmp
     start_ray("local", num_cpus=2, num_gpus=1, object_store_memory=100_000_000)
     try:
         assert run("embedded", toy_with(tmp_path, MORTAL), "auto") == alone
-        assert (tmp_path / "gpus").read_text() == "0"
+        assert set((tmp_path / "gpus").read_text().split()) == {"0"}
         assert run("shared", shared(MORTAL), "auto") == alone
     finally:
         ray.shutdown()
