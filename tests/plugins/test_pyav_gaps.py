@@ -101,7 +101,8 @@ def test_tails_are_left_out_and_samples_stay_exact(encoder, format):
     for seed in SEEDS:
         assert 12 < np.diff(decoded_numbers(data, seed)).max() <= 22
         samples = sparse(data, seed)
-        assert abs(len(samples) - len(sparse(data, seed, gap_seconds=0))) <= 1
+        # The frames on the two sides of a gap may differ enough to be sampled as shots.
+        assert -1 <= len(samples) - len(sparse(data, seed, gap_seconds=0)) <= 2
         assert all(shows(image, A[n]) for n, image in samples.items())
         assert all(np.array_equal(samples[n], every[n]) for n in samples.keys() & every)
         assert samples.keys() & every

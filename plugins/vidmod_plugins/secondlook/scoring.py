@@ -97,7 +97,20 @@ def score(tensors: Mapping[str, Array], evidence: Mapping[str, float]) -> float:
     learned = float(1 / (1 + np.exp(-logits(tensors, terms(evidence)).item())))
     if _is_identical(evidence):
         return max(learned, TUNING.identical_score)
-    return learned * TUNING.chance_score if _may_be_chance(evidence) else learned
+    is_doubted = _may_be_chance(evidence) or _says_something_else(evidence)
+    return learned * TUNING.doubted_score if is_doubted else learned
+
+
+def _says_something_else(e: Mapping[str, float]) -> bool:
+    """Whether a motionless drawing is exact but for a few cells, as when small words differ.
+
+    Any two lines of small letters look much alike to a cell, so the mean agreement hides this.
+    """
+    return (
+        not (e["changing_cells"] or e["subject_cells"])
+        and e["distinct_cells"] < TUNING.drawn_share * e["textured_cells"]
+        and e["redrawn_cells"] >= TUNING.redrawn_cells
+    )
 
 
 def _may_be_chance(e: Mapping[str, float]) -> bool:

@@ -143,8 +143,12 @@ class Tuning:
     # Score.
     chance_strength: float = 14
     """Boxes and horizons line up this well by chance, for as long as they stand still."""
-    chance_score: float = 0.4
-    """Such a piece scores this at most, unless its place in the item stands out."""
+    drawn_share: float = 0.65
+    """A picture is taken for a drawing if a smaller share of its cells is distinct."""
+    redrawn_cells: int = 5
+    """An exact drawing says something else if so many of its cells differ."""
+    doubted_score: float = 0.4
+    """In both of these cases, a piece scores this at most."""
     sparse_cells: int = 60
     """A picture with fewer cells of texture than this is nearly blank."""
     identical_cells: float = 0.945

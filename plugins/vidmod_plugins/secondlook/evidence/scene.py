@@ -10,13 +10,15 @@ from vidmod_plugins.secondlook.evidence.comparison import Comparison, Evidence
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _OFTEN = 0.3  # A cell is judged if it has texture in this share of the frames.
+_UNHARMED_FROM, _REDRAWN_BELOW = 0.98, 0.9
 _BESIDE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def scene_evidence(both: Comparison) -> Evidence:
     cells, counts = both.cells, both.counts
     by_cell = (cells.sum(axis=0) / counts.sum(axis=0).clip(1))[counts.mean(axis=0) >= _OFTEN]
-    worst, best = np.quantile(by_cell, [0.1, 0.85]).tolist() if len(by_cell) else (0, 0)
+    shares = [0.1, 0.25, 0.85]
+    worst, lower, best = np.quantile(by_cell, shares).tolist() if len(by_cell) else (0, 0, 0)
     some = slice(None, None, 1 + len(cells) // 6)
     has_texture = np.array([both.views[place].has_texture for place in both.chosen])
     return {
@@ -24,6 +26,8 @@ def scene_evidence(both: Comparison) -> Evidence:
         "agreement": float(cells.sum() / counts.sum().clip(1)),
         "best_agreement": best,
         "worst_agreement": worst,
+        # These differ although the rest of the picture is unharmed.
+        "redrawn_cells": int((by_cell < _REDRAWN_BELOW).sum()) * (lower >= _UNHARMED_FROM),
         "distinct_cells": float(np.mean([*map(distinct_cells, both.signs[some], cells[some])])),
         "displaced_cells": float(np.mean([*map(_displaced, both.signs[some], both.codes[some])])),
         "spread": _spread((cells > TUNING.agreeing_cell).mean(axis=0)),
