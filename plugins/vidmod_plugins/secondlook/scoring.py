@@ -12,11 +12,11 @@ import numpy as np
 from vidmod_core import Array
 from vidmod_plugins.secondlook.tuning import TUNING
 
-_AGREEMENTS = (
-    *("agreement", "worst_agreement", "subject"),
+_MOTIONS = (
     *("motion", "visible_motion", "distinctive_motion", "motion_nearby"),
     *("light_motion", "distinctive_light"),
 )
+_AGREEMENTS = "agreement", "worst_agreement", "subject", *_MOTIONS
 _STANDINGS = tuple(f"{a}_{b}" for a in ("picture", "motion", "light") for b in ("height", "lead"))
 _CELLS = "changing_cells", "telling_cells", "subject_cells", "textured_cells"
 CONVINCING_FRAMES = 32
@@ -68,6 +68,9 @@ def context(e: Mapping[str, float]) -> list[float]:
 
 
 def terms(evidence: Mapping[str, float]) -> Array:
+    if _is_frozen(evidence):
+        # The item stands still, so any motion that the two seem to share comes from the pose.
+        evidence = {**evidence, **dict.fromkeys(_MOTIONS, 0.0)}
     return np.array([*signs_of_a_copy(evidence), *context(evidence)])
 
 
