@@ -77,6 +77,9 @@ class _Examination:
             candidate.doubtful = sorted([found, *candidate.doubtful], key=lambda one: -one.strength)
 
     def follow_doubtful(self, candidate: _Candidate) -> None:
+        # A lone sample in the midst of a video stands for a few flashes, which settle no doubt.
+        if len(starts := self.samples.frames.starts) == 1 and starts[0] > 0:
+            return
         for found in candidate.doubtful:
             if candidate.poor_runs < TUNING.poor_runs and self._is_open(candidate, found.lead):
                 self._follow(candidate, found)
