@@ -73,7 +73,8 @@ class _Examination:
             self._follow(candidate, best_nearby(self.samples, item, found))
             return
         self.effort.spend(place, lead, tried)
-        if found.strength >= TUNING.least_strength:
+        is_likely = lead.promise >= TUNING.likely_similarity
+        if found.strength >= (TUNING.likely_strength if is_likely else TUNING.least_strength):
             candidate.doubtful = sorted([found, *candidate.doubtful], key=lambda one: -one.strength)
 
     def follow_doubtful(self, candidate: _Candidate) -> None:

@@ -48,8 +48,10 @@ class Tuning:
     """A cell is taken to be found where it agrees this well."""
     fewest_seen_cells: int = 40
     """A pose must leave this many of the item's 256 cells inside the upload."""
-    least_strength: float = 7
+    least_strength: float = 6
     """A frame anchors a run if its distinct cells, times its level squared, come to this."""
+    likely_strength: float = 3
+    """This is enough where the descriptors are likely to be right. Higher misses smooth scenes."""
     sure_strength: float = 18
     """The search for a pose ends at this strength. Higher costs time."""
     ample_strength: float = 60
