@@ -45,6 +45,15 @@ def sight(item: Item, view: View, frames: Array | None = None) -> Sighting:
     return Sighting(view, first + int(levels.argmax()), float(levels.max()))
 
 
+def alike_nearby(
+    upload: Upload, item: Item, seen: Sighting, steps: Sequence[int], share: float
+) -> list[Sighting]:
+    """The frames at these steps from a sighting that keep this share of its level in its pose."""
+    frames = (seen.view.frame + step for step in steps)
+    views = (upload.view(n, seen.view.pose) for n in frames if 0 <= n < len(upload.frames))
+    return [one for view in views if (one := sight(item, view)).level > share * seen.level]
+
+
 def search(item: Item, view: View, frames: Array, reach: int = GRID) -> Pose | None:
     """Find a pose that is up to `reach` cells off, from the likest of these frames of the item."""
     signs = item.signs[frames]

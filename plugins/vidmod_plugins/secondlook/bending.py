@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.secondlook.aligning import Sighting, forces, sight
+from vidmod_plugins.secondlook.aligning import Sighting, alike_nearby, forces, sight
 from vidmod_plugins.secondlook.cells.network import CELLS, CENTRES, GRID
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
 _FITTED, _TESTED = (-8, 8), (-12, -4, 4, 12)  # These frames are counted from the anchor's.
+_ALIKE_SHARE = 0.7  # They count if they keep this share of the anchor's level.
 _REACH_CELLS = 3, 2, 1  # How far each round looks for a cell. Two rounds of nudges follow.
 _SMOOTHNESS_CELLS = 0.9
 _SHARPNESS = 20  # A place that agrees by 0.05 more is e times as likely.
@@ -25,26 +26,18 @@ def straightened(upload: Upload, item: Item, seen: Sighting) -> tuple[Upload, Si
     """The upload and the anchor with a bend undone, if that helps frames it was not fitted to."""
     if seen.level >= TUNING.unbent_level or len(upload.frames) < 2:
         return upload, seen
-    bent, fitted = upload, [seen, *_alike(upload, item, seen, _FITTED)]
+    bent, fitted = upload, [seen, *alike_nearby(upload, item, seen, _FITTED, _ALIKE_SHARE)]
     for reach in (*_REACH_CELLS, 0, 0):
         moves = _found(item, fitted, reach) if reach else _nudges(item, fitted)
         trial = bent.bent_by(moves.reshape(GRID, GRID, 2))
         better = _again(trial, item, fitted)
         if _level(better) > _level(fitted):
             bent, fitted = trial, better
-        if not reach or reach > 1:
-            continue
-        if _level(fitted[:1]) < seen.level * (1 + TUNING.bend_gain / 2):
+        if reach == _REACH_CELLS[-1] and fitted[0].level < seen.level * (1 + TUNING.bend_gain / 2):
             return upload, seen
-    tested = _alike(upload, item, seen, _TESTED) or [seen]
+    tested = alike_nearby(upload, item, seen, _TESTED, _ALIKE_SHARE) or [seen]
     is_better = _level(_again(bent, item, tested)) > _level(tested) * (1 + TUNING.bend_gain)
     return (bent, fitted[0]) if is_better else (upload, seen)
-
-
-def _alike(upload: Upload, item: Item, seen: Sighting, steps: Sequence[int]) -> list[Sighting]:
-    frames = (seen.view.frame + step for step in steps)
-    views = (upload.view(n, seen.view.pose) for n in frames if 0 <= n < len(upload.frames))
-    return [one for view in views if (one := sight(item, view)).level > 0.7 * seen.level]
 
 
 def _again(upload: Upload, item: Item, seen: Sequence[Sighting]) -> list[Sighting]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vidmod_plugins.kit.alignment.poses import Pose
-from vidmod_plugins.secondlook.aligning import Sighting, settled, sight
+from vidmod_plugins.secondlook.aligning import Sighting, alike_nearby, settled, sight
 from vidmod_plugins.secondlook.cells.network import CENTRES
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
@@ -20,9 +20,7 @@ def polished(upload: Upload, item: Item, seen: Sighting) -> Sighting:
     seen = max(seen, unframed, key=lambda one: one.level)
     seen = _in_best_form(upload, item, _at_best_size(upload, item, seen))
     seen = _at_best_moment(upload, item, seen)
-    frames = (seen.view.frame + step for step in (-9, -4, 4, 9))
-    views = [upload.view(n, seen.view.pose) for n in frames if 0 <= n < len(upload.frames)]
-    others = [one for view in views if (one := sight(item, view)).level > 0.8 * seen.level]
+    others = alike_nearby(upload, item, seen, (-9, -4, 4, 9), share=0.8)
     return settled(upload, item, [seen, *others], steps=4, gain=0.001)[0]
 
 

@@ -103,8 +103,7 @@ def _ended_at(finding: Finding, seconds: float) -> Finding:
     segment = finding.segment
     if seconds >= segment.query_end or (segment.speed or 1) < 0:
         return finding
-    ended = replace(segment, query_end=seconds, item_end=segment.item_at(seconds))
-    return replace(finding, segment=ended)
+    return replace(finding, segment=segment.part((segment.query_start, seconds)))
 
 
 def _duplicates(stored: StoredItem, findings: Sequence[Finding]) -> list[str]:

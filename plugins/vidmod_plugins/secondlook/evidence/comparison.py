@@ -35,11 +35,15 @@ class Comparison:
         views = [self.views[place] for place in places]
         return np.array([view.codes for view in views]), np.array([view.is_seen for view in views])
 
+    def later(self, frames: int) -> Array:
+        """For each chosen place of the piece, the one nearest to so many frames after it."""
+        numbers = np.array([view.frame for view in self.views])
+        return nearest(numbers, numbers[self.chosen] + frames)
+
     @cached
     def query_changes(self) -> Array:
         """(T, CELLS): how much the upload changes in the next half second."""
-        frames = np.array([view.frame for view in self.views])
-        later, _ = self.seen(nearest(frames, frames[self.chosen] + _LATER_FRAMES))
+        later, _ = self.seen(self.later(_LATER_FRAMES))
         return np.asarray(np.abs(self.codes - later).sum(axis=2))
 
 

@@ -7,7 +7,6 @@ place is only the best of many that are about as good, however gently it was edi
 import numpy as np
 
 from vidmod_core import Array
-from vidmod_plugins.kit.alignment.similarity import nearest
 from vidmod_plugins.secondlook.evidence.comparison import Comparison, Evidence
 from vidmod_plugins.secondlook.evidence.light import Light
 
@@ -20,8 +19,7 @@ _NAMES = "picture", "motion", "light"
 def standing_evidence(both: Comparison, is_visible: Array, light: Light) -> Evidence:
     """Each measure comes as a height over the usual place, and as a lead over the next best."""
     count, frames = len(both.item.frames), both.piece.item_frames
-    numbers = np.array([view.frame for view in both.views])
-    later = nearest(numbers, numbers[both.chosen] + _SOON_FRAMES)
+    later = both.later(_SOON_FRAMES)
     kept = frames[later] != frames[both.chosen]
     if count < 2 * _NEAR_FRAMES + _FEWEST_RIVALS or kept.sum() < _FEWEST_FRAMES:
         return {f"{name}_{part}": 0.0 for name in _NAMES for part in ("height", "lead")}
