@@ -23,6 +23,14 @@ from vidmod_core.errors import (
     VidmodError,
 )
 from vidmod_core.hooks import hookimpl
+from vidmod_core.labels import (
+    Detections,
+    Labelling,
+    PolicyInputs,
+    PolicyMatcher,
+    PolicyPart,
+    Sighting,
+)
 from vidmod_core.lazy import rows_between
 from vidmod_core.protocols import (
     Aggregation,
@@ -38,6 +46,7 @@ from vidmod_core.protocols import (
     Outputs,
     SeekingDecoder,
     SelectiveAggregator,
+    SoundDecoder,
     TextEncoder,
 )
 from vidmod_core.records import (
@@ -53,6 +62,7 @@ from vidmod_core.records import (
     overlap,
 )
 from vidmod_core.sampling import GuardedSampling, Sampling, is_flat
+from vidmod_core.sound import Medium, Sound, SoundSampling
 from vidmod_core.spans import Span
 from vidmod_core.training import Caption, Trained, Trainer, Variant, Workshop
 
@@ -66,6 +76,7 @@ __all__ = [
     "Component",
     "Decoder",
     "DeploymentError",
+    "Detections",
     "Embeddings",
     "Encoder",
     "Frames",
@@ -75,16 +86,21 @@ __all__ = [
     "IndexSite",
     "Inputs",
     "ItemError",
+    "Labelling",
     "LiveDecoder",
     "Mark",
     "Matcher",
     "MediaError",
+    "Medium",
     "ModelError",
     "Neighbours",
     "OptionalWeights",
     "Options",
     "Outputs",
     "PluginError",
+    "PolicyInputs",
+    "PolicyMatcher",
+    "PolicyPart",
     "QueryError",
     "Question",
     "Region",
@@ -94,6 +110,10 @@ __all__ = [
     "SeekingDecoder",
     "Segment",
     "SelectiveAggregator",
+    "Sighting",
+    "Sound",
+    "SoundDecoder",
+    "SoundSampling",
     "Span",
     "StoreError",
     "TextEncoder",

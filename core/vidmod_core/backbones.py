@@ -19,7 +19,7 @@ METADATA_KEY = "backbones"
 def backbone_of(part: Part, output: str, inputs: Sequence[Stream]) -> str:
     """Name the network that makes one output of a stage. Pictures come from no network."""
     component = part.component
-    if component.gives[output] in ("frames", "grey"):
+    if component.gives[output] in ("frames", "grey", "sound"):
         return ""
     if component.keeps_space and inputs:
         return inputs[0].backbone

@@ -10,20 +10,28 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from vidmod_core.errors import PluginError
+from vidmod_core.labels import PolicyPart
 
 Kind = Literal["decoder", "encoder", "aggregator", "index", "matcher"]
 Question = Literal["check", "text", "image", "video"]
-RowKind = Literal["frames", "grey", "float", "binary", "tokens", "packed", "score"]
+RowKind = Literal[
+    "frames", "grey", "sound", "float", "binary", "tokens", "packed", "score", "detections"
+]
 """What a stream holds.
 
-frames  Frames in colour
-grey    Frames with brightness alone
-float   (N, D) floats of unit length, compared by inner product
-binary  (N, D / 8) uint8, packed bits, compared by Hamming distance
-tokens  (N, P, D) floats, a vector for each patch or word
-packed  (N, ...) in a layout that one plugin's encoder and matcher share
-score   (N, 1) floats from 0 to 1
+frames      Frames in colour
+grey        Frames with brightness alone
+sound       Sound
+float       (N, D) floats of unit length, compared by inner product
+binary      (N, D / 8) uint8, packed bits, compared by Hamming distance
+tokens      (N, P, D) floats, a vector for each patch or word
+packed      (N, ...) in a layout that one plugin's encoder and matcher share
+score       (N, 1) floats from 0 to 1
+detections  Detections
 """
+
+NEVER_STORED: tuple[RowKind, ...] = ("frames", "grey", "sound", "detections")
+"""A store keeps nothing that can be looked at, listened to or read."""
 
 
 class Mark(Enum):
@@ -113,7 +121,9 @@ class Component:
     # whatever made them.
     space: str = ""
     reads_text: bool = False  # it is a TextEncoder
+    reads_sound: bool = False  # it is a SoundDecoder
     answers: tuple[Question, ...] = ()  # what a matcher is for
+    judges: tuple[PolicyPart, ...] = ()  # a matcher is a PolicyMatcher of these parts of a policy
     matches_stored: bool = False  # a matcher also takes a query of the kinds in `takes`
     takes_every_shot: bool = False  # a matcher goes by rows' times, and needs no even spacing
     reads_lazily: bool = False  # a matcher seldom reads its query's frames, so they can wait

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from vidmod_core.components import Question
 from vidmod_core.sampling import Sampling
+from vidmod_core.sound import SoundSampling
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Streams = Annotated[
@@ -47,6 +48,19 @@ class MatcherChoice(Choice):
     @property
     def query_input(self) -> list[str]:
         return self.query or self.input
+
+
+class LabellerChoice(Choice):
+    """A matcher that judges uploads by the store's policies."""
+
+    input: Streams = Field(description="What it reads of an upload, and of a policy's examples.")
+    text: str | None = Field(default=None, description="The stream that describes a sentence.")
+    threshold: float = Field(
+        default=0.5, gt=0, le=1, description="A policy flags from this score up, or from its own."
+    )
+    stored: bool = Field(
+        default=False, description="Keep its inputs for every item, so `rescan` needs no files."
+    )
 
 
 class Lane(_Table):
@@ -160,11 +174,13 @@ class Deployment(_Table):
     limits: Limits = Limits()
     decoder: Choice
     samplings: dict[Name, Sampling] = {"frames": Sampling()}
+    sounds: dict[Name, SoundSampling] = {}
     encoders: dict[Name, StageChoice] = {}
     aggregators: dict[Name, StageChoice] = {}
     indexes: dict[Name, Choice]
     matchers: dict[Name, MatcherChoice]
     lanes: dict[Name, Lane] = Field(min_length=1)
+    labellers: dict[Name, LabellerChoice] = {}
     signals: dict[Name, Signal] = {}
 
 

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from vidmod_core.components import Component, Kind, Mark, Options, Question, RowKind, import_target
 from vidmod_core.deployment import Deployment, Lane
 from vidmod_core.errors import DeploymentError, ModelError, suggest
+from vidmod_core.sound import Medium
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Stream:
-    """The frames of a sampling, or one output of a stage."""
+    """The frames or sound of a sampling, or one output of a stage."""
 
     source: str  # the name of the sampling or stage
     output: str  # empty for a sampling
@@ -71,6 +72,7 @@ class Stream:
     recipe: str  # a digest of all that made these rows
     space: str  # equal for streams that can be compared
     backbone: str = ""  # the network that made these rows, in words; empty for pictures
+    medium: Medium = "picture"
 
     @property
     def key(self) -> str:
@@ -93,6 +95,7 @@ class Plan:
     indexes: Mapping[str, Part]
     matchers: Mapping[str, Part]
     streams: Mapping[str, Stream]  # by "stage.output", and by "stage" for its first output
+    labellers: Mapping[str, Part] = field(default_factory=dict)
 
     def named(self, names: Iterable[str]) -> list[Stream]:
         return [self.streams[name] for name in names]
@@ -119,6 +122,9 @@ class Plan:
         """The lanes that are no fallback for another."""
         return {n: lane for n, lane in self.deployment.lanes.items() if not lane.fallback_for}
 
+    def medium_of(self, lane: Lane) -> Medium:
+        return self.streams[lane.input].medium
+
     def read_by(self, lanes: Collection[Lane]) -> set[Stream]:
         """Every stream that these lanes need of an item or a query, and those it is made from."""
         names = [lane.query_input for lane in lanes]
@@ -129,7 +135,13 @@ class Plan:
     @property
     def stored(self) -> list[Stream]:
         """The streams of an item that the catalog keeps, those of fallback lanes included."""
-        return self.stored_by(self.deployment.lanes.values())
+        return list(dict.fromkeys([*self.stored_by(self.deployment.lanes.values()), *self.kept]))
+
+    @property
+    def kept(self) -> list[Stream]:
+        """The streams that the catalog keeps of every item for the sake of policies."""
+        labellers = self.deployment.labellers.values()
+        return self.named(name for one in labellers if one.stored for name in one.input)
 
     def stored_by(self, lanes: Iterable[Lane]) -> list[Stream]:
         """The streams of an item that these lanes index or match."""
@@ -153,7 +165,8 @@ class Plan:
     @property
     def parts(self) -> list[Part]:
         stages = (stage.part for stage in self.stages.values())
-        return [self.decoder, *stages, *self.indexes.values(), *self.matchers.values()]
+        matchers = *self.matchers.values(), *self.labellers.values()
+        return [self.decoder, *stages, *self.indexes.values(), *matchers]
 
     @property
     def layout(self) -> str:
@@ -176,14 +189,19 @@ class Plan:
         """Raise DeploymentError if any part cannot run. This imports and downloads nothing.
 
         Wiring lets such a plan through, so that an existing store can still be listed, exported
-        and reindexed, and so that a head can be trained for a new backbone. A stage that only
-        fallback lanes read is left to raise when it is needed, since most stores never need it.
+        and reindexed, and so that a head can be trained for a new backbone. A part that only
+        fallback lanes or policies need is left to raise when it is needed, which may be never.
         """
+        judged = (name for one in self.deployment.labellers.values() for name in one.input)
         every, main = (
-            {stream.source for stream in self.read_by(lanes.values())}
-            for lanes in (self.deployment.lanes, self.main_lanes)
+            {stream.source for stream in streams}
+            for streams in (
+                self.read_by(self.deployment.lanes.values()) | self.upstream(self.named(judged)),
+                self.read_by(self.main_lanes.values()) | self.upstream(self.kept),
+            )
         )
         spare = [stage.part for name, stage in self.stages.items() if name in every - main]
+        spare += self.labellers.values()
         parts = (part for part in self.parts if not any(part is one for one in spare))
         if obstacles := dict.fromkeys(part.obstacle for part in parts if part.obstacle):
             raise DeploymentError("\n  ".join(obstacles))
@@ -202,8 +220,8 @@ class Plan:
 
         document = self.deployment.model_dump(mode="json", exclude_none=True)
         stages = {name: stage.part for name, stage in self.stages.items()}
-        for table in ("encoders", "aggregators", "indexes", "matchers"):
-            parts = {"indexes": self.indexes, "matchers": self.matchers}.get(table, stages)
+        others = {"indexes": self.indexes, "matchers": self.matchers, "labellers": self.labellers}
+        for table, parts in {"encoders": stages, "aggregators": stages, **others}.items():
             for name, choice in document[table].items():
                 choice |= options(parts[name])
         document["decoder"] |= options(self.decoder)

@@ -7,11 +7,12 @@ from typing import Any, BinaryIO, Protocol
 
 from vidmod_core.records import Array, Embeddings, Neighbours, Rows, Segment, Window
 from vidmod_core.sampling import Sampling
+from vidmod_core.sound import SoundSampling
 
 Inputs = Sequence[Any]
-"""Frames or Embeddings for each name in a stage's `input`, of the kinds its component takes."""
+"""The rows for each name in a stage's `input`, of the kinds its component takes."""
 
-Outputs = dict[str, Embeddings]
+Outputs = dict[str, Any]
 """What an aggregation gives: rows for each name in its component's `gives`."""
 
 
@@ -60,6 +61,30 @@ class LiveDecoder(Decoder, Protocol):
         """As `decode`, for a URL or a file that cannot seek, and with no limit on length.
 
         A stream that drops, or a URL that sends nothing for `idle_seconds`, raises MediaError.
+        """
+
+
+class SoundDecoder(Protocol):
+    """A decoder whose component declares `reads_sound`.
+
+    Its `decode_from` and `follow`, if it has them, take `sounds` too. The keyword is passed only
+    when some sound is wanted.
+    """
+
+    def decode(
+        self,
+        file: BinaryIO,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        *,
+        sounds: Mapping[str, SoundSampling],
+    ) -> Iterator[Window]:
+        """As `Decoder.decode`, with windows of every sound track among those of the pictures.
+
+        `samplings` may be empty, and then no picture need be decoded. A file with pictures and no
+        sound still yields a window, which is then empty. A file with sound and no pictures is
+        read if `sounds` are asked for, and raises MediaError otherwise. So does a damaged sound
+        track.
         """
 
 

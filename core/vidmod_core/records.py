@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidmod_core.spans import Span
+
+if TYPE_CHECKING:
+    from vidmod_core.sound import Medium, Sound
 
 Array = NDArray[Any]
 
@@ -169,12 +172,20 @@ class Window:
 
     A track `is_incidental` if the file was not made to show it, as with cover art and frames that
     were trimmed away. It is checked like any other, but only libraries bank it.
+
+    Sound comes in windows of its own, which have `sounds` and no `frames`. Its tracks are numbered
+    apart from those of pictures, and keep the clock of picture track 0 where there is one.
     """
 
     frames: Mapping[str, Frames]  # by the name of the sampling
     end_seconds: float  # how much of the track has been read
     track: int = 0  # 0 is what most players show
     is_incidental: bool = False
+    sounds: Mapping[str, "Sound"] = field(default_factory=dict)  # by the name of the sampling
+
+    @property
+    def medium(self) -> "Medium":
+        return "sound" if self.sounds else "picture"
 
 
 @dataclass(frozen=True)

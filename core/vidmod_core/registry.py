@@ -102,4 +102,5 @@ def _fault(kind: Kind, component: Component) -> str | None:
     kinds = [*component.takes, *(component.query_takes or ()), *component.gives.values()]
     if (kind != "decoder" and not component.takes) or not set(kinds) <= set(get_args(RowKind)):
         return f"needs `takes`, a tuple, and all its kinds from: {', '.join(get_args(RowKind))}"
-    return "needs `answers`" if kind == "matcher" and not component.answers else None
+    is_idle = kind == "matcher" and not (component.answers or component.judges)
+    return "needs `answers` or `judges`" if is_idle else None

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from vidmod_core.backbones import backbone_of, wrong_backbone
-from vidmod_core.components import Component, Kind, Options, RowKind
+from vidmod_core.components import NEVER_STORED, Component, Kind, Options, RowKind
 from vidmod_core.deployment import Choice, Lane, problems_in
 from vidmod_core.draft import Draft
 from vidmod_core.errors import DeploymentError, PluginError, suggest
@@ -47,7 +47,8 @@ class _Wiring:
         aggregators = self.parts("aggregator", d.aggregators, "aggregators")
         indexes = self.parts("index", d.indexes, "indexes")
         matchers = self.parts("matcher", d.matchers, "matchers")
-        names = [*d.samplings, *d.encoders, *d.aggregators]
+        labellers = self.parts("matcher", d.labellers, "labellers")
+        names = [*d.samplings, *d.sounds, *d.encoders, *d.aggregators]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             self.problems += [f'"{n}" names more than one sampling or stage' for n in repeated]
             return None
@@ -58,12 +59,21 @@ class _Wiring:
             space = digest([source, sampling.model_dump(exclude={"fps"})])
             kind: RowKind = "grey" if sampling.grey else "frames"
             self.streams[name] = Stream(name, "", kind, recipe, space)
+        for name, sound in d.sounds.items():
+            recipe = digest([source, sound.model_dump()])
+            self.streams[name] = Stream(name, "", "sound", recipe, recipe, medium="sound")
+            if decoder and not decoder.component.reads_sound:
+                self.problems.append(f"sounds.{name}: the {decoder} reads no sound")
         stages = self.stages(encoders | aggregators)
+        labellers = {name: self.labeller(name, part) for name, part in labellers.items()}
         for name, part in matchers.items():
             self.check_matcher(name, part)
         for name, signal in d.signals.items():
             self.inputs(f"signals.{name}.input", [signal.input], ("score",))
-        plan = Plan(d, decoder or _NO_DECODER, stages, indexes, matchers, self.streams)
+        plan = Plan(d, decoder or _NO_DECODER, stages, indexes, matchers, self.streams, labellers)
+        for name, choice in d.labellers.items():
+            if choice.text in self.streams and not plan.reads_text(plan.named([choice.text])):
+                self.problems.append(f"labellers.{name}.text: its encoder reads no text")
         for name, lane in d.lanes.items():
             self.check_lane(f"lanes.{name}", lane, plan)
             if lane.stored_matcher is not None:
@@ -132,7 +142,8 @@ class _Wiring:
                 if component.keeps_space and inputs:
                     space = inputs[0].space
                 backbone = backbone_of(part, output, inputs)
-                stream = Stream(name, output, kind, recipe, component.space or space, backbone)
+                space, medium = component.space or space, inputs[0].medium
+                stream = Stream(name, output, kind, recipe, space, backbone, medium)
                 self.streams[stream.key] = stream
                 self.streams.setdefault(name, stream)
         return stages
@@ -149,14 +160,38 @@ class _Wiring:
             found = ", ".join(f"{stream.kind} from {stream.key}" for stream in streams)
             self.problems.append(f"{key}: needs {', '.join(takes)} but gets {found or 'nothing'}")
             return []
+        if len({stream.medium for stream in streams}) > 1:
+            self.problems.append(f"{key}: it mixes pictures and sound, which have separate tracks")
+            return []
         return streams
+
+    def labeller(self, name: str, part: Part) -> Part:
+        """Check a labeller's inputs. The part that is returned knows if its backbone is wrong."""
+        choice, component = self.deployment.labellers[name], part.component
+        key, judges = f"labellers.{name}", component.judges
+        if not judges:
+            self.problems.append(f'{key}.use: "{component.name}" cannot judge policies')
+            return part
+        inputs = self.inputs(f"{key}.input", choice.input, component.takes, component.takes_more)
+        if choice.stored or "examples" in judges:
+            self.check_storable(f"{key}.input", inputs, "")
+        if ("sentences" in judges) != (choice.text is not None):
+            self.problems.append(f"{key}.text: give it if, and only if, it judges sentences")
+        elif choice.text and self.knows(f"{key}.text", "stream", choice.text, self.streams):
+            for first in inputs[:1]:
+                self.check_comparable(f"{key}.text", self.streams[choice.text], first)
+        return replace(part, obstacle=part.obstacle or wrong_backbone(part, inputs))
+
+    def check_storable(self, key: str, streams: Sequence[Stream], remedy: str) -> None:
+        kinds = {"frames" if s.kind == "grey" else s.kind for s in streams}
+        for kind in sorted(kinds.intersection(NEVER_STORED)):
+            self.problems.append(f"{key}: a store keeps no {kind}{remedy}")
 
     def check_matcher(self, name: str, part: Part) -> None:
         choice, component = self.deployment.matchers[name], part.component
         key, more = f"matchers.{name}", component.takes_more
         item = self.inputs(f"{key}.input", choice.input, component.takes, more)
-        if any(stream.kind in ("frames", "grey") for stream in item):
-            self.problems.append(f"{key}.input: a store keeps no frames; only `query` can name any")
+        self.check_storable(f"{key}.input", item, "; only `query` can name any")
         if choice.query or component.query_takes:
             takes = component.query_takes or component.takes
             query = self.inputs(f"{key}.query", choice.query_input, takes, more)
@@ -210,6 +245,9 @@ class _Wiring:
         if lane.hash_lists and (item.space != "pdq" or choice.input != [lane.input]):
             self.problems.append(f"{key}.hash_lists: the index and the matcher must read PDQ alone")
         read = choice.query_input
+        matched = (self.streams[name] for name in [*choice.input, *read] if name in self.streams)
+        if any(stream.medium != item.medium for stream in matched):
+            self.problems.append(f"{key}.matcher: it and the lane's input are of different media")
         wanted = [query, *(self.streams[name] for name in read if name in self.streams)]
         if "text" in lane.answers and not plan.reads_text(wanted):
             self.problems.append(f"{key}.answers: its query comes from no encoder that reads text")

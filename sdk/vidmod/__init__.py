@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Hit,
         Info,
         Item,
+        Label,
         Match,
         Shared,
         Verdict,
@@ -60,6 +61,7 @@ __all__ = [
     "Info",
     "Item",
     "ItemError",
+    "Label",
     "Listing",
     "Match",
     "MatchWriter",
@@ -91,8 +93,8 @@ _NAMES_BY_MODULE = {
     "vidmod.deployments.load": "validate",
     "vidmod.media.walk": "Entry Listing",
     "vidmod.report": "Report",
-    "vidmod.results": "Added Bank Cleared Event Exclusion Failed Hit Info Item Match Shared "
-    "Verdict",
+    "vidmod.results": "Added Bank Cleared Event Exclusion Failed Hit Info Item Label Match "
+    "Shared Verdict",
     "vidmod.sharing.hashes": "pdq_hashes",
     "vidmod.sharing.vpdq": "FrameHash",
     "vidmod.store": "Store",

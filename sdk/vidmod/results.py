@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
-from vidmod_core import WHOLE, Region
+from vidmod_core import WHOLE, Medium, Region
 
 Seconds = Annotated[float, AfterValidator(lambda value: round(value, 3))]
 Score = Annotated[float, AfterValidator(lambda value: round(value, 6))]
@@ -36,6 +36,8 @@ class Bank(Result):
     """Whether items are added with a small picture a second, for reports."""
     excuses: list[str] | None = None
     """For an allow-list, the banks whose matches it may clear. None means every bank."""
+    sound: Literal["flags", "lists"] = "lists"
+    """What a match of a video's sound alone does. A match of a sound file always flags."""
     items: int = 0
     seconds: Seconds = 0.0
 
@@ -138,6 +140,30 @@ class Match(Result):
     """The score that it needed: its bank's threshold, or else the lane's."""
     item_sha256: str | None = None
     """The hash of the item's file, since an item may later be replaced under the same id."""
+    medium: Literal["picture", "sound", "both"] = "picture"
+    """What was copied. With "both", the item's sound plays with its pictures.
+
+    For "sound", the tracks are sound tracks, which are numbered apart from those of pictures.
+    """
+
+
+class Label(Result):
+    """A stretch of the query that breaks a policy, or the one that comes nearest to it."""
+
+    policy: str
+    score: Score
+    flagged: bool
+    start: Seconds
+    end: Seconds
+    region: Rectangle = WHOLE
+    text: str | None = None
+    """What was read or heard there, or a classifier's name for it."""
+    medium: Medium = "picture"
+    track: int = 0
+    labeller: str | None = None
+    """The labeller of the deployment that gave it."""
+    threshold: float | None = None
+    """The score that it needed: its policy's threshold, or else the labeller's."""
 
 
 class Verdict(Result):
@@ -147,6 +173,7 @@ class Verdict(Result):
     status: Status
     error: str | None = None
     matches: list[Match] = []
+    labels: list[Label] = []
     seconds: Seconds = 0.0
     """How much was read, of the longest track."""
     signals: dict[str, Score] = {}

@@ -35,6 +35,7 @@ _COMPONENT_TABLES: dict[str, Kind] = {
     "aggregators": "aggregator",
     "indexes": "index",
     "matchers": "matcher",
+    "labellers": "matcher",
 }
 
 
