@@ -1,6 +1,7 @@
 """Writing videos of unusual kinds, and reading their tracks back, for the decoder's tests."""
 
 import io
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -33,22 +34,78 @@ class Video:
     rate: int = FPS
 
 
-def mux(format, *videos, sound=None, to=None, prepare=None, **options):
-    """The bytes of a container, unless it is written `to` a path or a URL."""
+@dataclass
+class Audio:
+    """A sound track to write. It is resampled if its codec does not take this rate."""
+
+    samples: np.ndarray  # (N,), or (channels, N)
+    codec: str = "aac"
+    rate: int = 16_000
+    start: float = 0
+    pauses: dict = field(default_factory=dict)  # how long the timestamps jump, at which second
+    disposition: int = 0
+    options: dict = field(default_factory=dict)
+
+
+def mux(format, *tracks, sound=None, to=None, prepare=None, **options):
+    """The bytes of a container, unless it is written `to` a path or a URL.
+
+    Each track is a Video or an Audio. `sound` names the codec of a further track of silence.
+    """
+    if sound:
+        tracks += (Audio(np.zeros(48000 * len(tracks[0].images) // FPS), sound, 48000),)
     file = io.BytesIO()
     with av.open(str(to) if to else file, "w", format=format, options=options) as container:
-        streams = [_add_stream(container, video) for video in videos]
-        audio = container.add_stream(sound, 48000, layout="mono") if sound else None
+        streams = [
+            (_add_sound if isinstance(track, Audio) else _add_stream)(container, track)
+            for track in tracks
+        ]
         if prepare:
             prepare(container)
-        packets = [p for pair in zip(streams, videos, strict=True) for p in _encode_pictures(*pair)]
-        if audio:
-            silence = np.zeros((1, 48000 * len(videos[0].images) // FPS), np.float32)
-            frame = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
-            frame.sample_rate, frame.pts = 48000, 0
-            packets += audio.encode(frame) + audio.encode()
-        container.mux(sorted(packets, key=lambda packet: float(packet.dts * packet.time_base)))
+        packets = [
+            packet
+            for stream, track in zip(streams, tracks, strict=True)
+            for packet in (_encode_sound if isinstance(track, Audio) else _encode_pictures)(
+                stream, track
+            )
+        ]
+        container.mux(sorted(packets, key=_order))
     return file.getvalue()
+
+
+def _order(packet):
+    return math.inf if packet.dts is None else float(packet.dts * packet.time_base)
+
+
+def _add_sound(container, audio):
+    rates = av.Codec(audio.codec, "w").audio_rates
+    rate = audio.rate if not rates or audio.rate in rates else 48000
+    channels = max(len(np.atleast_2d(audio.samples)), 2 * (audio.codec == "vorbis"))  # its least
+    options = {"strict": "experimental", "aac_coder": "fast"} | audio.options
+    stream = container.add_stream(audio.codec, rate, options, layout=_layout(channels))
+    stream.codec_context.bit_rate = min(48_000 * channels, 3 * rate * channels)
+    stream.disposition = int(audio.disposition)
+    return stream
+
+
+def _layout(channels):
+    return {1: "mono", 2: "stereo", 6: "5.1"}.get(channels, f"{channels}c")
+
+
+def _encode_sound(stream, audio):
+    samples = np.atleast_2d(audio.samples).astype(np.float32)
+    packets = []
+    for first in range(0, samples.shape[1], 1024):
+        packed = np.ascontiguousarray(samples[:, first : first + 1024].T).reshape(1, -1)
+        frame = av.AudioFrame.from_ndarray(packed, "flt", _layout(len(samples)))
+        frame.sample_rate, frame.pts, frame.time_base = audio.rate, first, Fraction(1, audio.rate)
+        packets += stream.encode(frame)
+    for packet in packets + stream.encode():
+        if packet.pts is not None:
+            seconds = packet.pts * packet.time_base
+            later = audio.start + sum(jump for at, jump in audio.pauses.items() if at <= seconds)
+            packet.pts = packet.dts = packet.pts + round(later / packet.time_base)
+        yield packet
 
 
 def _add_stream(container, video):
