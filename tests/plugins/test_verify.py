@@ -65,6 +65,11 @@ def test_a_copy_is_placed_and_another_moment_is_not_flagged(videos, form):
     assert not flagged(videos["lookalike"][form], film)
 
 
+def test_a_match_ends_with_a_shared_intro_although_the_rest_looks_alike(forms):
+    one, other = (forms(scene(9, 3) + scene(1, 12, start))["stored"] for start in (0, 30))
+    assert [*{*flagged(one, other)}] == [pytest.approx((0, 3, 0, 3), abs=0.5)]
+
+
 def shuffled(start, order):
     return [frame for second in order for frame in scene(1, 1, start=start + second)]
 

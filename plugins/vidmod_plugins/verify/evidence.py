@@ -8,7 +8,7 @@ from vidmod_core import Array, Segment, Span, spans
 from vidmod_plugins.kit.alignment.hough import best_run
 from vidmod_plugins.verify import tuning
 from vidmod_plugins.verify.fitting import Fit, Proposal
-from vidmod_plugins.verify.timing import Comparison, Line, span_at
+from vidmod_plugins.verify.timing import Agreement, Comparison, Line, span_at
 from vidmod_plugins.verify.tuning import STEP
 
 
@@ -113,8 +113,22 @@ def _gains(proposal: Proposal, comparison: Comparison, line: Line, seconds: Arra
     is_cut = is_jolt & (plain.cosines < tuning.CUT_MOTION)
     alike = looks > 0, (looks > 0) & is_proposed
     typical = max(agreement.mean(moments) for agreement in (plain, steadied) for moments in alike)
-    needed = max(tuning.LEAST_AGREED, tuning.AGREED_SHARE * typical)
+    standard = max(typical, _plain_motion(plain, likeness))
+    needed = max(tuning.LEAST_AGREED, tuning.AGREED_SHARE * standard)
     agreed = np.maximum(plain.cosines, steadied.cosines) - needed
     moves = np.maximum(plain.query_moves, plain.item_moves)
     gains = moves * agreed + tuning.LOOKS_GAIN * np.minimum(looks, tuning.MOST_LOOKS)
     return np.asarray(gains - tuning.CUT_COST * is_cut - tuning.OUTSIDE_COST * ~is_proposed)
+
+
+def _plain_motion(agreement: Agreement, likeness: Array) -> float:
+    """The motion of a stretch that is plainly a copy, or 0 if there is none.
+
+    The rest of a run must measure up to it. Two videos that share an intro often go on to look
+    somewhat alike, and then the mean of the whole run is too low a standard.
+    """
+    gains = agreement.item_moves * (agreement.cosines - tuning.CONVINCING_MOTION)
+    stretch = best_run(gains)[0]
+    is_long = agreement.item_moves[stretch].sum() * STEP >= tuning.PLAIN_SECONDS
+    is_alike, motion = likeness[stretch].mean() > tuning.ALIKE, agreement.mean(stretch)
+    return motion if is_long and is_alike and motion >= tuning.SETTLED_MOTION else 0

@@ -87,6 +87,9 @@ LOOKS_SHARE = 0.5
 MOST_LOOKS, LOOKS_GAIN = 0.3, 0.4
 # Its motion counts above this share of the run's, and above this value. Higher is stricter.
 AGREED_SHARE, LEAST_AGREED = 0.5, 0.15
+# A stretch that looks alike, and has settled motion for these moving seconds, sets that standard
+# instead. Lower gives shorter segments.
+PLAIN_SECONDS = 1.5
 # The query has a cut of its own where it changes this many times more than the item, and than this
 # quantile of its own changes, with motion below the third number. Lower, lower and higher are
 # stricter.

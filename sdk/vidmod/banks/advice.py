@@ -10,8 +10,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
-
 from vidmod.engine import Engine
 from vidmod.matching.allow_lists import excuses
 from vidmod.matching.comparing import Comparer
@@ -30,7 +28,6 @@ from vidmod_core import Span, spans
 _FEWEST_OTHERS, _MOST_OTHERS = 2, 4
 _NEAR = 0.7  # A shared stretch is the same footage, unedited, and scores far above this.
 _SHORTEST_SECONDS = 1.5
-_SAMPLE_SECONDS = 1.0  # The last sample of a shared stretch may miss its twin.
 _DUPLICATE_SHARE = 0.9  # of the length of each of the two
 
 
@@ -92,18 +89,7 @@ def _crowded_findings(stored: StoredItem, lane: LaneRunner, scope: Scope) -> Ite
             _, found = lane.findings(
                 scanner.recent, vectors[crowded], scope, count=_MOST_OTHERS, places_per_item=1
             )
-            rows = scanner.new[lane.lookup][np.array(crowded)]
-            for finding in found:
-                if finding.is_strong and len(alike := rows.between(*finding.segment.query_span)):
-                    yield _ended_at(finding, float(alike.ends[-1]) + _SAMPLE_SECONDS)
-
-
-def _ended_at(finding: Finding, seconds: float) -> Finding:
-    """Two videos that open alike can seem to match on after their pictures have parted."""
-    segment = finding.segment
-    if seconds >= segment.query_end or (segment.speed or 1) < 0:
-        return finding
-    return replace(finding, segment=segment.part((segment.query_start, seconds)))
+            yield from (finding for finding in found if finding.is_strong)
 
 
 def _duplicates(stored: StoredItem, findings: Sequence[Finding]) -> list[str]:
