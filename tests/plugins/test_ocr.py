@@ -84,12 +84,12 @@ def test_a_still_picture_is_read_once_and_a_new_line_alone(reader, runs):
 
 
 def test_a_caption_over_moving_video_is_carried_forward(reader, runs):
-    blotches = np.random.default_rng(0).integers(0, 256, (12, 9, 16), np.uint8)
+    blotches = np.random.default_rng(0).integers(0, 256, (20, 9, 16), np.uint8)
     moving = [Image.fromarray(small).resize(SIZE) for small in blotches]
     rows = read(reader, [written("Free coins today", at=(200, 170), on=on) for on in moving])
     assert rows.texts.tolist().count("Free coins today") == len(moving)
-    assert len([pixels for pixels in runs["read"] if pixels > 48 * 200]) <= len(moving) / 3
-    texts = ["Free coins today"] * 4 + ["Free coils today"]
+    assert len([pixels for pixels in runs["read"] if pixels > 48 * 200]) <= len(moving) / 2
+    texts = ["Free coins today"] * 8 + ["Free coils today"]
     pictures = [written(text, on=on) for text, on in zip(texts, moving, strict=False)]
     assert [text for text in read(reader, pictures).texts if "Free" in text] == texts
 

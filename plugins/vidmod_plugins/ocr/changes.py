@@ -76,9 +76,6 @@ class Strokes:
 
     def kept_in(self, image: Array) -> Self | None:
         """Only the pixels that a later frame of the same line shares, unless those are few."""
-        changed = differences(image[self.area], self.pixels)
-        # A pixel beside one that changed has mostly stayed the same by chance.
-        for moving in (cv2.dilate(changed.view(np.uint8), _SQUARE) > 0, changed):
-            if (mask := self.mask & ~moving).sum() > self.mask.sum() / 2:
-                return type(self)(self.area, image[self.area].copy(), mask)
-        return None
+        mask = self.mask & ~differences(image[self.area], self.pixels)
+        is_fixed = mask.sum() > self.mask.sum() / 2
+        return type(self)(self.area, image[self.area].copy(), mask) if is_fixed else None
