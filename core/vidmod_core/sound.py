@@ -45,6 +45,19 @@ class Sound(Rows):
             regions=np.full((len(firsts), 4), WHOLE, np.float32),
         )
 
+    def fault(self, kind: str = "sound") -> str | None:
+        """Return why these rows are not valid, worded to follow "rows that"."""
+        for piece in self.samples:
+            if not isinstance(piece, np.ndarray) or piece.dtype != np.float32 or piece.ndim != 1:
+                return "are not (M,) float32"
+            if not np.isfinite(piece).all():
+                return "hold samples that are not finite"
+        lengths = np.array([len(piece) for piece in self.samples]) / self.rate_hz
+        if not (np.abs(self.ends - self.starts - lengths) < 1e-3).all():
+            return "do not last as long as their samples"
+        is_in_order = (self.starts[1:] > self.ends[:-1] - 1e-3).all()
+        return None if is_in_order else "overlap or are not in order of time"
+
     def runs(self) -> Iterator[tuple[float, Array]]:
         """Each unbroken run of samples, with the moment at which it starts."""
         breaks = 1 + np.flatnonzero(self.starts[1:] - self.ends[:-1] > 0.5 / self.rate_hz)

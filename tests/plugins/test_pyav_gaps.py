@@ -11,6 +11,7 @@ from muxing import Video, film, mux, shows
 from vidmod_core import Frames, GuardedSampling, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoder import PyAVDecoder
+from vidmod_plugins.pyav.playback import Playback
 from vidmod_plugins.pyav.tails import Gaps
 from vidmod_plugins.pyav.videos import read_video
 
@@ -48,7 +49,7 @@ def replaced(numbers, inset=False, slowed=1):
 
 
 def decoded_numbers(data, seed):
-    pictures = read_video(io.BytesIO(data), PyAVOptions(), 0, Gaps(0.7, seed))
+    pictures = read_video(io.BytesIO(data), Playback(PyAVOptions()), 0, Gaps(0.7, seed))
     return [round(picture.seconds * RATE) for picture in pictures if picture.render]
 
 

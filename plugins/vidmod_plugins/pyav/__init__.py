@@ -1,4 +1,4 @@
-"""Decoding videos with PyAV and pictures with Pillow."""
+"""Decoding videos and sound with PyAV, and pictures with Pillow."""
 
 from typing import Annotated
 
@@ -22,10 +22,14 @@ class PyAVOptions(Options):
         default=80_000_000, gt=0, lt=2**31, description="Larger frames are refused."
     )
     max_seconds: Annotated[float, Mark.RUNTIME] = Field(
-        default=86_400.0, gt=0, description="Longer videos are refused."
+        default=86_400.0, gt=0, description="Longer videos and sounds are refused."
     )
     max_fps: Annotated[float, Mark.RUNTIME] = Field(
         default=1000.0, gt=0, description="Videos with more frames a second are refused."
+    )
+    needs_every_sound_track: Annotated[bool, Mark.RUNTIME] = Field(
+        default=True,
+        description="If false, a sound track in an unknown codec is no error if another was read.",
     )
 
 
@@ -34,8 +38,9 @@ def vidmod_decoders() -> list[Component]:
     return [
         Component(
             name="pyav",
-            summary="Videos, animations and still images, upright and with square pixels.",
+            summary="Videos, animations and still images, upright and with square pixels. Sound.",
             target="vidmod_plugins.pyav.decoder:PyAVDecoder",
             options=PyAVOptions,
+            reads_sound=True,
         )
     ]

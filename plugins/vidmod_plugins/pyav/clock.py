@@ -7,7 +7,7 @@ from vidmod_plugins.pyav.streams import is_mp4
 
 SLACK_SECONDS = 0.3  # by which a stated length may differ from the true one
 _RESET_BACK_SECONDS = 1
-_RESET_FORWARD_SECONDS = 10
+RESET_FORWARD_SECONDS = 10
 
 
 class Clock:
@@ -23,14 +23,17 @@ class Clock:
         self.furthest_end = 0.0  # of any packet
 
     def advance(self, frame: av.VideoFrame) -> float:
-        stamp = None if frame.pts is None else frame.time
+        return self.advance_to(None if frame.pts is None else frame.time)
+
+    def advance_to(self, stamp: float | None, *, may_reset: bool = True) -> float:
         if self.offset is None:
             self.offset = self.seconds - (stamp or 0.0)
         elif stamp is None:
             self.seconds += self.period
         else:
             step = stamp + self.offset - self.seconds
-            if step < -_RESET_BACK_SECONDS or (self.may_jump and step > _RESET_FORWARD_SECONDS):
+            is_back = may_reset and step < -_RESET_BACK_SECONDS
+            if is_back or (self.may_jump and step > RESET_FORWARD_SECONDS):
                 self.offset += self.period - step
             self.seconds = max(self.seconds, stamp + self.offset)
         return self.seconds

@@ -5,6 +5,8 @@ import struct
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+from vidmod_plugins.pyav.sound.heads import Head
+
 _EDGE_BYTES = 1 << 17  # more than any Ogg page or MPEG pack
 _HEAD_BYTES = 12
 _MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
@@ -49,7 +51,7 @@ class Passage(io.RawIOBase):
     """Reads from a pipe, and remembers enough of what has passed to judge how it ends."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.file, self.count, self.tail = file, 0, b""
+        self.file, self.count, self.head, self.tail = file, 0, Head(), b""
         # The bytes are walked as Matroska until they prove to be something else.
         self._next_element, self._is_walking = 0, True
 
@@ -59,6 +61,7 @@ class Passage(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = self.file.read(len(buffer))
         buffer[: len(data)] = data
+        self.head.feed(data)
         self.tail, self.count = self.tail[-1024:] + data, self.count + len(data)
         while self._is_walking and self.count - self._next_element >= (_HEAD_BYTES if data else 1):
             step = _element_step(self.tail[self._next_element - self.count :][:_HEAD_BYTES])

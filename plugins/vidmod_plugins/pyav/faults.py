@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from vidmod_core import MediaError
-from vidmod_plugins.pyav.pictures import Picture
+
+_Item = TypeVar("_Item")
 
 
 class Faults:
@@ -21,9 +23,9 @@ class Faults:
         except MediaError as error:
             self.add(error)
 
-    def until_fault(self, pictures: Iterator[Picture]) -> Iterator[Picture]:
+    def until_fault(self, items: Iterator[_Item]) -> Iterator[_Item]:
         with self.deferred():
-            yield from pictures
+            yield from items
 
     def check(self) -> None:
         if self.first:

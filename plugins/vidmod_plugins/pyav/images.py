@@ -14,7 +14,7 @@ from vidmod_plugins.pyav.heif import heif_contents, is_heif
 from vidmod_plugins.pyav.jpeg import jpeg_contents
 from vidmod_plugins.pyav.jpeg_xl import is_jpeg_xl, jpeg_xl_frames
 from vidmod_plugins.pyav.limits import too_large
-from vidmod_plugins.pyav.pictures import Picture
+from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.reels import Clip, Reel
 from vidmod_plugins.pyav.showing import Showing
 
@@ -39,13 +39,13 @@ def is_image(file: BinaryIO) -> bool:
 
 
 def read_image(
-    file: BinaryIO, options: PyAVOptions, start_seconds: float, side: int | None = None
-) -> Iterator[Picture]:
+    file: BinaryIO, playback: Playback, start_seconds: float, side: int | None = None
+) -> Iterator[Played]:
     """A still lasts no time. Only a clip inside the file is read from `start_seconds`.
 
     With `side`, a JPEG is decoded at a reduced size whose longer side has at least so many pixels.
     """
-    showing = Showing(options)
+    options, showing = playback.options, Showing(playback)
     try:
         for content in _contents(file, options, side):
             if isinstance(content, Clip):

@@ -1,10 +1,12 @@
 """Refusing what would cost too much, as soon as it shows."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
-from vidmod_plugins.pyav.pictures import Picture
+from vidmod_plugins.pyav.playback import Played
+from vidmod_plugins.pyav.sound.records import Heard
 
 
 def too_large(options: PyAVOptions) -> MediaError:
@@ -27,8 +29,10 @@ def too_fast(options: PyAVOptions) -> MediaError:
     )
 
 
-def within_length(pictures: Iterable[Picture], options: PyAVOptions) -> Iterator[Picture]:
-    for picture in pictures:
-        if picture.seconds > options.max_seconds:
+def within_length(played: Iterable[Played], options: PyAVOptions) -> Iterator[Played]:
+    for one in played:
+        if options.max_seconds < one.seconds < math.inf:
             raise too_long(options)
-        yield picture
+        yield one
+        if isinstance(one, Heard) and len(one.samples) and one.end_seconds > options.max_seconds:
+            raise too_long(options)

@@ -9,17 +9,19 @@ import av
 from av.container import InputContainer
 from av.video import VideoStream
 
-from vidmod_core import MediaError
+from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav import PyAVOptions
-from vidmod_plugins.pyav.clock import Clock
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.edit_lists import UNEDITED
 from vidmod_plugins.pyav.endings import Passage
 from vidmod_plugins.pyav.opening import FAILURES, FILE_FORMATS, open_sealed
 from vidmod_plugins.pyav.pictures import Picture
+from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.reading import Reading
-from vidmod_plugins.pyav.streams import count_late_streams
-from vidmod_plugins.pyav.tracks import MAIN, TrackNumbers
+from vidmod_plugins.pyav.sound.heads import Head
+from vidmod_plugins.pyav.streams import count_late_streams, stated_seconds
+from vidmod_plugins.pyav.timeline import Timeline
+from vidmod_plugins.pyav.tracks import MAIN
 
 _FORMATS_ADVICE = "Send MPEG-TS, Matroska, FLV or fragmented MP4."
 _MOST_UNSHOWN_SECONDS = 60
@@ -41,22 +43,21 @@ _PROTOCOLS = {
 }
 
 
-def read_pipe(file: BinaryIO, options: PyAVOptions, numbers: TrackNumbers) -> Iterator[Picture]:
+def read_pipe(file: BinaryIO, playback: Playback) -> Iterator[Played]:
     passage = Passage(file)
-    with open_live(cast(BinaryIO, passage), options) as container:
-        reading = LiveReading(container, options, numbers)
-        yield from reading.pictures()
-        reading.check_end(is_proper=not passage.stops_midway(container.format.name))
+    with open_live(cast(BinaryIO, passage), playback.options) as container:
+        reading = LiveReading(container, playback)
+        yield from reading.play()
+        is_proper = not passage.stops_midway(container.format.name)
+        reading.check_end(is_proper=is_proper, head=passage.head)
 
 
-def read_url(
-    url: str, options: PyAVOptions, numbers: TrackNumbers, idle_seconds: float
-) -> Iterator[Picture]:
-    with _open_url(url, options, idle_seconds) as container:
-        reading = LiveReading(container, options, numbers)
-        yield from reading.pictures()
+def read_url(url: str, playback: Playback, idle_seconds: float) -> Iterator[Played]:
+    with _open_url(url, playback.options, idle_seconds) as container:
+        reading = LiveReading(container, playback)
+        yield from reading.play()
         # These protocols end in the same way whether the sender finished or failed.
-        reading.check_end(is_proper=bool(reading.stated_seconds()))
+        reading.check_end(is_proper=bool(stated_seconds(container)))
 
 
 def open_live(file: BinaryIO, options: PyAVOptions) -> InputContainer:
@@ -97,30 +98,49 @@ class LiveReading(Reading):
     def __init__(
         self,
         container: InputContainer,
-        options: PyAVOptions,
-        numbers: TrackNumbers,
+        playback: Playback,
         part: Hashable = MAIN,
         start_seconds: float = 0,
     ) -> None:
-        super().__init__(container, options, numbers, part)
-        self.start_seconds = start_seconds
+        self.part, self.start_seconds = part, start_seconds
+        super().__init__(container, playback, part)
         self.unshown: Counter[int] = Counter()  # each stream's ms of sound since the last picture
 
     @property
     def seconds(self) -> float:
-        return max((d.clock.seconds for d in self.decoders.values()), default=self.start_seconds)
+        if not self.has_video:
+            return self.sound.end_seconds
+        clocks = [decoder.clock for decoder in self.decoders.values()] or [self.timeline.clock]
+        return max((clock.seconds for clock in clocks if clock), default=self.start_seconds)
+
+    @property
+    def may_jump(self) -> bool:
+        # In these two formats a long gap is a frame that stays up. In others, the sender restarted.
+        return not self.container.format.name.startswith(("matroska", "mov"))
 
     def make_decoder(self, stream: VideoStream, first: "av.Packet[Any]") -> StreamDecoder:
-        # In these two formats a long gap is a frame that stays up. In others, the sender restarted.
-        keeps_time = self.container.format.name.startswith(("matroska", "mov"))
-        clock = Clock(stream, may_jump=not keeps_time, start_seconds=self.start_seconds)
-        return StreamDecoder(stream, self.options, clock, starts_midway=True)
+        return StreamDecoder(stream, self.options, self.make_clock(stream), starts_midway=True)
+
+    def make_timeline(self, main: VideoStream | None) -> Timeline:
+        """The sound of a playlist may come apart from its pictures, with the same timestamps."""
+        if main is None and not self.start_seconds and (clock := self.playback.main_clock):
+            return Timeline.beside(clock)
+        timeline = super().make_timeline(main)
+        if self.part == MAIN:
+            self.playback.main_clock = timeline.clock
+        return timeline
+
+    def keep_time(self, packet: "av.Packet[Any]") -> Iterator[Played]:
+        yield from super().keep_time(packet)
+        yield from self.sound.keep_up(self.seconds)
+        if not self.playback.shows_pictures:  # Empty windows tell that the source is alive.
+            yield Picture(self.seconds, _render_nothing)
 
     def packets(self) -> Iterator["av.Packet[Any]"]:
         for number, packet in enumerate(super().packets(), 1):
-            if packet.stream_index in self.streams:
+            if (kind := packet.stream.type) == "video":
                 self.unshown.clear()
-            elif packet.stream.type == "audio":
+            elif kind == "audio" and self.has_video:
                 self._check_still_shown(packet)
             if number % _PACKETS_BETWEEN_LOOKS == 0:
                 self._check_no_late_stream()
@@ -129,7 +149,9 @@ class LiveReading(Reading):
     def undecodable(self, what: str) -> MediaError:
         return MediaError(f"no frame of {what} could be decoded as it came. {_FORMATS_ADVICE}")
 
-    def check_end(self, *, is_proper: bool, has_length: bool = True) -> None:
+    def check_end(
+        self, *, is_proper: bool, has_length: bool = True, head: Head | None = None
+    ) -> None:
         """As `check_complete`. Without `has_length`, a length that it states is not trusted."""
         self._check_no_late_stream()
         self.faults.check()
@@ -137,7 +159,7 @@ class LiveReading(Reading):
         if self.broke_off or not is_proper:
             raise MediaError(f"dropped after {self.seconds:.1f} s, without a proper end.")
         if has_length:
-            self.check_length()
+            self.check_length(head)
         self.check_undamaged()
 
     def _check_still_shown(self, sound: "av.Packet[Any]") -> None:
@@ -149,9 +171,15 @@ class LiveReading(Reading):
             )
 
     def _check_no_late_stream(self) -> None:
-        """This ends the reading, since it could otherwise stay blind to that stream for hours."""
-        if count_late_streams(self.container):
+        """This ends the reading, since it could otherwise miss that stream for hours."""
+        is_video = count_late_streams(self.container, "Video")
+        if is_video or (self.playback.hears and count_late_streams(self.container, "Audio")):
             raise MediaError(
-                f"another video stream had begun by {self.seconds:.1f} s, and was not checked. "
+                f"another {'video' if is_video else 'sound'} stream had begun by "
+                f"{self.seconds:.1f} s, and was not checked. "
                 "Watch it again to read all of its streams."
             )
+
+
+def _render_nothing(sampling: Sampling) -> Array:
+    raise AssertionError(f"no picture was decoded for {sampling}")

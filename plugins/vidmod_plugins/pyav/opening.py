@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
 from typing import Any, BinaryIO
 
 import av
@@ -9,11 +11,12 @@ from av.container import InputContainer
 
 from vidmod_core import MediaError
 from vidmod_plugins.pyav import PyAVOptions
-from vidmod_plugins.pyav.streams import has_video
+from vidmod_plugins.pyav.streams import SOUND_FORMATS, has_video, is_bare_sound
 
 FAILURES = (av.FFmpegError, OSError)
-FILE_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg"
+FILE_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg," + SOUND_FORMATS
 
+_PROOF_PACKETS = 16
 _ONLY_RECOGNISED = ",av1,dv,h264,hevc,ivf,m4v,mpegvideo,mxf,nut,obu,rm,swf,wtv,yuv4mpegpipe"
 # Playlist formats and all protocols are barred. With no codec allowed while probing, no frame is
 # decoded before max_pixels applies.
@@ -30,14 +33,34 @@ _LENIENT_TAGS: dict[str, Any] = (
 warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
-def is_video(file: BinaryIO, options: PyAVOptions) -> bool:
+def is_playable(file: BinaryIO, options: PyAVOptions) -> bool:
     settings = {"format_whitelist": FILE_FORMATS + _ONLY_RECOGNISED}
     try:
         file.seek(0)
         with open_sealed(file, options, settings) as container:
-            return has_video(container)
+            return has_video(container) or has_sound(container)
     except FAILURES:
         return _starts_as_mp4(file)
+
+
+def has_sound(container: InputContainer) -> bool:
+    """It uses the container up, since FFmpeg takes some files of other kinds for bare sound."""
+    streams = container.streams.audio
+    if not (streams and is_bare_sound(container) and streams[0].codec_context):
+        return bool(streams)
+    packets = list(islice(container.demux(streams[0]), _PROOF_PACKETS))
+    decoded = 0
+    for packet in packets:
+        with suppress(*FAILURES, ValueError):
+            decoded += bool(packet.decode()) or not packet.size
+    return decoded > len(packets) / 2
+
+
+def not_media() -> MediaError:
+    return MediaError(
+        "not a readable video or picture, nor sound: it is another kind of file, or cut short. "
+        "Get a complete copy, or encode it again as H.264."
+    )
 
 
 def open_file(
@@ -52,10 +75,7 @@ def open_file(
                 "damaged or cut short: it is an MP4 or MOV file whose index cannot be read. "
                 "Get a complete copy."
             ) from error
-        raise MediaError(
-            "not a readable video or picture: it is another kind of file, or cut short. "
-            "Get a complete copy, or encode it again as H.264."
-        ) from error
+        raise not_media() from error
 
 
 def open_sealed(

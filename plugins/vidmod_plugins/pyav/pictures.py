@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 from vidmod_core import Array, MediaError, Sampling
 from vidmod_plugins.pyav.sketches import Sketch
+from vidmod_plugins.pyav.sound.records import Heard
 
 MOST_TRACKS = 16
 
@@ -29,8 +31,11 @@ class Picture:
         return self.draw_sketch() if self.draw_sketch else None
 
 
-def incidental(pictures: Iterable[Picture]) -> Iterator[Picture]:
-    return (replace(picture, is_incidental=True) for picture in pictures)
+_Played = TypeVar("_Played", Picture, Picture | Heard)
+
+
+def incidental(played: Iterable[_Played]) -> Iterator[_Played]:
+    return (replace(one, is_incidental=True) for one in played)
 
 
 def too_many_tracks() -> MediaError:

@@ -51,6 +51,7 @@ class Variant:
     programme: int | None
     has_size: bool  # variants with sound alone state none
     angles: tuple[str, ...]  # the playlists of the other cameras that a viewer can choose
+    sounds: tuple[str, ...]  # the playlists of its sound, in every language, if that comes apart
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def fetch_playlist(web: Web, url: str) -> Playlist:
 
 
 def parse_playlist(data: bytes, url: str) -> Playlist:
-    """Sound and subtitles that have playlists of their own are left out."""
+    """Subtitles that have playlists of their own are left out."""
     try:
         if not is_playlist(data):
             raise ValueError("no playlist")
@@ -86,10 +87,15 @@ def parse_playlist(data: bytes, url: str) -> Playlist:
 
 def _variant(entry: dict[str, Any], media: list[dict[str, Any]], base: str) -> Variant:
     facts, url = entry["stream_info"], urljoin(base, entry["uri"])
-    group = [m for m in media if m["type"] == "VIDEO" and m["group_id"] == facts.get("video")]
-    urls = dict.fromkeys(urljoin(base, m["uri"]) for m in group if m.get("uri"))
-    angles = tuple(other for other in urls if other != url)
-    return Variant(url, facts.get("program_id"), "resolution" in facts, angles)
+
+    def others(kind: str) -> tuple[str, ...]:
+        group = [m for m in media if (m["type"], m["group_id"]) == (kind.upper(), facts.get(kind))]
+        group.sort(key=lambda m: kind == "audio" and m.get("default") != "YES")
+        urls = dict.fromkeys(urljoin(base, m["uri"]) for m in group if m.get("uri"))
+        return tuple(other for other in urls if other != url)
+
+    programme = facts.get("program_id")
+    return Variant(url, programme, "resolution" in facts, others("video"), others("audio"))
 
 
 def _segments(parsed: dict[str, Any], base: str) -> Iterator[Segment]:

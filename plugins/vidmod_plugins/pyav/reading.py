@@ -1,62 +1,84 @@
-"""One pass through a container that decodes all its video streams, and notes what is wrong."""
+"""One pass through a container that decodes all its streams, and notes what is wrong."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import av
+from av.audio import AudioStream
 from av.container import InputContainer
 from av.video import VideoStream
 
 from vidmod_core import MediaError
-from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.clock import SLACK_SECONDS, Clock
 from vidmod_plugins.pyav.covers import attached_covers, read_cover
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.faults import Faults
-from vidmod_plugins.pyav.opening import FAILURES
+from vidmod_plugins.pyav.opening import FAILURES, has_sound, not_media
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, incidental, too_many_tracks
+from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.scaler import Decoded
+from vidmod_plugins.pyav.sound.heads import Head
+from vidmod_plugins.pyav.sound.reading import SoundReading, no_sound
 from vidmod_plugins.pyav.streams import (
     has_video,
+    is_bare_sound,
     is_broadcast,
     is_cover,
+    sound_streams,
     stated_crops,
+    stated_seconds,
     video_streams,
 )
-from vidmod_plugins.pyav.tracks import MAIN, StreamTracks, TrackNumbers
+from vidmod_plugins.pyav.timeline import Timeline
+from vidmod_plugins.pyav.tracks import MAIN, StreamTracks
 
-_AVI_UNKNOWN = 2**30  # the frame count of a file that was written to a pipe
+
+class OnlySoundError(MediaError):
+    def __init__(self) -> None:
+        super().__init__(
+            "it holds only sound, and nothing here has sound to compare it with. "
+            "Bank some sound, or check that it is the right file."
+        )
 
 
 class Reading:
-    """Reads the given `streams`, or else all video streams and the cover art.
+    """Reads the given `streams`, or else all that are wanted and the cover art.
 
     `part` tells this pass's tracks from those of other passes over the same source.
     """
 
+    start_seconds = 0.0  # of its clocks
+
     def __init__(
         self,
         container: InputContainer,
-        options: PyAVOptions,
-        numbers: TrackNumbers,
+        playback: Playback,
         part: Hashable = MAIN,
         streams: Iterable[VideoStream] | None = None,
+        sounds: Sequence[AudioStream] = (),
     ) -> None:
-        if not has_video(container):
-            raise MediaError("it holds no video. Check that it is the right file.")
-        self.container, self.options, self.numbers = container, options, numbers
+        self.has_video = has_video(container)
+        if not (self.has_video or (playback.hears and container.streams.audio)):
+            raise why_unwanted(container)
+        self.container, self.playback, self.options = container, playback, playback.options
         self.is_broadcast = is_broadcast(container)
-        self.streams = {
-            s.index: s for s in (video_streams(container) if streams is None else streams)
-        }
+        self.reads_covers = streams is None and playback.shows_pictures
+        if streams is None:
+            streams = video_streams(container) if playback.shows_pictures else []
+            sounds = sound_streams(container) if playback.hears else []
+        self.streams = {stream.index: stream for stream in streams}
         crops = stated_crops(container)
         self.tracks = {
-            index: StreamTracks(numbers, (part, rank), crops)
+            index: StreamTracks(playback.numbers, (part, rank), crops)
             for rank, index in enumerate(self.streams)
         }
-        self.reads_covers = streams is None
         self.unread_covers = {s.index for s in container.streams.video if is_cover(s)}
         self.decoders: dict[int, StreamDecoder] = {}  # of the streams that have had a packet
+        main = video_streams(container)[0] if self.has_video and playback.hears else None
+        self.timed_index = None if main is None else main.index
+        self.timeline = self.make_timeline(main)
+        self.sound = SoundReading(sounds, playback, part, self.timeline)
         self.time_bases = {
             s.index: (base.numerator, base.denominator)
             for s in container.streams
@@ -67,29 +89,53 @@ class Reading:
         self.corrupt_packets = 0
         self.reached_seconds: float | None = None  # by the timestamps of any stream
 
-    def pictures(self) -> Iterator[Picture]:
-        """Afterwards, `check_complete` says whether these were all."""
+    @property
+    def may_jump(self) -> bool:
+        """Whether a long gap means that timestamps were reset, and not that a frame stayed up."""
+        return self.is_broadcast
+
+    def play(self) -> Iterator[Played]:
+        """Afterwards, `check_complete` says whether this was all."""
+        stop = Faults()
+        yield from stop.until_fault(self._play_packets())
+        yield from self.sound.finish()
+        stop.check()
+
+    def _play_packets(self) -> Iterator[Played]:
         for data in attached_covers(self.container) if self.reads_covers else []:
             yield from self._cover(data)
         for packet in self.packets():
-            if self.reads_covers and packet.stream_index in self.unread_covers:
-                self.unread_covers.remove(packet.stream_index)
+            index = packet.stream_index
+            if index in self.sound.streams:
+                yield from self.sound.take(packet)
+            elif self.reads_covers and index in self.unread_covers:
+                self.unread_covers.remove(index)
                 yield from self._cover(bytes(packet))
             else:
+                if index == self.timed_index:
+                    yield from self.keep_time(packet)
                 yield from self.take(packet)
         for decoder in self.decoders.values():
             yield from self.finish(decoder)
+        if self.timeline.clock and self.has_video and not self.playback.shows_pictures:
+            yield Picture(self.timeline.clock.end_seconds())
+
+    def keep_time(self, packet: "av.Packet[Any]") -> Iterable[Played]:
+        self.timeline.note(packet, self.span_of(packet))
+        return ()
 
     def _cover(self, data: bytes) -> Iterator[Picture]:
-        return self.faults.until_fault(incidental(read_cover(data, self.options, self.numbers)))
+        cover = read_cover(data, self.options, self.playback.numbers)
+        return self.faults.until_fault(incidental(cover))
 
     def packets(self) -> Iterator["av.Packet[Any]"]:
+        # Joining two broadcast files marks a packet corrupt, and so does the end of a streamed WAV.
+        trusts_marks = not (self.is_broadcast or is_bare_sound(self.container))
         try:
             for packet in self.container.demux():
                 if span := self.span_of(packet):
                     self.reached_seconds = max(span[1], self.reached_seconds or span[1])
-                # Joining two broadcast files marks a packet corrupt, though nothing is lost.
-                self.corrupt_packets += packet.is_corrupt and not self.is_broadcast
+                self.corrupt_packets += trusts_marks and packet.is_corrupt
                 if packet.size:
                     yield packet
         except IndexError:
@@ -125,8 +171,15 @@ class Reading:
     def make_decoder(self, stream: VideoStream, first: "av.Packet[Any]") -> StreamDecoder:
         # A recording of a broadcast usually starts between two keyframes.
         starts_midway = self.is_broadcast and not first.is_keyframe
-        clock = Clock(stream, may_jump=self.is_broadcast)
+        clock = self.make_clock(stream)
         return StreamDecoder(stream, self.options, clock, starts_midway=starts_midway)
+
+    def make_clock(self, stream: VideoStream) -> Clock:
+        return Clock(stream, may_jump=self.may_jump, start_seconds=self.start_seconds)
+
+    def make_timeline(self, main: VideoStream | None) -> Timeline:
+        clock = None if main is None else self.make_clock(main)
+        return Timeline(clock, self.start_seconds, may_jump=self.may_jump)
 
     def _start(self, first: "av.Packet[Any]") -> StreamDecoder | None:
         """A stream that cannot be decoded is a fault, but the others are still read."""
@@ -143,29 +196,29 @@ class Reading:
             self.decoders[stream.index] = self.make_decoder(stream, first)
             return self.decoders[stream.index]
         del self.streams[stream.index]
-        if not self.streams:
+        if not (self.streams or self.sound.streams):
             self.faults.check()
         return None
 
-    def stated_seconds(self) -> float:
-        if self.container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
-            streams = self.container.streams.video
-            return max(s.frames % _AVI_UNKNOWN * float(s.time_base or 0) for s in streams)
-        return 0.0 if self.is_broadcast else (self.container.duration or 0) / av.time_base
-
-    def check_complete(self) -> None:
-        """Raise MediaError if anything that a player could show was not read."""
+    def check_complete(self, head: Head | None = None) -> None:
+        """Raise MediaError if anything that a player could show or play was not read."""
         self.faults.check()
         self.check_decoded()
-        self.check_length()
+        self.check_length(head)
         self.check_undamaged()
 
     def check_decoded(self) -> None:
         failed = [index for index, decoder in self.decoders.items() if not decoder.has_begun]
-        if len(failed) == len(self.decoders):
+        if len(failed) == len(self.decoders) and self.streams:
             raise self.undecodable("the video")
         if failed:
             raise self.undecodable(f"its video stream {failed[0]}")
+        if not (self.decoders or self.sound.total_seconds):
+            self.sound.check()
+            if not self.has_video:
+                raise no_sound("it")
+            if not self.timeline.has_begun:
+                raise self.undecodable("the video")
 
     def undecodable(self, what: str) -> MediaError:
         return MediaError(
@@ -173,13 +226,16 @@ class Reading:
             f"{self.options.max_pixels:,} pixels. Get a complete copy."
         )
 
-    def check_length(self) -> None:
-        # Any stream counts towards the stated length, since sound may outlast the picture.
+    def check_length(self, head: Head | None = None) -> None:
+        """With the `head` of an MP3 or WAV file, the length that it states is checked too."""
         clocks = [decoder.clock for decoder in self.decoders.values()]
-        reached, stated = self.reached_seconds, self.stated_seconds()
-        if reached is None:
-            reached = max(clock.seconds for clock in clocks)
-        if stated - reached > SLACK_SECONDS + min(clock.period for clock in clocks):
+        clocks += [self.timeline.clock] if self.timeline.clock and self.has_video else []
+        # Any stream counts towards the stated length, since sound may outlast the picture.
+        reached = self.reached_seconds
+        if reached is None or is_bare_sound(self.container):
+            reached = max([self.sound.total_seconds, *(clock.seconds for clock in clocks)])
+        period = min((clock.period for clock in clocks), default=SLACK_SECONDS)
+        if (stated := stated_seconds(self.container, head)) - reached > SLACK_SECONDS + period:
             raise MediaError(
                 f"cut short: it ends at {reached:.1f} s of {stated:.1f} s. Get a complete copy."
             )
@@ -191,3 +247,14 @@ class Reading:
                 f"damaged or cut short: {count} of its packets could not be read. "
                 "Get a complete copy."
             )
+        self.sound.check()
+
+
+def why_unwanted(container: InputContainer) -> MediaError:
+    """The error for a container that holds no video, where one is needed."""
+    with suppress(*FAILURES):
+        if has_sound(container):
+            return OnlySoundError()
+    if container.streams.audio:
+        return not_media()
+    return MediaError("it holds no video and no sound. Check that it is the right file.")

@@ -9,10 +9,12 @@ import numpy as np
 from PIL import Image
 
 from vidmod_core import Array, MediaError, Sampling
-from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.pictures import Picture
+from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.reels import Clip, Frame, Reel, browser_seconds
 from vidmod_plugins.pyav.shots import Shots
+from vidmod_plugins.pyav.sound.tracks import SoundNumbers
+from vidmod_plugins.pyav.tracks import TrackNumbers
 from vidmod_plugins.pyav.transparency import View, flatten_image, new_views
 from vidmod_plugins.pyav.videos import read_video
 
@@ -26,17 +28,22 @@ _VIEWS_EVERY_SECONDS = 0.25  # how often, within a shot, further views are sough
 class Showing:
     """Gives each thing that a player could show the next free track."""
 
-    def __init__(self, options: PyAVOptions) -> None:
-        self.options = options
-        self.track_count = 0
+    def __init__(self, playback: Playback) -> None:
+        self.playback = playback
+        self.track_count = self.sound_track_count = 0
         self.first: Image.Image | None = None
 
-    def clip(self, clip: Clip, start_seconds: float) -> Iterator[Picture]:
-        base = self.track_count
+    def clip(self, clip: Clip, start_seconds: float) -> Iterator[Played]:
+        base, sound_base = self.track_count, self.sound_track_count
+        playback = replace(self.playback, numbers=TrackNumbers(), sound_numbers=SoundNumbers())
         try:
-            for picture in read_video(clip.file, self.options, start_seconds):
-                self.track_count = max(self.track_count, base + picture.track + 1)
-                yield replace(picture, track=base + picture.track)
+            for one in read_video(clip.file, playback, start_seconds):
+                if isinstance(one, Picture):
+                    self.track_count = max(self.track_count, base + one.track + 1)
+                    yield replace(one, track=base + one.track)
+                else:
+                    self.sound_track_count = max(self.sound_track_count, sound_base + one.track + 1)
+                    yield replace(one, track=sound_base + one.track)
         except MediaError as error:
             raise MediaError(f"the video inside the picture: {error}") from error
 

@@ -1,12 +1,15 @@
-"""From the pictures of a source to its windows, with a sampler for each track."""
+"""From the pictures and the sound of a source to its windows, with a sampler for each track."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
-from vidmod_core import GuardedSampling, MediaError, Sampling, Window
+from vidmod_core import GuardedSampling, MediaError, Sampling, SoundSampling, Window
 from vidmod_plugins.pyav.flashes import FlashFilter, Recurrence, Sorted
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, too_many_tracks
+from vidmod_plugins.pyav.playback import Played
 from vidmod_plugins.pyav.sampler import Sampler
+from vidmod_plugins.pyav.sound.records import Heard
+from vidmod_plugins.pyav.sound.windows import SoundSampler
 
 _MOST_INTERLEAVED = 4  # videos in one track
 # A whole video can lie in the frames that are skipped. So a few of them are decoded now and then,
@@ -18,26 +21,37 @@ _WARY_SECONDS = 2.5
 
 
 def cut_into_windows(
-    pictures: Iterable[Picture], samplings: Mapping[str, Sampling], window_seconds: float
+    played: Iterable[Played],
+    samplings: Mapping[str, Sampling],
+    sounds: Mapping[str, SoundSampling],
+    window_seconds: float,
 ) -> Iterator[Window]:
     samplers = _Samplers(samplings, window_seconds)
     guards = [sampling for sampling in samplings.values() if isinstance(sampling, GuardedSampling)]
     tracks: dict[int, Sampler | _GuardedTrack] = {}
+    sound_tracks: dict[int, SoundSampler] = {}
     failure = None
     try:
-        for picture in pictures:
-            if picture.track not in tracks:
+        for one in played:
+            if isinstance(one, Heard):
+                if one.track not in sound_tracks:
+                    sound_tracks[one.track] = SoundSampler(sounds, window_seconds, one.track)
+                yield from sound_tracks[one.track].take(one)
+                continue
+            if one.track not in tracks:
                 if len(tracks) == MOST_TRACKS:
                     raise too_many_tracks()
-                sampler = samplers.add(picture.track)
-                tracks[picture.track] = (
+                sampler = samplers.add(one.track)
+                tracks[one.track] = (
                     _GuardedTrack(sampler, samplers, guards[0].seed) if guards else sampler
                 )
-            yield from tracks[picture.track].take(picture)
+            yield from tracks[one.track].take(one)
     except MediaError as error:  # what was read before it still counts
         failure = error
     for track in sorted(tracks):
         yield from tracks[track].finish()
+    for track in sorted(sound_tracks):
+        yield from sound_tracks[track].finish()
     if failure:
         raise failure
 

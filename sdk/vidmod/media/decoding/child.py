@@ -1,4 +1,4 @@
-"""A decoder's process. It gets a file's bytes by asking for them, and sends back frames."""
+"""A decoder's process. It gets a file's bytes by asking for them, and sends back windows."""
 
 import io
 import os
@@ -10,7 +10,15 @@ from typing import IO, Any
 
 from vidmod._support.process import end_with_parent
 from vidmod.media.decoding import wire
-from vidmod_core import GuardedSampling, MediaError, PluginError, Sampling, VidmodError, Window
+from vidmod_core import (
+    GuardedSampling,
+    MediaError,
+    PluginError,
+    Sampling,
+    SoundSampling,
+    VidmodError,
+    Window,
+)
 from vidmod_core.plan import Part
 from vidmod_core.registry import Registry
 
@@ -108,11 +116,14 @@ def _windows(decoder: Any, file: Any, request: wire.Message) -> Generator[Window
         for name, values in request["samplings"].items()
     }
     common = samplings, request["window_seconds"]
+    sounds = {name: SoundSampling(**values) for name, values in request["sounds"].items()}
+    hearing = {"sounds": sounds} if sounds else {}  # A decoder of pictures takes no such keyword.
     if request["kind"] == "follow":
         if not hasattr(decoder, "follow"):
             raise PluginError("reads no live streams, having no method `follow`")
-        yield from decoder.follow(request["url"] or file, *common, request["idle_seconds"])
+        source = request["url"] or file
+        yield from decoder.follow(source, *common, request["idle_seconds"], **hearing)
     elif request["start_seconds"] and hasattr(decoder, "decode_from"):
-        yield from decoder.decode_from(file, *common, request["start_seconds"])
+        yield from decoder.decode_from(file, *common, request["start_seconds"], **hearing)
     else:
-        yield from decoder.decode(file, *common)
+        yield from decoder.decode(file, *common, **hearing)

@@ -9,16 +9,18 @@ import weakref
 from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, BinaryIO
 
 from vidmod.media.decoding.session import Session
-from vidmod_core import MediaError, PluginError, Sampling, Window
+from vidmod_core import MediaError, PluginError, Sampling, SoundSampling, Window
 from vidmod_core.deployment import Limits
 from vidmod_core.plan import Part
 
 Process = subprocess.Popen[bytes]
 Windows = Generator[Window, None, None]
 _SECRETS = ("VIDMOD_CATALOG_PASSWORD", "VIDMOD_MILVUS_TOKEN", "PGPASSWORD")
+_NO_SOUNDS: Mapping[str, SoundSampling] = MappingProxyType({})
 
 _START = """
 import json, sys
@@ -56,12 +58,13 @@ class IsolatedDecoder:
         start_seconds: float = 0.0,
         *,
         reads_ahead: bool = True,
+        sounds: Mapping[str, SoundSampling] = _NO_SOUNDS,
     ) -> Windows:
         """A caller that may want only a few windows should turn `reads_ahead` off."""
         size = file.seek(0, io.SEEK_END)
         request = {"kind": "decode", "size": size, "start_seconds": start_seconds}
         session = self._session(file, reads_ahead=reads_ahead)
-        yield from self._windows(session, request, samplings, window_seconds)
+        yield from self._windows(session, request, samplings, sounds, window_seconds)
 
     def follow(
         self,
@@ -69,11 +72,13 @@ class IsolatedDecoder:
         samplings: Mapping[str, Sampling],
         window_seconds: float,
         idle_seconds: float,
+        *,
+        sounds: Mapping[str, SoundSampling] = _NO_SOUNDS,
     ) -> Windows:
         url, file = (stream, None) if isinstance(stream, str) else (None, stream)
         request = {"kind": "follow", "size": None, "url": url, "idle_seconds": idle_seconds}
         session = self._session(file, idle_seconds)
-        yield from self._windows(session, request, samplings, window_seconds)
+        yield from self._windows(session, request, samplings, sounds, window_seconds)
 
     def close(self) -> None:
         _end_all(self._idle)
@@ -83,14 +88,23 @@ class IsolatedDecoder:
         session: Session,
         request: dict[str, Any],
         samplings: Mapping[str, Sampling],
+        sounds: Mapping[str, SoundSampling],
         window_seconds: float,
     ) -> Windows:
-        wanted = {name: sampling.model_dump() for name, sampling in samplings.items()}
-        request |= {"samplings": wanted, "window_seconds": window_seconds}
+        request |= {
+            "samplings": {name: sampling.model_dump() for name, sampling in samplings.items()},
+            "sounds": {name: sampling.model_dump() for name, sampling in sounds.items()},
+            "window_seconds": window_seconds,
+        }
+        rates = {name: sampling.rate_hz for name, sampling in sounds.items()}
         is_empty = True
         with closing(self._ask(session, request)) as windows:
             for window in windows:
-                if window.frames.keys() != samplings.keys():
+                if window.sounds:
+                    given = {name: sound.rate_hz for name, sound in window.sounds.items()}
+                    if given != rates or window.frames:
+                        raise PluginError(f"{self.part} gave other sound than was asked for.")
+                elif window.frames.keys() != samplings.keys():
                     raise PluginError(f"{self.part} gave a window without its samplings.")
                 is_empty = False
                 yield window

@@ -5,11 +5,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from vidmod_core import Array, Frames, PluginError, Window
+from vidmod_core import WHOLE, Array, Frames, PluginError, Sound, Window
 
 BLOCK_BYTES = 1 << 18
 _MOST_LINE_BYTES = 1 << 26
 _MOST_SIDE = 1 << 14
+_MOST_RATE_HZ = 48_000
+_MOST_SAMPLES = 1 << 28  # in one window
 
 Message = dict[str, Any]
 
@@ -40,12 +42,20 @@ def send_window(pipe: IO[bytes], window: Window) -> None:
             shapes.append(None if is_held else image.shape)
             data += [] if is_held else [np.ascontiguousarray(image).data]
         tables[name] = [shapes, *(c.tolist() for c in (frames.starts, frames.ends, frames.regions))]
+    sounds = {}
+    for name, sound in window.sounds.items():
+        for piece in sound.samples:
+            if piece.dtype != np.float32 or piece.ndim != 1:
+                raise PluginError(f"gave sound of {piece.dtype} {piece.shape}, not (M,) float32")
+            data.append(np.ascontiguousarray(piece).data)
+        counts = [len(piece) for piece in sound.samples]
+        sounds[name] = [int(sound.rate_hz), counts, sound.starts.tolist(), sound.ends.tolist()]
     place = {
         "end": float(window.end_seconds),
         "track": int(window.track),
         "is_incidental": bool(window.is_incidental),
     }
-    send(pipe, {"kind": "window", "frames": tables, **place}, *data)
+    send(pipe, {"kind": "window", "frames": tables, "sounds": sounds, **place}, *data)
 
 
 def receive_window(pipe: IO[bytes], message: Message) -> Window:
@@ -55,9 +65,31 @@ def receive_window(pipe: IO[bytes], message: Message) -> Window:
         for shape in shapes:
             images.append(images[-1] if shape is None else _image(pipe, shape))
         frames[name] = Frames.of(images, *columns)
-    return Window(
-        frames, float(message["end"]), int(message["track"]), bool(message["is_incidental"])
+    sounds = {name: _sound(pipe, *table) for name, table in message["sounds"].items()}
+    place = float(message["end"]), int(message["track"]), bool(message["is_incidental"])
+    return Window(frames, *place, sounds)
+
+
+def _sound(
+    pipe: Any, rate_hz: int, counts: list[int], starts: list[float], ends: list[float]
+) -> Sound:
+    if not all(0 < count <= rate_hz <= _MOST_RATE_HZ for count in counts):
+        raise ValueError("a piece of sound that is empty or longer than a second")
+    if sum(counts) > _MOST_SAMPLES:
+        raise ValueError(f"a window of {sum(counts):,} samples")
+    samples = np.empty(sum(counts), np.float32)
+    if pipe.readinto(samples.data.cast("B") if counts else bytearray()) != samples.nbytes:
+        raise EOFError
+    sound = Sound(
+        samples=np.fromiter(np.split(samples, np.cumsum(counts, dtype=int)), object, len(counts)),
+        rate_hz=int(rate_hz),
+        starts=np.asarray(starts, np.float64),
+        ends=np.asarray(ends, np.float64),
+        regions=np.full((len(counts), 4), WHOLE, np.float32),
     )
+    if fault := sound.fault():
+        raise ValueError(f"pieces of sound that {fault}")
+    return sound
 
 
 def _image(pipe: Any, shape: list[int]) -> Array:

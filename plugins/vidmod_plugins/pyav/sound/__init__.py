@@ -1,0 +1,1 @@
+"""Reading sound: from packets to blocks of all channels, to mixes of one channel, to windows."""

@@ -1,0 +1,98 @@
+"""Mixing a stream's channels down to one, and to further ones where that would lose something."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from vidmod_core import Array
+from vidmod_plugins.pyav.sound.peaks import Spectra
+from vidmod_plugins.pyav.sound.records import Block
+
+MOST_FURTHER_MIXES = 7
+_HOLD_SECONDS = 8.0  # for which a further mix goes on after it last held something new
+# The power of the channels' sum, over the sum of their powers. It is 1 if they are unrelated.
+_CANCELS_BELOW, _RECOVERS_FROM = 0.25, 1.0
+_SAME_FROM = 0.9  # the correlation with the main mix from which a mix can hold nothing new
+_FAINTEST = 1e-4  # the power of a mix that can be heard, over that of the loudest channel
+_SILENT = 1e-9
+_ALL_PAIRS_UP_TO = 8  # channels
+
+
+@dataclass
+class _Further:
+    choice: int  # its row of `_choices`
+    until_seconds: float
+
+
+class Mixer:
+    """The main mix is the mean of the channels, with some inverted where they would cancel.
+
+    A further mix is one channel, the difference of two, or the plain mean. Each keeps a place,
+    numbered from 1, for as long as it holds something that the main mix lacks.
+    """
+
+    def __init__(self) -> None:
+        self._main = np.ones(0, np.float32)
+        self._further: dict[int, _Further] = {}
+
+    def mix(self, block: Block) -> dict[int, Array]:
+        """The samples of each mix, by its place. The main mix has place 0."""
+        channels = block.channels
+        if len(channels) != len(self._main):
+            self._main, self._further = _choices(len(channels))[0], {}
+        if len(channels) == 1:
+            return {0: channels[0]}
+        products = _mean_products(channels)
+        self._main = self._main_mix(products)
+        self._choose_further(block, _promising(self._main, products))
+        choices = _choices(len(channels))
+        further = {place: choices[one.choice] for place, one in self._further.items()}
+        return {place: mix @ channels for place, mix in ({0: self._main} | further).items()}
+
+    def _main_mix(self, products: Array) -> Array:
+        plain, is_inverted = _choices(len(products))[0], self._main.min() < 0
+        if products.sum() >= (_RECOVERS_FROM if is_inverted else _CANCELS_BELOW) * products.trace():
+            return np.asarray(plain)
+        signs = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
+        return np.asarray(plain * signs * signs[0])
+
+    def _choose_further(self, block: Block, promising: list[int]) -> None:
+        spectra, choices = Spectra(block), _choices(len(block.channels))
+        until = block.end_seconds + _HOLD_SECONDS
+        for place, one in list(self._further.items()):
+            if one.choice in promising and spectra.count_lacking(choices[one.choice], [self._main]):
+                one.until_seconds = until
+            elif one.until_seconds <= block.seconds:
+                del self._further[place]
+        while promising and len(self._further) < MOST_FURTHER_MIXES:
+            taken = [self._main, *(choices[one.choice] for one in self._further.values())]
+            lacking = {row: spectra.count_lacking(choices[row], taken) for row in promising}
+            if promising := sorted(filter(lacking.get, promising), key=lacking.__getitem__):
+                place = min(set(range(1, MOST_FURTHER_MIXES + 1)) - self._further.keys())
+                self._further[place] = _Further(promising.pop(), until)
+
+
+@cache
+def _choices(count: int) -> Array:
+    """(K, C) weights: the mean, then each channel, then differences of two."""
+    alone = np.eye(count, dtype=np.float32)
+    pairs = combinations(alone, 2) if count <= _ALL_PAIRS_UP_TO else pairwise(alone)
+    return np.array([alone.mean(axis=0), *alone, *((one - other) / 2 for one, other in pairs)])
+
+
+def _mean_products(channels: Array) -> Array:
+    """(C, C), without any constant offset, which cannot be heard."""
+    count = channels.shape[1]
+    means = channels @ np.full(count, 1 / count, np.float32)
+    return np.asarray([channels @ channel for channel in channels]) / count - np.outer(means, means)
+
+
+def _promising(main: Array, products: Array) -> list[int]:
+    """The choices that are loud enough, and unlike enough the main mix, to be looked into."""
+    choices = _choices(len(main))
+    powers, shared = ((choices @ products) * choices).sum(axis=1), choices @ products @ main
+    is_audible = powers > max(_FAINTEST * products.max(), _SILENT)
+    is_unlike = shared**2 < _SAME_FROM**2 * powers * (main @ products @ main)
+    return [int(row) for row in np.flatnonzero(is_audible & is_unlike)]
