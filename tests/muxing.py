@@ -89,7 +89,7 @@ def _add_sound(container, audio):
 
 
 def _layout(channels):
-    return {1: "mono", 2: "stereo", 6: "5.1"}.get(channels, f"{channels}c")
+    return {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(channels, f"{channels}c")
 
 
 def _encode_sound(stream, audio):

@@ -3,13 +3,13 @@
 import io
 import struct
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from vidmod_plugins.pyav.sound.heads import Head
 
 _EDGE_BYTES = 1 << 17  # more than any Ogg page or MPEG pack
-_HEAD_BYTES = 12
-_MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
+HEAD_BYTES = 12
+MATROSKA_PARENTS = (0x18538067, 0x1F43B675)  # Segment and Cluster, which may state no size
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 
@@ -25,16 +25,24 @@ def _read(file: BinaryIO, start: int, count: int = _EDGE_BYTES) -> bytes:
 
 def _matroska(file: BinaryIO, size: int) -> bool:
     at = 0
-    while at < size and (step := _element_step(_read(file, at, _HEAD_BYTES))):
+    while at < size and (step := _element_step(_read(file, at, HEAD_BYTES))):
         at += step[0]
         if step[1]:
             break
     return at > size
 
 
-def _element_step(head: bytes) -> tuple[int, bool] | None:
-    """How far it is to the next element, and whether the file ends there. None for padding."""
-    head = head.ljust(_HEAD_BYTES + 1, b"\x80")
+class Element(NamedTuple):
+    """The head of a Matroska element."""
+
+    name: int
+    head_bytes: int
+    length: int | None  # of what follows the head, if it is stated
+
+
+def read_element(head: bytes) -> Element | None:
+    """None for padding."""
+    head = head.ljust(HEAD_BYTES + 1, b"\x80")
     id_length = 9 - head[0].bit_length()
     size_length = 9 - head[id_length].bit_length()
     if id_length > 4 or size_length > 8:
@@ -42,9 +50,16 @@ def _element_step(head: bytes) -> tuple[int, bool] | None:
     unknown = (1 << 7 * size_length) - 1
     length = int.from_bytes(head[id_length : id_length + size_length]) & unknown
     name = int.from_bytes(head[:id_length])
-    if length == unknown and name in _MATROSKA_PARENTS:
-        return id_length + size_length, False
-    return id_length + size_length + length, name == _MATROSKA_PARENTS[0]
+    is_open = length == unknown and name in MATROSKA_PARENTS
+    return Element(name, id_length + size_length, None if is_open else length)
+
+
+def _element_step(head: bytes) -> tuple[int, bool] | None:
+    """How far it is to the next element, and whether the file ends there. None for padding."""
+    if (element := read_element(head)) is None:
+        return None
+    is_last = element.name == MATROSKA_PARENTS[0] and element.length is not None
+    return element.head_bytes + (element.length or 0), is_last
 
 
 class Passage(io.RawIOBase):
@@ -63,8 +78,8 @@ class Passage(io.RawIOBase):
         buffer[: len(data)] = data
         self.head.feed(data)
         self.tail, self.count = self.tail[-1024:] + data, self.count + len(data)
-        while self._is_walking and self.count - self._next_element >= (_HEAD_BYTES if data else 1):
-            step = _element_step(self.tail[self._next_element - self.count :][:_HEAD_BYTES])
+        while self._is_walking and self.count - self._next_element >= (HEAD_BYTES if data else 1):
+            step = _element_step(self.tail[self._next_element - self.count :][:HEAD_BYTES])
             self._next_element += step[0] if step else 0
             self._is_walking = bool(step and not step[1])
         return len(data)

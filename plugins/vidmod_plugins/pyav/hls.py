@@ -9,6 +9,7 @@ from typing import BinaryIO, cast
 from vidmod_core import MediaError
 from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.faults import Faults
+from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.live import LiveReading, open_live
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, too_many_tracks
 from vidmod_plugins.pyav.playback import Playback, Played
@@ -93,10 +94,11 @@ class _Source:
         faults, seconds, has_shown = Faults(), 0.0, False
         runs, options = _Runs(follower, hears=self.playback.hears), self.playback.options
         for file in runs.files():
-            with faults.deferred(), open_live(cast(BinaryIO, file), options) as container:
+            holes = HoleFinder(cast(BinaryIO, file))
+            with faults.deferred(), open_live(holes.file, options) as container:
                 if needs_video and not (has_shown or has_video(container)):
                     raise why_unwanted(container)
-                reading = LiveReading(container, self.playback, part, seconds)
+                reading = LiveReading(container, self.playback, holes, part, seconds)
                 for one in reading.play():
                     seconds = max(seconds, one.seconds if isinstance(one, Picture) else 0)
                     has_shown = True

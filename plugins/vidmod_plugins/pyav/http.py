@@ -7,6 +7,7 @@ from typing import BinaryIO, cast
 from vidmod_core import MediaError
 from vidmod_plugins.pyav.endings import Passage
 from vidmod_plugins.pyav.hls import read_hls
+from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.live import LiveReading, open_live
 from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.playlists import is_playlist, parse_playlist
@@ -34,9 +35,10 @@ def read_http(url: str, playback: Playback, idle_seconds: float) -> Iterator[Pla
 
 def _read_body(file: WebFile, playback: Playback) -> Iterator[Played]:
     passage = None if file.seekable() else Passage(cast(BinaryIO, file))
+    holes = HoleFinder(cast(BinaryIO, passage or file))
     try:
-        with open_live(cast(BinaryIO, passage or file), playback.options) as container:
-            reading, name = LiveReading(container, playback), container.format.name
+        with open_live(holes.file, playback.options) as container:
+            reading, name = LiveReading(container, playback, holes), container.format.name
             yield from reading.play()
             is_cut = passage.stops_midway(name) if passage else False
             has_end = file.has_marked_end or bool(stated_seconds(container))

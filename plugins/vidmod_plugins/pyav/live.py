@@ -14,6 +14,7 @@ from vidmod_plugins.pyav import PyAVOptions
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.edit_lists import UNEDITED
 from vidmod_plugins.pyav.endings import Passage
+from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.opening import FAILURES, FILE_FORMATS, open_sealed
 from vidmod_plugins.pyav.pictures import Picture
 from vidmod_plugins.pyav.playback import Playback, Played
@@ -45,8 +46,9 @@ _PROTOCOLS = {
 
 def read_pipe(file: BinaryIO, playback: Playback) -> Iterator[Played]:
     passage = Passage(file)
-    with open_live(cast(BinaryIO, passage), playback.options) as container:
-        reading = LiveReading(container, playback)
+    holes = HoleFinder(cast(BinaryIO, passage))
+    with open_live(holes.file, playback.options) as container:
+        reading = LiveReading(container, playback, holes)
         yield from reading.play()
         is_proper = not passage.stops_midway(container.format.name)
         reading.check_end(is_proper=is_proper, head=passage.head)
@@ -99,11 +101,12 @@ class LiveReading(Reading):
         self,
         container: InputContainer,
         playback: Playback,
+        holes: HoleFinder | None = None,
         part: Hashable = MAIN,
         start_seconds: float = 0,
     ) -> None:
         self.part, self.start_seconds = part, start_seconds
-        super().__init__(container, playback, part)
+        super().__init__(container, playback, part, holes=holes)
         self.unshown: Counter[int] = Counter()  # each stream's ms of sound since the last picture
 
     @property

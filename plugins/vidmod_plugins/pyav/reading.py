@@ -14,6 +14,7 @@ from vidmod_plugins.pyav.clock import SLACK_SECONDS, Clock
 from vidmod_plugins.pyav.covers import attached_covers, read_cover
 from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.faults import Faults
+from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.opening import FAILURES, has_sound, not_media
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, incidental, too_many_tracks
 from vidmod_plugins.pyav.playback import Playback, Played
@@ -45,7 +46,8 @@ class OnlySoundError(MediaError):
 class Reading:
     """Reads the given `streams`, or else all that are wanted and the cover art.
 
-    `part` tells this pass's tracks from those of other passes over the same source.
+    `part` tells this pass's tracks from those of other passes over the same source. `holes` is the
+    file that the container reads.
     """
 
     start_seconds = 0.0  # of its clocks
@@ -57,6 +59,7 @@ class Reading:
         part: Hashable = MAIN,
         streams: Iterable[VideoStream] | None = None,
         sounds: Sequence[AudioStream] = (),
+        holes: HoleFinder | None = None,
     ) -> None:
         self.has_video = has_video(container)
         if not (self.has_video or (playback.hears and container.streams.audio)):
@@ -84,6 +87,10 @@ class Reading:
             for s in container.streams
             if (base := s.time_base)
         }
+        self.holes, self.last_position = holes, 0  # of a packet in the file
+        if holes:
+            wanted = [*self.streams.values(), *sounds, *([main] if main else [])]
+            holes.begin(container.format.name, {stream.id for stream in wanted})
         self.faults = Faults()
         self.broke_off = False
         self.corrupt_packets = 0
@@ -137,6 +144,7 @@ class Reading:
                     self.reached_seconds = max(span[1], self.reached_seconds or span[1])
                 self.corrupt_packets += trusts_marks and packet.is_corrupt
                 if packet.size:
+                    self.last_position = packet.pos or self.last_position
                     yield packet
         except IndexError:
             pass  # PyAV 18 may end so after a stream began late, which callers look for anyway.
@@ -248,6 +256,9 @@ class Reading:
                 "Get a complete copy."
             )
         self.sound.check()
+        hole = self.holes.first_hole() if self.holes else None
+        if hole is not None and hole < self.last_position:
+            raise MediaError(f"damaged: it has a hole near byte {hole:,}. Get a complete copy.")
 
 
 def why_unwanted(container: InputContainer) -> MediaError:

@@ -14,6 +14,7 @@ from vidmod_plugins.pyav.decoding import StreamDecoder
 from vidmod_plugins.pyav.edit_lists import read_cut_out
 from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.faults import Faults
+from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.limits import too_long
 from vidmod_plugins.pyav.live import read_pipe, read_url
 from vidmod_plugins.pyav.opening import FAILURES, open_file
@@ -50,9 +51,9 @@ def read_video(
     file: BinaryIO, playback: Playback, start_seconds: float, gaps: Gaps | None = None
 ) -> Iterator[Played]:
     """Raises MediaError, after all that could be read, if anything could not."""
-    options, faults = playback.options, Faults()
-    with open_file(file, options) as container:
-        reading = _FileReading(container, playback, start_seconds, gaps)
+    options, faults, holes = playback.options, Faults(), HoleFinder(file)
+    with open_file(holes.file, options) as container:
+        reading = _FileReading(container, playback, holes, start_seconds, gaps)
         clock_start = (container.start_time or 0) / av.time_base  # which some lengths include
         if stated_seconds(container) - clock_start > options.max_seconds:
             raise too_long(options)
@@ -86,9 +87,14 @@ class _FileReading(Reading):
     """
 
     def __init__(
-        self, container: InputContainer, playback: Playback, wanted_from: float, gaps: Gaps | None
+        self,
+        container: InputContainer,
+        playback: Playback,
+        holes: HoleFinder,
+        wanted_from: float,
+        gaps: Gaps | None,
     ) -> None:
-        super().__init__(container, playback)
+        super().__init__(container, playback, holes=holes)
         self.wanted_from, self.gaps = wanted_from, gaps
         is_simple = len(self.streams) == 1 and not (self.is_broadcast or gaps or self.sound.streams)
         self.will_seek = is_simple and wanted_from > _SEEK_FROM_SECONDS

@@ -1,5 +1,7 @@
 """Gathering the small frames of one sound stream into blocks, and placing those in time."""
 
+import math
+
 import av
 import numpy as np
 from av.audio.plane import AudioPlane
@@ -68,7 +70,7 @@ class Blocks:
             )
         self._rate_hz = frame.sample_rate
         most = _MOST_BLOCK_SAMPLES // frame.layout.nb_channels
-        self._block_samples = min(max(1, round(self._block_seconds * self._rate_hz)), most)
+        self._block_samples = min(math.ceil(self._block_seconds * self._rate_hz), most)
 
     def _take(self, count: int) -> Block:
         start = self.end_seconds - self._queue.samples / self._rate_hz

@@ -46,10 +46,13 @@ class SoundStreamDecoder:
         self._packets += not packet.is_discard
         try:
             frames = self.codec.decode(packet)
+            is_bad = bool(frames) and frames[-1].is_corrupt
         except (*FAILURES, ValueError):
-            frames = []
-            if not self._is_tag(packet) and self._packets > _LEAD_IN_PACKETS:
-                self._bad_packets, self._last_bad = self._bad_packets + 1, self._packets
+            frames, is_bad = [], True
+        if self._may_hold_tags and not frames:
+            self._note_tag(bytes(packet))
+        if is_bad and self._tag_bytes_left <= 0 and self._packets > _LEAD_IN_PACKETS:
+            self._bad_packets, self._last_bad = self._bad_packets + 1, self._packets
         if self._tag_bytes_left > 0:
             self._tag_bytes_left -= packet.size
         self.has_begun = self.has_begun or bool(frames)
@@ -61,9 +64,8 @@ class SoundStreamDecoder:
         except (*FAILURES, ValueError):
             return []  # Its packets have failed already.
 
-    def _is_tag(self, packet: "av.Packet[Any]") -> bool:
+    def _note_tag(self, data: bytes) -> None:
         """Files that were joined keep their tags, and FFmpeg takes a picture in one for frames."""
-        if self._may_hold_tags and (tag := _TAG.search(data := bytes(packet))):
-            length = tag.start() + tag_bytes(data[tag.start() :]) + _LONGEST_FRAME_BYTES
+        for tag in _TAG.finditer(data):
+            length = tag.start() + tag_bytes(data[tag.start() :][:32]) + _LONGEST_FRAME_BYTES
             self._tag_bytes_left = max(self._tag_bytes_left, length)
-        return self._tag_bytes_left > 0

@@ -14,7 +14,10 @@ MOST_FURTHER_MIXES = 7
 _HOLD_SECONDS = 8.0  # for which a further mix goes on after it last held something new
 # The power of the channels' sum, over the sum of their powers. It is 1 if they are unrelated.
 _CANCELS_BELOW, _RECOVERS_FROM = 0.25, 1.0
-_SAME_FROM = 0.9  # the correlation with the main mix from which a mix can hold nothing new
+# These are correlations with the main mix.
+_SAME_FROM, _BURIED_BELOW = 0.9, 0.45
+# The share of its peaks that the main mix must lack. Ordinary stereo music stays under both.
+_NEW_IN_A_MIX, _NEW_IN_A_BURIED_CHANNEL = 0.62, 0.25
 _FAINTEST = 1e-4  # the power of a mix that can be heard, over that of the loudest channel
 _SILENT = 1e-9
 _ALL_PAIRS_UP_TO = 8  # channels
@@ -58,20 +61,25 @@ class Mixer:
         signs = np.where(products[products.diagonal().argmax()] < 0, -1, 1).astype(np.float32)
         return np.asarray(plain * signs * signs[0])
 
-    def _choose_further(self, block: Block, promising: list[int]) -> None:
+    def _choose_further(self, block: Block, promising: dict[int, float]) -> None:
         spectra, choices = Spectra(block), _choices(len(block.channels))
+
+        def news(row: int, taken: list[Array]) -> int:
+            return spectra.count_lacking(choices[row], taken, promising[row])
+
         until = block.end_seconds + _HOLD_SECONDS
         for place, one in list(self._further.items()):
-            if one.choice in promising and spectra.count_lacking(choices[one.choice], [self._main]):
+            if one.choice in promising and news(one.choice, [self._main]):
                 one.until_seconds = until
             elif one.until_seconds <= block.seconds:
                 del self._further[place]
-        while promising and len(self._further) < MOST_FURTHER_MIXES:
+        rows = list(promising)
+        while rows and len(self._further) < MOST_FURTHER_MIXES:
             taken = [self._main, *(choices[one.choice] for one in self._further.values())]
-            lacking = {row: spectra.count_lacking(choices[row], taken) for row in promising}
-            if promising := sorted(filter(lacking.get, promising), key=lacking.__getitem__):
+            counts = {row: count for row in rows if (count := news(row, taken))}
+            if rows := sorted(counts, key=counts.__getitem__):
                 place = min(set(range(1, MOST_FURTHER_MIXES + 1)) - self._further.keys())
-                self._further[place] = _Further(promising.pop(), until)
+                self._further[place] = _Further(rows.pop(), until)
 
 
 @cache
@@ -89,10 +97,17 @@ def _mean_products(channels: Array) -> Array:
     return np.asarray([channels @ channel for channel in channels]) / count - np.outer(means, means)
 
 
-def _promising(main: Array, products: Array) -> list[int]:
-    """The choices that are loud enough, and unlike enough the main mix, to be looked into."""
+def _promising(main: Array, products: Array) -> dict[int, float]:
+    """The choices that are loud enough, and unlike enough the main mix, to be looked into.
+
+    Each comes with the share of its peaks that must be new.
+    """
     choices = _choices(len(main))
     powers, shared = ((choices @ products) * choices).sum(axis=1), choices @ products @ main
+    alike = np.abs(shared) / np.sqrt((powers * (main @ products @ main)).clip(_SILENT**2))
     is_audible = powers > max(_FAINTEST * products.max(), _SILENT)
-    is_unlike = shared**2 < _SAME_FROM**2 * powers * (main @ products @ main)
-    return [int(row) for row in np.flatnonzero(is_audible & is_unlike)]
+    is_buried = (np.count_nonzero(choices, axis=1) == 1) & (alike < _BURIED_BELOW)
+    return {
+        int(row): _NEW_IN_A_BURIED_CHANNEL if is_buried[row] else _NEW_IN_A_MIX
+        for row in np.flatnonzero(is_audible & (alike < _SAME_FROM))
+    }

@@ -17,10 +17,9 @@ _FRAME = 512
 _BINS = slice(8, 200)  # from about 125 to 3100 Hz
 _BAND = 16  # bins, whose mean level a peak must stand above
 _TAPER = np.hanning(_FRAME).astype(np.float32)
-_PEAK_DB, _SHOWN_DB = 9.0, 4.0
+_PEAK_DB, _SHOWN_DB = 9.0, 5.0
 _RANGE_DB = 60.0  # below a spectrum's loudest bin, from where all is flat
-_MOST_SHOWN = 0.4  # of a mix's peaks
-_FEWEST_PITCHES = 12  # A hum has fewer.
+_FEWEST_PITCHES = 10  # A hum has fewer.
 
 
 class Spectra:
@@ -30,17 +29,18 @@ class Spectra:
         self._block = block
         self._heights: dict[bytes, Array] = {}
 
-    def count_lacking(self, mix: Array, others: Sequence[Array]) -> int:
-        """How many of its peaks the others lack, or 0 if they show enough of them."""
+    def count_lacking(self, mix: Array, others: Sequence[Array], least_share: float) -> int:
+        """How many of its peaks the others lack, or 0 if that is less than this share of them."""
         heights = self._heights_of(mix)
-        lasting = np.minimum(heights[1:], heights[:-1])
-        frames, bins = np.divmod(np.flatnonzero(lasting > _PEAK_DB), lasting.shape[1])
+        inner = heights[:, 1:-1]
+        is_peak = (inner > _PEAK_DB) & (inner >= heights[:, :-2]) & (inner >= heights[:, 2:])
+        frames, bins = np.divmod(np.flatnonzero(is_peak), inner.shape[1])
         if len(np.unique(bins // 2)) < _FEWEST_PITCHES:
             return 0
         is_lacking = np.ones(len(bins), bool)
-        for shown in map(self._heights_of, others):
-            is_lacking &= shown[frames, bins] + shown[frames + 1, bins] < 2 * _SHOWN_DB
-        return int(is_lacking.sum()) if 1 - is_lacking.mean() < _MOST_SHOWN else 0
+        for other in others:
+            is_lacking &= self._heights_of(other)[frames, bins + 1] < _SHOWN_DB
+        return int(is_lacking.sum()) if is_lacking.mean() >= least_share else 0
 
     @cached_property
     def _of_channels(self) -> Array:
@@ -52,7 +52,7 @@ class Spectra:
         return np.ascontiguousarray(np.fft.rfft(frames)[..., _BINS], np.complex64)
 
     def _heights_of(self, mix: Array) -> Array:
-        """(frames, bins): by how many decibels each bin stands above its band."""
+        """(frames, bins): the decibels by which a bin stands above its band for two frames."""
         if (key := mix.tobytes()) not in self._heights:
             _, frames, bins = self._of_channels.shape
             spectrum = np.tensordot(mix, self._of_channels.view(np.float32), 1).view(np.complex64)
@@ -60,5 +60,6 @@ class Spectra:
             floor = max(sizes.max(initial=0) * 10 ** (-_RANGE_DB / 20), 1e-9)
             levels = 20 * np.log10(sizes + floor).reshape(frames, bins // _BAND, _BAND)
             means = levels @ np.full((_BAND, 1), 1 / _BAND, np.float32)
-            self._heights[key] = (levels - means).reshape(frames, bins)
+            heights = (levels - means).reshape(frames, bins)
+            self._heights[key] = np.minimum(heights[1:], heights[:-1])
         return self._heights[key]
