@@ -16,7 +16,7 @@ from vidmod.deployments.load import choose_plan
 from vidmod.pipeline.stages import Pipeline
 from vidmod.training import train
 from vidmod.training.training_data import Use, Workbench
-from vidmod_core import WHOLE, Frames, MediaError, ModelError
+from vidmod_core import Frames, MediaError, ModelError
 from vidmod_plugins.kit.edits import animated
 from vidmod_plugins.kit.edits.graphics import graphic
 from vidmod_plugins.kit.training.holdout import half_tensors, seeded
@@ -26,7 +26,7 @@ from vidmod_plugins.secondlook.cells.codes import packed, unpacked
 from vidmod_plugins.secondlook.cells.model import Model
 from vidmod_plugins.secondlook.cells.network import BITS, CELLS, SIDE, Network, prepared
 from vidmod_plugins.secondlook.effort import Effort
-from vidmod_plugins.secondlook.leads import Lead
+from vidmod_plugins.secondlook.leads import Likeness
 from vidmod_plugins.secondlook.matcher import SecondLook
 from vidmod_plugins.secondlook.scoring import signs_of_a_copy
 
@@ -156,7 +156,7 @@ def test_dense_frames_are_not_read_for_an_upload_that_shows_something_else():
 
 
 def lead(promise, seconds=0):
-    return Lead(seconds, np.zeros(1), WHOLE, WHOLE, promise, promise, (0, 1))
+    return Likeness(seconds, promise)
 
 
 def tries_spent(items, promise):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -56,22 +57,27 @@ def alike_nearby(
 
 def search(item: Item, view: View, frames: Array, reach: int = GRID) -> Pose | None:
     """Find a pose that is up to `reach` cells off, from the likest of these frames of the item."""
-    signs = item.signs[frames]
-    agreements = (signs.reshape(-1, BITS) @ view.codes.T).reshape(-1, CELLS, CELLS)
+    # The view's cells come first, since the largest along that axis is found several times faster.
+    agreements = (view.codes @ item.signs[frames].reshape(-1, BITS).T).reshape(CELLS, -1, CELLS)
     if reach < GRID:
-        agreements *= reach >= APART
-    likest = agreements[(agreements.max(axis=2) ** 6).sum(axis=1).argmax()]
-    found = likest.argmax(axis=1)
-    cells = np.flatnonzero(likest[np.arange(CELLS), found] > TUNING.agreeing_cell)
+        agreements *= _within(reach)[:, None]
+    best = agreements.max(axis=0)
+    likest = (best**6).sum(axis=1).argmax()
+    cells = np.flatnonzero(best[likest] > TUNING.agreeing_cell)
     if len(cells) < TUNING.fewest_inliers:
         return None
-    places = CENTRES[cells], CENTRES[found[cells]]
+    places = CENTRES[cells], CENTRES[agreements[:, likest, cells].argmax(axis=0)]
     affine, is_inlier = cv2.estimateAffine2D(*places, None, cv2.RANSAC, 0.9 / GRID, 300)
     if affine is None or is_inlier.sum() < TUNING.fewest_inliers:
         return None
     pose = _moved(view.pose, np.vstack([affine, [0, 0, 1]]))
     is_square = view.pose.is_square and max(abs(affine[0, 1]), abs(affine[1, 0])) < _SQUARE_BELOW
     return pose.squared() if pose and is_square else pose
+
+
+@cache
+def _within(reach: int) -> Array:
+    return np.asarray(reach >= APART, np.float32)
 
 
 def settled(

@@ -6,14 +6,14 @@ must follow from its best leads, and not from how many items the bank holds.
 
 from dataclasses import dataclass
 
-from vidmod_plugins.secondlook.leads import Lead
+from vidmod_plugins.secondlook.leads import Likeness
 from vidmod_plugins.secondlook.tuning import TUNING
 
 
 @dataclass(frozen=True)
 class _Failure:
     item: int
-    lead: Lead
+    lead: Likeness
     tries: int
 
 
@@ -23,7 +23,7 @@ class Effort:
     def __init__(self) -> None:
         self._failures: list[_Failure] = []
 
-    def allowed(self, item: int, lead: Lead) -> int:
+    def allowed(self, item: int, lead: Likeness) -> int:
         """The number of poses that this lead is worth, after those already tried around it.
 
         A weak lead is worth less for each other weak item that has failed there. A strong one is
@@ -42,5 +42,5 @@ class Effort:
             left = max(0, round(worth * TUNING.later_share ** len(ahead)) - spent)
         return min(left, TUNING.later_tries) if spent else left
 
-    def spend(self, item: int, lead: Lead, tries: int) -> None:
+    def spend(self, item: int, lead: Likeness, tries: int) -> None:
         self._failures.append(_Failure(item, lead, tries))

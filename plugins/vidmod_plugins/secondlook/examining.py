@@ -44,7 +44,8 @@ def findings(
     candidates = [_Candidate(Item(inputs, network)) for inputs in items]
     if items and len(query[0]):
         examination = _Examination(query, network)
-        for place, lead in leads_of(query[0], [inputs[0] for inputs in items], floor):
+        rows = [inputs[0] for inputs in items]
+        for place, lead in leads_of(query[0], rows, floor, examination.effort.allowed):
             examination.try_lead(place, candidates[place], lead)
         for candidate in candidates:
             examination.follow_doubtful(candidate)
@@ -62,7 +63,7 @@ class _Examination:
 
     def try_lead(self, place: int, candidate: _Candidate, lead: Lead) -> None:
         item, tries = candidate.item, self.effort.allowed(place, lead)
-        if not (tries and self._is_open(candidate, lead)):
+        if not self._is_open(candidate, lead):
             return
         if not (len(item.frames) and len(item.points)):
             if lead.similarity >= TUNING.same_similarity:

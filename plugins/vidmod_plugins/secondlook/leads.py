@@ -1,6 +1,6 @@
 """Choosing the moments of an upload at which each candidate is worth a look."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,29 +14,39 @@ _NEIGHBOURS = 5  # A copy lasts, and so a moment is judged together with those a
 
 
 @dataclass(frozen=True)
-class Lead:
-    """A moment of the upload whose descriptor is like an item's, in these regions."""
+class Likeness:
+    """A moment of the upload whose descriptor is like an item's."""
 
     seconds: float
-    item_seconds: Array  # The moments that are about as alike, the likest first.
-    query_region: Region
-    item_region: Region
-    similarity: float
     promise: float  # The similarity, weighed with that of the moments around and of other items.
-    extent: Span  # The seconds of the upload that a copy would probably fill.
 
     @property
     def is_strong(self) -> bool:
         return self.promise >= TUNING.strong_similarity
 
 
+@dataclass(frozen=True)
+class Lead(Likeness):
+    """A likeness that is worth a look, and where to look."""
+
+    item_seconds: Array  # The moments that are about as alike, the likest first.
+    query_region: Region
+    item_region: Region
+    similarity: float
+    extent: Span  # The seconds of the upload that a copy would probably fill.
+
+
 def leads_of(
-    rows: Embeddings, items: Sequence[Embeddings], floor: float
+    rows: Embeddings,
+    items: Sequence[Embeddings],
+    floor: float,
+    allowed: Callable[[int, Likeness], int],
 ) -> Iterator[tuple[int, Lead]]:
     """All leads that promise at least `floor`, the best first, each with the place of its item.
 
     A weak likeness promises less where another item is more like that part of the picture. A strong
-    one never does, so that no item can hide another.
+    one never does, so that no item can hide another. Most likenesses are `allowed` no try when their
+    turn comes, and are left out.
     """
     tables = [rows.vectors @ i.vectors.T + (rows.biases[:, None] + i.biases) / 2 for i in items]
     by_row = np.array([table.max(axis=1) for table in tables])
@@ -49,9 +59,10 @@ def leads_of(
     maps: dict[int, SimilarityMap] = {}
     for number in np.argsort(-promises, axis=None)[: np.count_nonzero(promises >= floor)]:
         place, moment = divmod(int(number), len(firsts))
-        if place not in maps:
-            maps[place] = SimilarityMap(rows, items[place], tables[place])
-        yield place, _lead(maps[place], moment, promises[place])
+        if allowed(place, Likeness(rows.starts.item(firsts[moment]), promises.item(number))):
+            if place not in maps:
+                maps[place] = SimilarityMap(rows, items[place], tables[place])
+            yield place, _lead(maps[place], moment, promises[place])
 
 
 def _lead(similarity: SimilarityMap, moment: int, promises: Array) -> Lead:
@@ -61,9 +72,9 @@ def _lead(similarity: SimilarityMap, moment: int, promises: Array) -> Lead:
     before, after = unlike[unlike < starts[moment]], unlike[unlike > starts[moment]]
     return Lead(
         float(starts[moment]),
+        float(promises[moment]),
         similarity.item.starts[columns],
         *similarity.regions_at(moment, columns[0]),
         float(cells.max()),
-        float(promises[moment]),
         (float(before.max(initial=-np.inf)), float(after.min(initial=np.inf))),
     )

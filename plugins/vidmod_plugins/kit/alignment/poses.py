@@ -7,7 +7,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from vidmod_core import Array, Region
+from vidmod_core import WHOLE, Array, Region
 from vidmod_plugins.kit.alignment.keypoints import Keypoints
 
 _RATIO = 0.92  # In Lowe's test, the nearest keypoint must beat the next one by this ratio.
@@ -16,6 +16,7 @@ _FEWEST_PAIRS = 5
 _HOMOGRAPHY_FROM = 20  # With fewer inliers than this, only an affine map is reliable.
 _SPREAD_GRID = 10
 
+_GRID = np.reshape(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), (2, -1))
 _MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1]])
 _TURN = np.array([[0, -1, 1], [1, 0, 0], [0, 0, 1]])
 
@@ -58,10 +59,11 @@ class Pose:
 
     def regions(self) -> tuple[Region, Region]:
         """Return the box around what the two frames share, in the query and in the item."""
-        grid = np.reshape(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), (2, -1))
-        placed = self.place(grid)
+        placed = self.place(_GRID)
         shared = (np.abs(placed - 0.5) <= 0.515).all(axis=0)
-        sides = (placed[:, shared].clip(0, 1), grid[:, shared]) if shared.any() else (grid, grid)
+        if not shared.any():
+            return WHOLE, WHOLE
+        sides = (side.compress(shared, axis=1) for side in (placed.clip(0, 1), _GRID))
         query, item = (Region(*s.min(axis=1).tolist(), *s.max(axis=1).tolist()) for s in sides)
         return query, item
 

@@ -11,6 +11,8 @@ from vidmod_core import Array
 from vidmod_plugins.secondlook.cells.network import BITS, CELLS
 
 _ALIKE = 0.7
+# (256, 8): the signs that each byte stands for.
+_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
 
 
 def packed(codes: Array, has_texture: Array, mark: bytes) -> Array:
@@ -22,9 +24,11 @@ def packed(codes: Array, has_texture: Array, mark: bytes) -> Array:
 
 def unpacked(rows: Array) -> tuple[Array, Array]:
     """Return (N, CELLS, BITS) signs, which are 0 in blank cells, and which cells have texture."""
-    has_texture = np.asarray(rows[:, :CELLS].any(axis=2))
-    bits = np.unpackbits(rows[:, :CELLS]).reshape(-1, CELLS, BITS).view(np.int8)
-    return (2 * bits - has_texture[..., None]).astype(np.float32), has_texture.astype(np.float32)
+    cells = np.ascontiguousarray(rows[:, :CELLS])
+    has_texture = cells.view(np.uint32)[..., 0] != 0
+    signs = _SIGNS.take(cells, axis=0).reshape(-1, CELLS, BITS)
+    signs[~has_texture] = 0
+    return signs, has_texture.astype(np.float32)
 
 
 def maker_of(rows: Array) -> bytes:

@@ -55,8 +55,10 @@ class Network:
             parameters = [tensors[name].astype(np.float32) for name in names if name in tensors]
             shape = {"strides": [stride] * 2, "pads": [(kernel - stride) // 2] * 4}
             maps = graph.op("Conv", maps, *parameters, **shape)
-            if number + 1 < len(LAYERS):
-                maps = graph.op("Relu" if number else "Abs", maps)
+            if number == 0:  # This is `abs`, in a form that is fused with the convolution.
+                maps = graph.op("LeakyRelu", maps, alpha=-1.0)
+            elif number + 1 < len(LAYERS):
+                maps = graph.op("Relu", maps)
         by_cell = graph.op("Transpose", maps, perm=[0, 2, 3, 1])
         self._run = graph.compiled(graph.op("LpNormalization", by_cell, p=1))
 
