@@ -142,7 +142,7 @@ def _poses(upload: Upload, item: Item, lead: Lead, frame: int) -> Iterator[Pose]
     yield laid(zoom=1.45)[0]
     yield from (laid(turns)[0] for turns in (2, 1, 3))
     yield laid(zoom=0.7)[0]
-    if lead.promise >= TUNING.likely_similarity:
+    if lead.is_likely:
         yield from keyed(WHOLE, CLOSE_PIXELS)
         yield from laid(mirrored=True)[1:] + laid(2)[1:] + laid(zoom=1.45)[1:]
         yield from (laid(turns, mirrored=True)[0] for turns in (2, 1, 3))

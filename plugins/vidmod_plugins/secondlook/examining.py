@@ -9,7 +9,7 @@ from vidmod_plugins.secondlook.anchoring import Anchor, anchor, best_nearby
 from vidmod_plugins.secondlook.cells.network import Network
 from vidmod_plugins.secondlook.effort import Effort
 from vidmod_plugins.secondlook.leads import Lead, leads_of
-from vidmod_plugins.secondlook.pursuit import pursue
+from vidmod_plugins.secondlook.pursuit import dismissed, pursue
 from vidmod_plugins.secondlook.sides import Item, Upload
 from vidmod_plugins.secondlook.tuning import TUNING
 
@@ -74,8 +74,7 @@ class _Examination:
             self._follow(candidate, best_nearby(self.samples, item, found))
             return
         self.effort.spend(place, lead, tried)
-        is_likely = lead.promise >= TUNING.likely_similarity
-        if found.strength >= (TUNING.likely_strength if is_likely else TUNING.least_strength):
+        if found.strength >= (TUNING.likely_strength if lead.is_likely else TUNING.least_strength):
             candidate.doubtful = sorted([found, *candidate.doubtful], key=lambda one: -one.strength)
 
     def follow_doubtful(self, candidate: _Candidate) -> None:
@@ -103,7 +102,9 @@ class _Examination:
         )
 
     def _follow(self, candidate: _Candidate, found: Anchor) -> None:
-        outcome = pursue(self.query, self.network, candidate.item, found, candidate.taken)
+        outcome = dismissed(self.samples, candidate.item, found) or pursue(
+            self.query, self.network, candidate.item, found, candidate.taken
+        )
         if outcome is None:
             if found.strength >= TUNING.sure_strength:
                 self._note(found.lead, "the frames around that moment are blank")

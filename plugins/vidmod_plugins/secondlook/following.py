@@ -31,13 +31,17 @@ def follow(
     return _steadied(upload, item, [*reversed(before), anchor, *after])
 
 
+def least_level(anchor: Sighting) -> float:
+    """The level from which a frame belongs to this anchor's run."""
+    return max(TUNING.lowest_level, TUNING.kept_level * anchor.level)
+
+
 def _onward(
     upload: Upload, item: Item, anchor: Sighting, stride: int, is_taken: Array
 ) -> Iterator[Sighting]:
     seconds, way = upload.frames.starts, int(np.sign(stride))
     run, moved_at, careful_until = [anchor], -np.inf, anchor.view.frame
-    floor = max(TUNING.lowest_level, TUNING.kept_level * anchor.level)
-    frame = anchor.view.frame
+    floor, frame = least_level(anchor), anchor.view.frame
     while True:
         last, ahead = run[-1], frame + stride
         is_open = 0 <= ahead < len(seconds) and not is_taken[range(frame, ahead + way, way)].any()

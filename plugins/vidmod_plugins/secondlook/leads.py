@@ -24,6 +24,10 @@ class Likeness:
     def is_strong(self) -> bool:
         return self.promise >= TUNING.strong_similarity
 
+    @property
+    def is_likely(self) -> bool:
+        return self.promise >= TUNING.likely_similarity
+
 
 @dataclass(frozen=True)
 class Lead(Likeness):
@@ -45,8 +49,8 @@ def leads_of(
     """All leads that promise at least `floor`, the best first, each with the place of its item.
 
     A weak likeness promises less where another item is more like that part of the picture. A strong
-    one never does, so that no item can hide another. Most likenesses are `allowed` no try when their
-    turn comes, and are left out.
+    one never does, so that no item can hide another. Most likenesses are `allowed` no try when
+    their turn comes, and are left out.
     """
     tables = [rows.vectors @ i.vectors.T + (rows.biases[:, None] + i.biases) / 2 for i in items]
     by_row = np.array([table.max(axis=1) for table in tables])

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidmod_core import Frames, Inputs, Segment, Span, rows_between, spans
-from vidmod_plugins.secondlook.aligning import Sighting
+from vidmod_plugins.secondlook.aligning import Sighting, alike_nearby
 from vidmod_plugins.secondlook.anchoring import Anchor, carried_over
 from vidmod_plugins.secondlook.bending import straightened
 from vidmod_plugins.secondlook.cells.network import Network
-from vidmod_plugins.secondlook.following import follow
+from vidmod_plugins.secondlook.following import follow, least_level
 from vidmod_plugins.secondlook.polishing import polished
 from vidmod_plugins.secondlook.segments import segments_of
 from vidmod_plugins.secondlook.sides import Item, Upload
@@ -20,6 +20,7 @@ from vidmod_plugins.secondlook.tuning import TUNING
 _ALWAYS = -math.inf, math.inf
 _DENSE_FRAMES = 2  # The place of the dense frames among a query's inputs.
 _MARGIN_SECONDS = 0.5  # So much is read on both sides of a lead's extent.
+_NEARBY_SAMPLES = -3, -2, -1, 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,10 @@ class Outcome:
     @property
     def is_plain(self) -> bool:
         """Whether it is one piece that moves so like the item that more frames add nothing."""
-        e = self.segments[0].evidence
-        return (
-            len(self.segments) == 1
-            and min(e["motion"], e["distinctive_motion"]) >= TUNING.plain_motion
+        return len(self.segments) == 1 and all(
+            min(e["motion"], e["distinctive_motion"]) >= TUNING.plain_motion
             and e["changing_cells"] * e["measured_frames"] >= TUNING.plain_changes
+            for e in (segment.evidence for segment in self.segments)
         )
 
     @property
@@ -45,6 +45,28 @@ class Outcome:
             or max(e["motion_lead"], e["picture_lead"]) >= TUNING.hopeful_lead
             for e in (segment.evidence for segment in self.segments)
         )
+
+
+def dismissed(samples: Upload, item: Item, found: Anchor) -> Outcome | None:
+    """An empty outcome, if the samples around a doubtful anchor show that it holds by chance.
+
+    A horizon or a box lines up for seconds on end, but with no moment of the item more than with
+    another. Seeing that here saves decoding those seconds again.
+    """
+    if found.strength >= TUNING.sure_strength or found.lead.is_strong:
+        return None
+    share = least_level(found.seen) / found.seen.level
+    others = alike_nearby(samples, item, found.seen, _NEARBY_SAMPLES, share)
+    if len(run := [found.seen, *others]) < TUNING.lasting_samples:
+        return None
+    outcome = _outcome(samples, item, sorted(run, key=lambda seen: seen.view.frame))
+    is_promising = any(
+        max(e["motion_lead"], e["picture_lead"], e["light_lead"]) >= TUNING.sampled_lead
+        or e["motion"] >= TUNING.sampled_motion
+        or (found.lead.is_likely and e["agreement"] >= TUNING.hopeful_agreement)
+        for e in (segment.evidence for segment in outcome.segments)
+    )
+    return None if is_promising else Outcome([], outcome.covered)
 
 
 def pursue(

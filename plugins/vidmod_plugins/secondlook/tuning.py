@@ -74,6 +74,14 @@ class Tuning:
     bend_gain: float = 0.12
     """It is undone if the level rises by this share."""
 
+    # Dismissing.
+    lasting_samples: int = 4
+    """A doubtful anchor is judged by the first look's samples if it holds in so many of them."""
+    sampled_lead: float = 1.0
+    """It is followed if their place in the item leads by so many standard deviations,"""
+    sampled_motion: float = 0.35
+    """or if they change this much as the item does."""
+
     # Following.
     probation_seconds: float = 2
     """A doubtful anchor is first followed this far each way."""
