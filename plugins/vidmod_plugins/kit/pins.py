@@ -64,6 +64,60 @@ PINS = {
             "model.safetensors": "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
         },
     ),
+    "openai/whisper-tiny": Pin(
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        {
+            "config.json": "ffdccec4f3211f4c63310f2b7098f309fe70f3952cedc5e4d11e43f5b2379b98",
+            "generation_config.json": (
+                "a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512"
+            ),
+            "model.safetensors": "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+            "tokenizer.json": "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+        },
+    ),
+    "openai/whisper-base": Pin(
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        {
+            "config.json": "a153c53883a6799b6f056b4a8d1a515c9926d03994682ba88a7616618d7da0c1",
+            "generation_config.json": (
+                "444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4"
+            ),
+            "model.safetensors": "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+            "tokenizer.json": "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+        },
+    ),
+    "openai/whisper-small": Pin(
+        "973afd24965f72e36ca33b3055d56a652f456b4d",
+        {
+            "config.json": "e6a2b489da1b5aed65a8eb8d1e7466fa867ad5643a8bc138ba708bd56b2875c4",
+            "generation_config.json": (
+                "71565b8ef50d0bf7a1193ed4bbed195b94e70c18894d81bba2f1233dcec3ab53"
+            ),
+            "model.safetensors": "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
+            "tokenizer.json": "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566",
+        },
+    ),
+    "google/siglip2-base-patch16-224": Pin(
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        {
+            "config.json": "fe8b5fe6d5734360678fd71c11c21e1ea3364bd8598d34295d9206335973ffd7",
+            "model.safetensors": "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+            "preprocessor_config.json": (
+                "9b36b57ebaf20f09bf4c22100ccc21877ea6bfe5aead0c00c59f8af8ccefacfc"
+            ),
+            "tokenizer.json": "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
+        },
+    ),
+    "microsoft/resnet-50": Pin(
+        "34c2154c194f829b11125337b98c8f5f9965ff19",
+        {
+            "config.json": "a1be0f56d516d0b55f9844ce0fbfe5fb359195cba6c6c102d41ae6c202c84d5e",
+            "model.safetensors": "9c6061af1f450bb0847e529fd742aa5066017be379c71bbf5546b198e5b13a1e",
+            "preprocessor_config.json": (
+                "fd575b890da5a949493e1d1e7a70bfcb9e4b99fe444004d2dbfa253add254741"
+            ),
+        },
+    ),
 }
 
 
