@@ -44,6 +44,14 @@ def test_clip_gives_tokens_for_regions_and_vectors_for_whole_frames(clip):
     assert (made["vectors"].vectors * alone.vectors).sum(axis=1).min() > 0.999
 
 
+def test_clip_gives_vectors_for_regions_if_asked(clip):
+    frames = Frames.of(FRAMES.images, [0, 0, 1], [1, 1, 2], [WHOLE, Region(0, 0, 0.5, 1), WHOLE])
+    made = ClipEncoder(ClipOptions(regions=True, int8=True)).encode([frames], {"vectors"})
+    whole = clip.encode([FRAMES], {"vectors"})["vectors"]
+    assert np.array_equal(made["vectors"].regions, frames.regions)
+    assert (made["vectors"].vectors * whole.vectors).sum(axis=1).min() > 0.99
+
+
 def test_held_pictures_are_embedded_once(clip, monkeypatch):
     one, _, two = FRAMES.images
     half = Region(0, 0, 0.5, 1)

@@ -27,6 +27,10 @@ class ClipOptions(DeviceOptions):
         default=False,
         description="Add the mirrored middle of each frame to its vector, at twice the cost.",
     )
+    regions: bool = Field(
+        default=False,
+        description="Give vectors for the regions of frames too, each at the cost of a frame.",
+    )
     int8: Annotated[bool, Mark.RUNTIME] = Field(
         default=False,
         description="On a CPU at auto precision, run OpenAI's ViT-B on pictures in 8-bit integers.",

@@ -27,19 +27,20 @@ class ClipEncoder:
         self, batch: Sequence[Inputs], outputs: Collection[str]
     ) -> list[dict[str, Embeddings]]:
         """A picture that a window shows several times in a row is described only once."""
-        windows: list[Frames] = [
-            inputs[0] if "tokens" in outputs else inputs[0][inputs[0].is_whole] for inputs in batch
-        ]
+        windows: list[Frames] = [inputs[0] for inputs in batch]
+        if "tokens" not in outputs and not self.options.regions:
+            windows = [frames[frames.is_whole] for frames in windows]
         images, is_whole, places = distinct_pictures(windows)
-        tokens, vectors = self._describe(images, is_whole, outputs)
-        vector_rows = np.cumsum(is_whole) - 1
+        has_vector = is_whole | self.options.regions
+        tokens, vectors = self._describe(images, has_vector, outputs)
+        vector_rows = np.cumsum(has_vector) - 1
         results = []
         for frames, own in zip(windows, places, strict=True):
             made = dict.fromkeys(("tokens", "vectors", "words"), Embeddings.empty())
             if tokens is not None:
                 made["tokens"] = Embeddings.like(frames, tokens[own])
-            if vectors is not None and (whole := frames.is_whole).any():
-                made["vectors"] = Embeddings.like(frames[whole], vectors[vector_rows[own[whole]]])
+            if vectors is not None and (given := has_vector[own]).any():
+                made["vectors"] = Embeddings.like(frames[given], vectors[vector_rows[own[given]]])
             results.append(made)
         return results
 
@@ -50,21 +51,21 @@ class ClipEncoder:
         return rows | {"tokens": Embeddings.empty()}
 
     def _describe(
-        self, images: Sequence[Array], is_whole: Array, outputs: Collection[str]
+        self, images: Sequence[Array], has_vector: Array, outputs: Collection[str]
     ) -> tuple[Array | None, Array | None]:
-        """Return the tokens of all pictures and the vectors of whole frames, or None for none."""
+        """Return the tokens of all pictures and the vectors of marked ones, or None for none."""
         tower = self.towers.image if "vectors" in outputs else self.towers.tokens_only
         tokens, vectors, done = [], [], 0
         for states in tower.early(images):
-            whole = is_whole[done : done + len(states)]
+            marked = has_vector[done : done + len(states)]
             done += len(states)
             if "tokens" in outputs:
                 tokens.append(tower.tokens(states))
-            if "vectors" in outputs and whole.any():
-                vectors.append(tower.vectors(states[whole]))
+            if "vectors" in outputs and marked.any():
+                vectors.append(tower.vectors(states[marked]))
         units = _unit(np.concatenate(vectors)) if vectors else None
         if units is not None and self.options.close_up:
-            units = _unit(units + self._close_ups(list(compress(images, is_whole))))
+            units = _unit(units + self._close_ups(list(compress(images, has_vector))))
         return np.concatenate(tokens) if tokens else None, units
 
     def _close_ups(self, images: Sequence[Array]) -> Array:
