@@ -1,4 +1,4 @@
-"""The example plugin's components, with every optional method and declaration added."""
+"""The example plugin's components with every optional part, and others for sound and policies."""
 
 import zlib
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import vidmod_plain
-from vidmod_core import Embeddings, HubModel, QueryError
+from vidmod_core import Component, Detections, Embeddings, HubModel, QueryError, Sighting
 from vidmod_plain.aggregator import Every
 from vidmod_plain.decoder import Y4m
 from vidmod_plain.encoder import Gradients
@@ -64,6 +64,66 @@ class Matcher(Diagonal):
     """A fresh query also has grey frames, which this matcher does not read."""
 
 
+class Bands:
+    """The spectrum of each piece of sound that is not silent."""
+
+    def __init__(self, options):
+        pass
+
+    def encode(self, inputs, outputs):
+        sound = inputs[0][np.array([piece.any() for piece in inputs[0].samples])]
+        sizes = [np.abs(np.fft.rfft(piece, sound.rate_hz)[:2000]) for piece in sound.samples]
+        vectors = np.reshape(sizes, (-1, 2000))
+        return {
+            "vectors": Embeddings.like(sound, vectors / np.linalg.norm(vectors, axis=1)[:, None])
+        }
+
+
+class Brightest(Bands):
+    """It names the brightest row of each picture."""
+
+    def encode(self, inputs, outputs):
+        frames = inputs[0]
+        texts = [f"row {image.sum(axis=(1, 2)).argmax()}" for image in frames.images]
+        return {"texts": Detections.of(texts, frames.starts, frames.ends)}
+
+
+class Judge(Bands):
+    """A row breaks a policy as far as it is like one of its sentences or examples."""
+
+    def prepare(self, policy):
+        rows = [*policy.sentences, *(inputs[0] for inputs in policy.examples)]
+        return np.concatenate([one.vectors for one in rows]), policy.threshold
+
+    def begin(self, policies):
+        return Judging(policies)
+
+
+class Judging:
+    def __init__(self, policies):
+        self.policies, self.seen = policies, [[] for _ in policies]
+
+    def push(self, inputs):
+        rows = inputs[0]
+        for (vectors, _), seen in zip(self.policies, self.seen, strict=True):
+            scores = (rows.vectors @ vectors.T).max(axis=1).clip(0, 1)
+            for score, start, end in zip(scores, rows.starts, rows.ends, strict=True):
+                seen.append(Sighting(score=score, start=start, end=end))
+
+    def sightings(self):
+        return [
+            [s for s in seen if s.score >= threshold] or sorted(seen, key=lambda s: -s.score)[:1]
+            for (_, threshold), seen in zip(self.policies, self.seen, strict=True)
+        ]
+
+
+def _component(name, **declared):
+    return Component(name=name.lower(), summary="", target=f"full_plugin:{name}", **declared)
+
+
+BANDS = _component("Bands", takes=("sound",), gives={"vectors": "float"})
+BRIGHTEST = _component("Brightest", takes=("frames",), gives={"texts": "detections"})
+JUDGE = _component("Judge", takes=("float",), judges=("sentences", "examples"), thread_safe=True)
 PLAIN = {
     "decoder": vidmod_plain.vidmod_decoders()[0],
     "encoder": vidmod_plain.vidmod_encoders()[0],

@@ -1,16 +1,20 @@
 """Every shipped component keeps its contract, on the inputs that its preset gives it."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
-from clips import save, scene
+import zxingcpp
+from clips import scene
+from PIL import Image, ImageDraw, ImageFont
+from sounds import save_video, tune
 
 from vidmod.deployments.load import choose_plan
 from vidmod.deployments.presets import PRESETS
-from vidmod.pipeline.stages import Pipeline
+from vidmod.pipeline.stages import Pipeline, gather
 from vidmod.training.cache import write_tensors
 from vidmod.training.training_data import Use, Workbench
+from vidmod_core import Frames, Sound, Window
 from vidmod_core.registry import Registry
 from vidmod_core.testing import checks_for
 
@@ -33,6 +37,45 @@ def pipeline_of(preset):
     return Pipeline(choose_plan(None, {"extends": preset} | CHANGES.get(preset, {})))
 
 
+def inputs_from(bench, media, as_query):
+    if not isinstance(media, Sound):
+        return bench.inputs(media, as_query=as_query)
+    wanted = bench.use.query_streams if as_query else bench.use.item_streams
+    window = Window({}, media.ends[-1], sounds=dict.fromkeys(bench.pipeline.sounds(wanted), media))
+    rows = gather(bench.pipeline.run([window], wanted), wanted)
+    return [rows[stream] for stream in wanted]
+
+
+def showing(draw, frames, as_query):
+    """A grey frame a second, on which a reader finds a text that changes every other second."""
+    some, pictures = frames[::8], []
+    for image, seconds in zip(some.images, some.starts, strict=True):
+        picture = Image.fromarray(image).convert("L")
+        draw(picture, f"Offer {frames.images[0][0, 0, 0]} ends {seconds // 2:.0f}")
+        pictures.append(np.asarray(picture))
+    return [Frames.of(pictures, some.starts, np.minimum(some.starts + 1, frames.ends[-1]))]
+
+
+def draw_code(picture, text):
+    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode)
+    picture.paste(Image.fromarray(np.array(code.to_image(scale=3))), (20, 20))
+
+
+def draw_line(picture, text):
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((0, 50, 256, 94), 0)
+    pen.text((20, 58), text, 255, ImageFont.load_default(22))
+
+
+# None stands for the made-up rows.
+OWN_INPUTS = {
+    "qr": partial(showing, draw_code),
+    "ocr": partial(showing, draw_line),
+    "words": None,
+    "classes": None,
+}
+
+
 def in_its_preset(kind, name):
     """Its options and its inputs there. Only a head or a matcher needs the real ones."""
     for preset in sorted(PRESETS, key=lambda preset: preset != "default"):
@@ -44,18 +87,17 @@ def in_its_preset(kind, name):
                 use = Use.of(name, plan, kind)
                 bench = Workbench([], [], 0, pipeline_of(preset), use, None, None)
                 options = part.options.model_dump(exclude_unset=True)
-                return options, lambda frames, as_query, b=bench: b.inputs(
-                    frames, as_query=as_query
-                )
+                return options, partial(inputs_from, bench)
     return OUTSIDE_PRESETS.get(name, {}), None
 
 
 @pytest.mark.parametrize(("kind", "name"), SHIPPED)
 def test_contract(kind, name, tmp_path):
-    options, inputs = in_its_preset(kind, name)
-    sample = save(tmp_path / "a.mkv", scene(1, 6)) if kind == "decoder" else None
+    options, inputs = ({}, OWN_INPUTS[name]) if name in OWN_INPUTS else in_its_preset(kind, name)
+    medium = "sound" if name == "fingerprint" else None
+    sample = save_video(tmp_path / "a.mkv", scene(1, 6), tune(1, 6)) if kind == "decoder" else None
     if name == "background":
         options = {"weights": tmp_path / "w"}
         write_tensors(tmp_path / "w", {"background": np.eye(128)}, {"component": "background"})
-    for check in checks_for(kind, name, options, sample=sample, inputs=inputs):
+    for check in checks_for(kind, name, options, sample=sample, inputs=inputs, medium=medium):
         check()

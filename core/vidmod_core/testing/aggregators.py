@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from vidmod_core.protocols import Aggregation, Inputs, Outputs
-from vidmod_core.records import Embeddings
-from vidmod_core.testing.harness import CheckFunction, Harness
+from vidmod_core.testing.harness import CheckFunction, Harness, in_windows
 from vidmod_core.testing.threads import alone_and_together
 
 
@@ -22,7 +21,7 @@ def checks(harness: Harness) -> Iterator[CheckFunction]:
 
 def gives_what_it_declares(harness: Harness) -> None:
     made = _run(harness, harness.built.begin(), [harness.inputs(1, 10)])
-    harness.require(any(map(len, made.values())), "gives no rows at all")
+    harness.require_rows(made)
 
 
 def takes_a_still(harness: Harness) -> None:
@@ -33,42 +32,38 @@ def ignores_the_windows(harness: Harness) -> None:
     """`watch` cuts a video into shorter windows than `add` does."""
     inputs = harness.inputs(1, 10)
     whole = _run(harness, harness.built.begin(), [inputs])
-    cut = _run(harness, harness.built.begin(), _windows(inputs))
+    cut = _run(harness, harness.built.begin(), in_windows(inputs))
     harness.require_same(whole, cut, "when the windows are cut elsewhere")
 
 
 def keeps_videos_apart(harness: Harness) -> None:
     """One aggregator serves several videos at a time, each through an aggregation of its own."""
-    mine, other = _windows(harness.inputs(1, 10)), harness.inputs(2, 10)
+    mine, other = in_windows(harness.inputs(1, 10)), harness.inputs(2, 10)
     alone = _run(harness, harness.built.begin(), mine)
     running, made = harness.built.begin(), []
     for window in mine:
         made.append(running.push(window))
         harness.built.begin().push(other)
-    beside = _joined(harness, [*made, running.finish()], harness.component.gives)
+    beside = harness.joined([*made, running.finish()], harness.component.gives)
     harness.require_same(alone, beside, "beside another video")
 
 
 def gives_each_output_alone(harness: Harness) -> None:
     """`begin_for` may save work, but the rows of an output must not depend on the others."""
     for seconds in (10, 0):
-        everything = _run(harness, harness.built.begin(), _windows(harness.inputs(1, seconds)))
+        everything = _run(harness, harness.built.begin(), in_windows(harness.inputs(1, seconds)))
         for name in harness.component.gives:
-            windows = _windows(harness.inputs(1, seconds))
+            windows = in_windows(harness.inputs(1, seconds))
             alone = _run(harness, harness.built.begin_for({name}), windows, [name])
             harness.require_same(everything, alone, "when `begin_for` asks for them alone")
 
 
 def is_safe_for_threads(harness: Harness) -> None:
     def job(aggregator: Any, seed: int) -> Outputs:
-        return _run(harness, aggregator.begin(), _windows(harness.inputs(seed, 10)))
+        return _run(harness, aggregator.begin(), in_windows(harness.inputs(seed, 10)))
 
     for alone, together in alone_and_together(harness, job):
         harness.require_same(alone, together, "when several threads call it at once")
-
-
-def _windows(inputs: Inputs) -> list[Inputs]:
-    return [[r[(r.starts >= at) & (r.starts < at + 3)] for r in inputs] for at in range(0, 10, 3)]
 
 
 def _run(
@@ -76,10 +71,4 @@ def _run(
 ) -> Outputs:
     """Push the windows and finish. Return the named outputs, or all of them if none is named."""
     pushed = [running.push(window) for window in windows if len(window[0])]
-    return _joined(harness, [*pushed, running.finish()], names or harness.component.gives)
-
-
-def _joined(harness: Harness, parts: Sequence[Outputs], names: Collection[str]) -> Outputs:
-    for part in parts:
-        harness.require_outputs(part, names)
-    return {name: Embeddings.join([part[name] for part in parts]) for name in names}
+    return harness.joined([*pushed, running.finish()], names or harness.component.gives)

@@ -13,8 +13,8 @@ from vidmod_core.records import Frames, Window
 from vidmod_core.sampling import Sampling
 from vidmod_core.testing.harness import CheckFunction, Harness
 
-_SAMPLINGS = {"colour": Sampling(fps=1, size=64), "grey": Sampling(fps=2, size=32, grey=True)}
-_WINDOW_SECONDS = 2.0
+SAMPLINGS = {"colour": Sampling(fps=1, size=64), "grey": Sampling(fps=2, size=32, grey=True)}
+WINDOW_SECONDS = 2.0
 _IDLE_SECONDS = 10.0
 _MOST_DIFFERENCE = 8  # Two decodes of one frame may differ by this many levels on average.
 
@@ -35,7 +35,7 @@ def checks(harness: Harness) -> Iterator[CheckFunction]:
 
 
 def gives_windows_in_order(harness: Harness) -> None:
-    tracks = _decoded(harness, _sample(harness))
+    tracks = _decoded(harness, sample_of(harness))
     are_numbers = all(isinstance(track, Integral) and track >= 0 for track in tracks)
     harness.require(are_numbers and 0 in tracks, f"gives tracks {list(tracks)}, not 0 and upwards")
     is_cut = any(len(windows) > 1 for windows in tracks.values())
@@ -49,8 +49,8 @@ def gives_windows_in_order(harness: Harness) -> None:
 
 def follows_each_sampling(harness: Harness) -> None:
     """Each track's clock starts at 0, so its length says how many frames it must have."""
-    for track, windows in _decoded(harness, _sample(harness)).items():
-        for name, sampling in _SAMPLINGS.items():
+    for track, windows in _decoded(harness, sample_of(harness)).items():
+        for name, sampling in SAMPLINGS.items():
             frames, wanted = _frames(windows, name), windows[-1].end_seconds * sampling.fps
             harness.require(
                 abs(len(frames) - wanted) <= 1.5,
@@ -67,36 +67,36 @@ def follows_each_sampling(harness: Harness) -> None:
 
 def recognises_its_files_and_no_others(harness: Harness) -> None:
     recognises = harness.built.recognises
-    is_known = recognises(io.BytesIO(_sample(harness)), "renamed.txt")
+    is_known = recognises(io.BytesIO(sample_of(harness)), "renamed.txt")
     harness.require(is_known, "does not recognise its file under another name")
     harness.require(not recognises(io.BytesIO(b"some notes"), "notes.txt"), "takes text for media")
 
 
 def refuses_what_is_not_media(harness: Harness) -> None:
     for data in (b"", b"<html>Not found</html>"):
-        harness.require(_is_refused(_decoded, harness, data), f"raises no MediaError for {data!r}")
+        harness.require(is_refused(_decoded, harness, data), f"raises no MediaError for {data!r}")
 
 
 def refuses_a_file_that_is_cut_short(harness: Harness) -> None:
-    is_refused = _is_refused(_decoded, harness, _first_half(_sample(harness)))
-    harness.require(is_refused, "raises no MediaError for half of a file")
+    is_reported = is_refused(_decoded, harness, first_half(sample_of(harness)))
+    harness.require(is_reported, "raises no MediaError for half of a file")
 
 
 def gives_the_same_frames_from_a_later_start(harness: Harness) -> None:
     """`decode_from` may leave out earlier frames, but later ones keep their times and tracks."""
     windows = harness.built.decode_from(
-        io.BytesIO(_sample(harness)), _SAMPLINGS, _WINDOW_SECONDS, 3.0
+        io.BytesIO(sample_of(harness)), SAMPLINGS, WINDOW_SECONDS, 3.0
     )
-    _require_as_decoded(harness, _by_track(windows), 3.0, "decode_from")
+    require_as_decoded(harness, by_track(windows), 3.0, "decode_from")
 
 
 def follows_a_source_that_cannot_seek(harness: Harness) -> None:
-    _require_as_decoded(harness, _followed(harness, _sample(harness)), 0.0, "follow")
+    require_as_decoded(harness, _followed(harness, sample_of(harness)), 0.0, "follow")
 
 
 def reports_a_source_that_drops(harness: Harness) -> None:
-    is_refused = _is_refused(_followed, harness, _first_half(_sample(harness)))
-    harness.require(is_refused, "raises no MediaError when a live source stops midway")
+    is_reported = is_refused(_followed, harness, first_half(sample_of(harness)))
+    harness.require(is_reported, "raises no MediaError when a live source stops midway")
 
 
 class _Pipe(io.RawIOBase):
@@ -112,26 +112,30 @@ class _Pipe(io.RawIOBase):
         return self._data.readinto(buffer)
 
 
-def _sample(harness: Harness) -> bytes:
+def sample_of(harness: Harness) -> bytes:
     harness.require(harness.sample, "needs a file to read. Pass `sample` to `checks_for`.")
     return harness.sample.read_bytes() if harness.sample else b""
 
 
-def _first_half(data: bytes) -> bytes:
+def first_half(data: bytes) -> bytes:
     """The length is odd, so that the cut is unlikely to fall between two packets."""
     return data[: len(data) // 2 | 1]
 
 
 def _decoded(harness: Harness, data: bytes) -> Tracks:
-    return _by_track(harness.built.decode(io.BytesIO(data), _SAMPLINGS, _WINDOW_SECONDS))
+    return by_track(harness.built.decode(io.BytesIO(data), SAMPLINGS, WINDOW_SECONDS))
+
+
+def follow(harness: Harness, data: bytes, **more: Any) -> list[Window]:
+    source = io.BufferedReader(_Pipe(data))
+    return list(harness.built.follow(source, SAMPLINGS, WINDOW_SECONDS, _IDLE_SECONDS, **more))
 
 
 def _followed(harness: Harness, data: bytes) -> Tracks:
-    source = io.BufferedReader(_Pipe(data))
-    return _by_track(harness.built.follow(source, _SAMPLINGS, _WINDOW_SECONDS, _IDLE_SECONDS))
+    return by_track(follow(harness, data))
 
 
-def _by_track(windows: Iterable[Window]) -> Tracks:
+def by_track(windows: Iterable[Window]) -> Tracks:
     tracks = defaultdict(list)
     for window in windows:
         tracks[window.track].append(window)
@@ -142,7 +146,7 @@ def _frames(windows: Iterable[Window], sampling: str) -> Frames:
     return Frames.join([Frames.of([], [], []), *(window.frames[sampling] for window in windows)])
 
 
-def _is_refused(read: Callable[[Harness, bytes], Tracks], harness: Harness, data: bytes) -> bool:
+def is_refused(read: Callable[[Harness, bytes], Tracks], harness: Harness, data: bytes) -> bool:
     try:
         read(harness, data)
     except Exception as error:
@@ -150,14 +154,14 @@ def _is_refused(read: Callable[[Harness, bytes], Tracks], harness: Harness, data
     return False
 
 
-def _require_as_decoded(harness: Harness, found: Tracks, start: float, method: str) -> None:
+def require_as_decoded(harness: Harness, found: Tracks, start: float, method: str) -> None:
     """Require a frame for each sample that `decode` gives from `start` on.
 
     A decoder that skips frames may choose another one for a sample, so pictures are compared only
     where their times agree.
     """
-    for track, windows in _decoded(harness, _sample(harness)).items():
-        for name, sampling in _SAMPLINGS.items():
+    for track, windows in _decoded(harness, sample_of(harness)).items():
+        for name, sampling in SAMPLINGS.items():
             wanted, given = _frames(windows, name), _frames(found.get(track, []), name)
             ticks, wanted = set(map(sampling.tick, given.starts)), wanted[wanted.starts >= start]
             for seconds, image in zip(wanted.starts, wanted.images, strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 
 from vidmod_core.errors import QueryError
 from vidmod_core.protocols import Inputs, Outputs
-from vidmod_core.records import Embeddings
+from vidmod_core.records import Embeddings, Rows
 from vidmod_core.testing.harness import CheckFunction, Harness, is_same
 from vidmod_core.testing.threads import alone_and_together
 
@@ -34,7 +34,7 @@ def checks(harness: Harness) -> Iterator[CheckFunction]:
 
 def gives_what_it_declares(harness: Harness) -> None:
     harness.require_outputs(made := _encoded(harness, harness.inputs(1, 4)))
-    harness.require(any(map(len, made.values())), "gives no rows at all")
+    harness.require_rows(made)
 
 
 def takes_a_still(harness: Harness) -> None:
@@ -136,7 +136,9 @@ def _in_windows(harness: Harness, cuts: Sequence[float]) -> Outputs:
     Outputs that are frames are left out, because an encoder may choose them by their neighbours.
     """
     inputs, gives = harness.inputs(1, 4), harness.component.gives
-    parts = {name: [Embeddings.empty()] for name in gives if gives[name] not in ("frames", "grey")}
+    parts: dict[str, list[Rows]] = {
+        name: [Embeddings.empty()] for name in gives if gives[name] not in ("frames", "grey")
+    }
     for start, end in pairwise([0, *cuts, math.inf]):
         window = []
         for rows in inputs:
@@ -147,7 +149,7 @@ def _in_windows(harness: Harness, cuts: Sequence[float]) -> Outputs:
             for name, kept in parts.items():
                 is_new = made[name].starts >= start
                 kept.append(made[name][is_new] if harness.component.looks_back else made[name])
-    return {name: Embeddings.join(kept) for name, kept in parts.items()}
+    return {name: Rows.join(kept) for name, kept in parts.items()}
 
 
 def _are_equal(one: Outputs, other: Outputs) -> bool:

@@ -1,22 +1,27 @@
-"""What every check is given: the component to test, and drawn footage to test it on."""
+"""What every check is given: the component to test, and made-up media to test it on."""
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidmod_core.components import RowKind, import_target
+from vidmod_core.components import import_target
 from vidmod_core.errors import PluginError
+from vidmod_core.labels import Detections
 from vidmod_core.plan import Part
-from vidmod_core.protocols import Inputs
-from vidmod_core.records import Array, Embeddings, Frames, Rows
+from vidmod_core.protocols import Inputs, Outputs
+from vidmod_core.records import Embeddings, Frames, Rows
+from vidmod_core.sound import Medium, Sound
+from vidmod_core.testing import made_up
 
-MakeInputs = Callable[[Frames, bool], Inputs]
+MakeInputs = Callable[[Any, bool], Inputs]
+"""It is given Frames, or Sound, and whether they are a query."""
+
 CheckFunction = Callable[["Harness"], None]
-_FPS, _HEIGHT, _WIDTH = 8, 144, 256
+_RECORDS = {"frames": Frames, "grey": Frames, "sound": Sound, "detections": Detections}
 
 
 class ContractError(AssertionError):
@@ -26,9 +31,12 @@ class ContractError(AssertionError):
 class Harness:
     """A component, which is built on first use, with inputs for it and ways to judge its output."""
 
-    def __init__(self, part: Part, sample: Path | None, make_inputs: MakeInputs | None) -> None:
-        self.part, self.component, self.sample = part, part.component, sample
-        self._make_inputs = make_inputs or self._made_up
+    def __init__(
+        self, part: Part, sample: Path | None, make_inputs: MakeInputs | None, medium: Medium
+    ) -> None:
+        self.part, self.component, self.sample, self.medium = part, part.component, sample, medium
+        self.make_inputs = make_inputs or self._made_up
+        self.has_made_up_inputs = make_inputs is None
         self._inputs: dict[object, Inputs] = {}
 
     @cached_property
@@ -48,12 +56,13 @@ class Harness:
     def inputs(
         self, seed: int, seconds: float, start: float = 0, *, as_query: bool = False
     ) -> Inputs:
-        """Return a fresh copy of the inputs for a stretch of the scene that `seed` picks.
+        """Return a fresh copy of the inputs for a stretch of the scene or tune that `seed` picks.
 
-        A stretch of 0 seconds is a still image.
+        A stretch of 0 seconds is a still image, or a scrap of sound.
         """
         if (key := (seed, seconds, start, as_query)) not in self._inputs:
-            self._inputs[key] = self._make_inputs(_footage(seed, seconds, start), as_query)
+            make = made_up.sound if self.medium == "sound" else made_up.footage
+            self._inputs[key] = self.make_inputs(make(seed, seconds, start), as_query)
         return copy.deepcopy(self._inputs[key])
 
     def require_outputs(self, made: Any, names: Collection[str] = ()) -> None:
@@ -61,19 +70,31 @@ class Harness:
         for name in names or self.component.gives:
             kind = self.component.gives[name]
             rows = made.get(name) if isinstance(made, Mapping) else None
-            wanted = Frames if kind in ("frames", "grey") else Embeddings
+            wanted = _RECORDS.get(kind, Embeddings)
             self.require(isinstance(rows, wanted), f'gives no {wanted.__name__} for "{name}"')
-            if isinstance(rows, Embeddings) and len(rows):
+            if isinstance(rows, Embeddings | Sound | Detections) and len(rows):
                 self.require(not rows.fault(kind), f'gives "{name}" rows that {rows.fault(kind)}')
+
+    def require_rows(self, made: Outputs) -> None:
+        """The other checks would pass if it never gave any."""
+        reads = "detections" in self.component.gives.values()
+        hint = ". Pass `inputs` that hold something for it to find." if reads else ""
+        self.require(any(map(len, made.values())), f"gives no rows at all{hint}")
+
+    def joined(self, parts: Sequence[Outputs], names: Collection[str]) -> Outputs:
+        """The named outputs of several calls, once each has been checked."""
+        for part in parts:
+            self.require_outputs(part, names)
+        return {name: Rows.join([part[name] for part in parts]) for name in names}
 
     def require_same(self, one: Mapping[str, Rows], other: Mapping[str, Rows], when: str) -> None:
         for name in one.keys() & other.keys():
             self.require(is_same(one[name], other[name]), f'gives other "{name}" rows {when}')
 
-    def _made_up(self, frames: Frames, as_query: bool) -> Inputs:
+    def _made_up(self, media: Frames | Sound, as_query: bool) -> Inputs:
         kinds = (self.component.query_takes if as_query else None) or self.component.takes
         self.require("packed" not in kinds, "takes packed rows. Pass `inputs` to `checks_for`.")
-        return [_rows_of(kind, frames) for kind in kinds]
+        return [made_up.rows_of(kind, media) for kind in kinds]
 
 
 def is_same(one: Rows, other: Rows) -> bool:
@@ -82,50 +103,16 @@ def is_same(one: Rows, other: Rows) -> bool:
         return False
     if not len(one):
         return True
-    if isinstance(one, Frames) and isinstance(other, Frames):
-        return all(map(np.array_equal, one.images, other.images))
-    first, second = (
-        np.nan_to_num(rows.columns()["vectors"]).astype(float) for rows in (one, other)
-    )
+    columns, others = one.columns(), other.columns()
+    for name in ("images", "samples", "texts"):
+        if name in columns:
+            return all(map(np.array_equal, columns[name], others[name]))
+    first, second = (np.nan_to_num(table["vectors"]).astype(float) for table in (columns, others))
     return first.shape == second.shape and bool(
         np.linalg.norm(first - second) <= 0.05 * np.linalg.norm(first)
     )
 
 
-def _footage(seed: int, seconds: float, start: float) -> Frames:
-    """Draw patterned blocks that wander over a patchwork."""
-    rng = np.random.default_rng(seed)
-    backdrop = sum(_patchwork(rng, side) * share for side, share in ((48, 0.6), (8, 0.4)))
-    cast = [(_patchwork(rng, 8)[:32, :32], rng.uniform(0.3, 1.6, (2, 3))) for _ in range(4)]
-    times, images = np.arange(max(1, round(seconds * _FPS))) / _FPS, []
-    for now in times + start + 50:
-        images.append(image := np.array(backdrop, np.uint8))
-        for pattern, rates in cast:
-            shares = 0.5 + np.sin(rates * now).sum(axis=1) / 6
-            top, left = (shares * (_HEIGHT - 32, _WIDTH - 32)).astype(int)
-            image[top : top + 32, left : left + 32] = pattern
-    return Frames.of(images, times, times + bool(seconds) / _FPS)
-
-
-def _patchwork(rng: np.random.Generator, side: int) -> Array:
-    patches = rng.integers(0, 256, (_HEIGHT // side + 1, _WIDTH // side + 1, 3))
-    return patches.repeat(side, axis=0).repeat(side, axis=1)[:_HEIGHT, :_WIDTH]
-
-
-def _rows_of(kind: RowKind, frames: Frames) -> Rows:
-    if kind == "grey":
-        greys = [image.mean(axis=2).astype(np.uint8) for image in frames.images]
-        return Frames.of(greys, frames.starts, frames.ends)
-    some = frames[::_FPS]
-    some = Frames.of(list(some.images), some.starts, np.minimum(some.starts + 1, frames.ends[-1]))
-    if kind == "frames":
-        return some
-    cells = np.array([i.reshape(8, _HEIGHT // 8, 16, -1).mean(axis=(1, 3)) for i in some.images])
-    cells = (cells - cells.mean(axis=(1, 2), keepdims=True)).astype(np.float32)
-    vectors = cells.reshape(len(some), -1) / np.linalg.norm(cells, axis=(1, 2))[:, None]
-    forms = {
-        "binary": np.packbits(vectors > 0, axis=1),
-        "tokens": cells,
-        "score": abs(vectors[:, :1]),
-    }
-    return Embeddings.like(some, forms.get(kind, vectors))
+def in_windows(inputs: Inputs) -> list[Inputs]:
+    """Ten seconds, in windows of three."""
+    return [[r[(r.starts >= at) & (r.starts < at + 3)] for r in inputs] for at in range(0, 10, 3)]
