@@ -170,7 +170,17 @@ class Peering:
 
 @hookimpl
 def vidmod_matchers():
-    return [
+    of_policies = [
+        Component(
+            name=name.lower(),
+            summary="For tests.",
+            target=f"toy_labeller:{name}",
+            takes=("float",),
+            judges=("examples",),
+        )
+        for name in ("Alike", "Faulty")
+    ]
+    return of_policies + [
         Component(
             name=name,
             summary="For tests.",

@@ -30,7 +30,11 @@ def pages() -> dict[Path, str]:
 def _commands() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
     yield f"{NOTICE}\n# Command line\n"
-    for name, command in {"": group, **group.commands}.items():
+    commands = {"": group}
+    for name, command in group.commands.items():
+        inner = getattr(command, "commands", {})
+        commands |= {f"{name} {word}": one for word, one in inner.items()} or {name: command}
+    for name, command in commands.items():
         arguments = [p for p in command.params if p.param_type_name == "argument"]
         words = [
             p.metavar or (n if p.required else f"[{n}]") for p in arguments if (n := p.name.upper())

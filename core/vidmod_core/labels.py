@@ -92,6 +92,9 @@ class PolicyMatcher(Protocol):
 
     One that judges sentences may also have `prompts(sentence)`, which returns the texts to encode
     for a sentence. Without it, the sentence is encoded as it stands.
+
+    One with several inputs may have `reads(prepared)`, which returns the places of those that a
+    policy needs. An input that no policy needs, other than the first, may then come empty.
     """
 
     def prepare(self, policy: PolicyInputs) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from vidmod_core.protocols import Inputs
 from vidmod_core.records import Array, Frames
 from vidmod_core.sampling import Sampling
+from vidmod_core.sound import Sound, SoundSampling
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ class Workshop(Protocol):
 
     @property
     def files(self) -> Sequence[Path]:
-        """The user's videos and pictures, in the same order on every run."""
+        """The user's videos, pictures and sound files, in the same order on every run."""
 
     @property
     def captions(self) -> Sequence[Caption]:
@@ -73,13 +74,16 @@ class Workshop(Protocol):
     def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
         """Decode the first `seconds` of a file."""
 
+    def read_sound(self, file: Path, sampling: SoundSampling, seconds: float) -> Sound:
+        """Decode the first `seconds` of a file's first sound track. It may have none."""
+
     def inputs(self, frames: Frames, *, as_query: bool = False) -> Inputs:
         """Compute the component's inputs for a video that consists of these colour frames."""
 
     def features(self, file: Path, variant: Variant) -> Inputs:
         """Compute the component's inputs for a file, or take them from an earlier run's cache.
 
-        Inputs that would be frames are left empty.
+        Inputs that would be frames or sound are left empty.
         """
 
     def text_features(self, text: str) -> Inputs:

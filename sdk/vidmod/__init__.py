@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from vidmod.deployments.load import validate
     from vidmod.media.sources import PathLike
     from vidmod.media.walk import Entry, Listing
+    from vidmod.policies.policy_file import read_policies
+    from vidmod.policies.setting import Excerpt
     from vidmod.report import Report
     from vidmod.results import (
         Added,
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
         Item,
         Label,
         Match,
+        Policy,
+        PolicyExample,
         Shared,
         Verdict,
     )
@@ -54,6 +58,7 @@ __all__ = [
     "Description",
     "Entry",
     "Event",
+    "Excerpt",
     "Exclusion",
     "Failed",
     "FrameHash",
@@ -68,6 +73,8 @@ __all__ = [
     "MediaError",
     "ModelError",
     "PluginError",
+    "Policy",
+    "PolicyExample",
     "QueryError",
     "Report",
     "Shared",
@@ -82,6 +89,7 @@ __all__ = [
     "open",
     "pdq_hashes",
     "read_manifest",
+    "read_policies",
     "validate",
 ]
 
@@ -92,9 +100,11 @@ _NAMES_BY_MODULE = {
     "vidmod.deployments.fetch_models": "fetch_models",
     "vidmod.deployments.load": "validate",
     "vidmod.media.walk": "Entry Listing",
+    "vidmod.policies.policy_file": "read_policies",
+    "vidmod.policies.setting": "Excerpt",
     "vidmod.report": "Report",
     "vidmod.results": "Added Bank Cleared Event Exclusion Failed Hit Info Item Label Match "
-    "Shared Verdict",
+    "Policy PolicyExample Shared Verdict",
     "vidmod.sharing.hashes": "pdq_hashes",
     "vidmod.sharing.vpdq": "FrameHash",
     "vidmod.store": "Store",

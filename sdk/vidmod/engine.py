@@ -34,6 +34,7 @@ class Engine:
         self.folder = StoreFolder(path)
         self.component_lock = threading.RLock()  # for the components that are not thread-safe
         self.comparisons: dict[Hashable, Any] = {}  # cached comparisons of two banked items
+        self.prepared_policies: dict[Hashable, Any] = {}
         self._making = threading.Lock()
         self._storage: tuple[Catalog, CurrentPlan, Indexes] | None = None
         self._pipeline: Pipeline | None = None

@@ -12,6 +12,8 @@ Score = Annotated[float, AfterValidator(lambda value: round(value, 6))]
 Rectangle = Annotated[Region, AfterValidator(lambda box: Region(*(round(x, 3) for x in box)))]
 Metadata = dict[str, JsonValue]
 Purpose = Literal["blocklist", "rights", "allowlist", "library"]
+Media = Literal["picture", "sound", "both"]
+SoundRule = Literal["flags", "lists"]
 Status = Literal["match", "clear", "error"]
 
 
@@ -36,7 +38,7 @@ class Bank(Result):
     """Whether items are added with a small picture a second, for reports."""
     excuses: list[str] | None = None
     """For an allow-list, the banks whose matches it may clear. None means every bank."""
-    sound: Literal["flags", "lists"] = "lists"
+    sound: SoundRule = "lists"
     """What a match of a video's sound alone does. A match of a sound file always flags."""
     items: int = 0
     seconds: Seconds = 0.0
@@ -48,10 +50,12 @@ class Exclusion(Result):
     start: Seconds
     end: Seconds
     reason: str = ""
+    medium: Medium | None = None
+    """The medium that flags nothing there. None means both."""
 
 
 class Item(Result):
-    """A video, picture or hash list in a bank."""
+    """A video, picture, sound file or hash list in a bank."""
 
     bank: str
     item: str
@@ -63,7 +67,16 @@ class Item(Result):
     added: datetime = Field(default_factory=lambda: datetime.now(UTC))
     """When it was committed to the store."""
     tracks: int = 1
-    """The number of picture tracks in its file. A motion photo has two: the photo and the clip."""
+    """The number of its picture tracks, or of its sound tracks if that is greater.
+
+    A motion photo has two: the photo and the clip.
+    """
+    medium: Media = "picture"
+    """What it can be found by. A video has "both" if its sound was read, and is not silent."""
+
+    def excluded_from(self, medium: Medium) -> list[Exclusion]:
+        """The exclusions that act on this medium."""
+        return [exclusion for exclusion in self.excluded if exclusion.medium in (None, medium)]
 
 
 class Shared(Result):
@@ -112,6 +125,35 @@ class Failed(Result):
     error: str
 
 
+class PolicyExample(Result):
+    """A picture or clip that shows what a policy is about, or is not. Only features are kept."""
+
+    name: str
+    sha256: str
+    start: Seconds = 0.0
+    end: Seconds | None = None
+    """None means the end of the file."""
+
+
+class Policy(Result):
+    """A rule that flags uploads which copy nothing. Any one of its parts can flag."""
+
+    name: str
+    sentences: list[str] = []
+    examples: list[PolicyExample] = []
+    unlike: list[PolicyExample] = []
+    """The counter-examples."""
+    words: list[str] = []
+    readers: list[str] = []
+    """The labellers that look for its words. `default` has "codes", "screen" and "speech"."""
+    classes: list[str] = []
+    """The classes of an image classifier, if the deployment has one."""
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    """The score from which it flags; None leaves that to the deployment."""
+    updated: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    """When it was last set."""
+
+
 class Match(Result):
     """A stretch of the query that copies a stretch of an item."""
 
@@ -140,7 +182,7 @@ class Match(Result):
     """The score that it needed: its bank's threshold, or else the lane's."""
     item_sha256: str | None = None
     """The hash of the item's file, since an item may later be replaced under the same id."""
-    medium: Literal["picture", "sound", "both"] = "picture"
+    medium: Media = "picture"
     """What was copied. With "both", the item's sound plays with its pictures.
 
     For "sound", the tracks are sound tracks, which are numbered apart from those of pictures.
@@ -194,12 +236,14 @@ class Verdict(Result):
 class Event(Result):
     """News of a live source."""
 
-    event: Literal["match", "match_end", "end"]
+    event: Literal["match", "match_end", "label", "label_end", "end"]
     query: str
     seconds: Seconds
     """How much had been read."""
     match: Match | None = None
     """For "match", the match so far; for "match_end", the whole of it."""
+    label: Label | None = None
+    """The same for "label" and "label_end"."""
     status: Status | None = None
     """For "end", the status of all that was watched."""
     error: str | None = None
@@ -248,6 +292,9 @@ class Info(Result):
     incomplete: int = 0
     """Items that lack some of the deployment's features, because they came from an earlier
     export or `reindex` had to skip them."""
+    without_sound: int = 0
+    """Items whose sound has not been read, so that only their pictures can match."""
+    policies: int = 0
     reindex_gains: list[str] = []
     """What a `reindex` would gain, as sentences. It is empty if the store is up to date."""
     reindex_command: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from vidmod._support.progress import Progress, Track, quiet, untracked
 from vidmod.banks import adding, health, reindexing
@@ -16,26 +16,30 @@ from vidmod.banks.completing import FetchSource
 from vidmod.banks.listing import ItemFilter, list_items
 from vidmod.deployments.load import DeploymentLike, choose_plan
 from vidmod.engine import Engine
-from vidmod.matching import checking, rescanning, searching, watching
-from vidmod.matching.checking import Checker, CheckOptions
+from vidmod.matching import checking, searching, watching
+from vidmod.matching.checker import Checker, CheckOptions
 from vidmod.matching.scope import Banks, listed
 from vidmod.media.live import LiveSource
 from vidmod.media.sources import PathLike, Source, as_text, is_rereadable, path_of
 from vidmod.media.walk import Files, Listing, walk
 from vidmod.pipeline.stages import Pipeline
+from vidmod.policies import rescanning, setting
+from vidmod.policies.setting import Examples
 from vidmod.report import Report
-from vidmod.results import Added, Bank, Event, Failed, Hit, Info, Item, Purpose, Verdict
+from vidmod.results import Added, Bank, Event, Failed, Hit, Info, Item, Policy, Purpose, Verdict
 from vidmod.sharing import exchange
 from vidmod.sharing.exchange import ExportFormat
 from vidmod.storage.backup import write_backup
 from vidmod.workers.batch import Batch
 from vidmod.workers.dispatch import Workers
-from vidmod_core import ItemError, QueryError, Question
+from vidmod_core import ItemError, Medium, QueryError, Question
 from vidmod_core.plan import Plan
+
+Names = str | Iterable[str] | None
 
 
 class Store:
-    """Banks of items, and the questions that they answer.
+    """Banks of items, policies, and the questions that they answer.
 
     Many threads may share one `Store`, and many processes may have the same store open.
     """
@@ -78,7 +82,7 @@ class Store:
         replace: bool = False,
         progress: Progress = quiet,
     ) -> Added:
-        """Bank a video or picture, whole or not at all. `id` defaults to the file's name.
+        """Bank a video, picture or sound file, whole or not at all. `id` defaults to its name.
 
         A new bank gets `purpose`, or is a blocklist. Raises MediaError for a file that cannot be
         read to its end, and ItemError if the id is taken by something else without `replace`.
@@ -134,6 +138,7 @@ class Store:
         source: Source,
         *,
         banks: Banks = None,
+        policies: Names = None,
         include_weak: bool = False,
         id: str | None = None,
         deadline_seconds: float | None = None,
@@ -141,16 +146,20 @@ class Store:
     ) -> Verdict:
         """Find copies of the items in the blocklists and rights catalogues, or in the banks named.
 
+        The upload is also judged by every policy, or by those named. `policies=[]` leaves them
+        out, and `banks=[]` beside named policies leaves the banks out.
+
         A file that cannot be read to its end gets the status "error", with the matches found
         before it broke. A missing or empty store, an unknown bank or a failed index raises
-        StoreError. `include_weak` adds the candidates below the threshold.
+        StoreError. `include_weak` adds the candidates below the threshold, and the best label of
+        each policy that does not flag.
 
         `id` is your own id for the upload, which the verdict carries. If reading and matching
         take longer than `deadline_seconds`, the status is "error", with the matches so far.
         """
         if id is not None:
             bank_settings.check_name(id, "upload's id", QueryError)
-        options = CheckOptions(listed(banks), include_weak, deadline_seconds)
+        options = CheckOptions(listed(banks), include_weak, deadline_seconds, listed(policies))
         name = id if path_of(source) is None else None
         return checking.check(self._engine, source, options, progress, name=name, id=id)
 
@@ -159,6 +168,7 @@ class Store:
         files: Files,
         *,
         banks: Banks = None,
+        policies: Names = None,
         include_weak: bool = False,
         jobs: int = 1,
         ray: str | None = None,
@@ -171,46 +181,52 @@ class Store:
         With `resume`, verdicts are kept in that file, and a rerun repeats them without the work.
         `deadline_seconds` is for each file.
         """
-        options = CheckOptions(listed(banks), include_weak, deadline_seconds)
-        self.ready("check", banks=options.banks)
+        options = CheckOptions(listed(banks), include_weak, deadline_seconds, listed(policies))
+        Checker(self._engine, options)  # This raises what would fail every file.
         batch = Batch(self._engine, self.walk(files).entries, Workers(jobs, ray), progress)
         return batch.check(options, Path(resume) if resume else None)
 
     def watch(
-        self, stream: LiveSource, *, banks: Banks = None, idle_seconds: float = 30.0
+        self,
+        stream: LiveSource,
+        *,
+        banks: Banks = None,
+        policies: Names = None,
+        idle_seconds: float = 30.0,
     ) -> Generator[Event, None, None]:
         """Check a pipe, a growing file or a URL as it plays. The last event is always "end".
 
-        A source that sends nothing for `idle_seconds` has dropped; a file has then ended.
+        A source that sends nothing for `idle_seconds` has dropped; a file has then ended. It is
+        judged by the policies that are in force when it begins.
         """
         if not 0 < idle_seconds <= 86_400:
             raise QueryError(
                 f"idle_seconds is {idle_seconds}; it must be over 0, and at most a day."
             )
-        checker = Checker(self._engine, CheckOptions(listed(banks)), is_live=True)
-        return watching.watch(checker, stream, idle_seconds)
+        options = CheckOptions(listed(banks), policies=listed(policies))
+        return watching.watch(Checker(self._engine, options, is_live=True), stream, idle_seconds)
 
     def rescan(
         self,
         ids: str | Iterable[str] | None = None,
         *,
-        bank: str = "default",
+        bank: str | None = None,
+        policies: Names = None,
         since: datetime | None = None,
         libraries: Banks = None,
         track: Track = untracked,
     ) -> list[Verdict]:
-        """Find a bank's items among the libraries' videos, reading no file.
+        """Find a bank's items, or what breaks policies, among the libraries' videos.
 
-        `ids` and `since`, the time of adding, narrow the items. There is a verdict for each video
-        that has a match, and an error for each that shares no features with one of the items.
+        With no `ids`, `bank` or `policies`, it takes the bank "default" and every policy. `since`
+        leaves out the items that were added, and those policies that were set, before then.
+
+        It works from stored features. A video's file is read only for a policy that needs more,
+        as words do. There is a verdict for each video that has a match or a label, and an error
+        for each that could not be compared or judged.
         """
-        engine, wanted, names = self._engine, listed(ids), listed(libraries)
-
-        def attempt() -> list[Verdict]:
-            items = rescanning.chosen(engine, bank, wanted, since)
-            return rescanning.rescan(engine, items, names, track)
-
-        return engine.repeating(attempt)
+        wanted = listed(ids), bank, listed(policies), since, listed(libraries)
+        return self._engine.repeating(lambda: rescanning.rescan(self._engine, *wanted, track))
 
     def search(
         self,
@@ -242,11 +258,16 @@ class Store:
         return self._engine.repeating(attempt, can_repeat=media is None or is_rereadable(media))
 
     def ready(
-        self, question: Question = "check", *, banks: Banks = None, lane: str | None = None
+        self,
+        question: Question = "check",
+        *,
+        banks: Banks = None,
+        policies: Names = None,
+        lane: str | None = None,
     ) -> None:
         """Open the catalog, indexes and models. Raises what would fail every such question."""
         if question == "check":
-            Checker(self._engine, CheckOptions(listed(banks)))
+            Checker(self._engine, CheckOptions(listed(banks), policies=listed(policies)))
         else:
             searching.Searcher(self._engine, question, listed(banks), lane)
 
@@ -259,10 +280,11 @@ class Store:
         return list(self._engine.catalog.banks(counted=True).values())
 
     def set_bank(self, name: str, **settings: Any) -> Bank:
-        """Make a bank, or change its `purpose`, `threshold`, `thumbnails` or `excuses`.
+        """Make a bank, or change its `purpose`, `threshold`, `thumbnails`, `excuses` or `sound`.
 
         `threshold=None` returns to the deployment's. Turning thumbnails off erases them.
         `excuses` names the banks whose matches an allow-list may clear; None means every bank.
+        With `sound="flags"`, a match of a video's sound alone flags, and is not just listed.
         """
         bank_settings.changed_bank(Bank.model_construct(name=name), settings)
         return bank_settings.set_bank(self._made(), name, settings)
@@ -326,10 +348,14 @@ class Store:
         *,
         bank: str = "default",
         reason: str = "",
+        medium: Medium | None = None,
     ) -> Item:
-        """Let these seconds of an item flag nothing. Matches there are listed as suppressed."""
+        """Let these seconds of an item flag nothing. Matches there are listed as suppressed.
+
+        With `medium`, only its "picture" or only its "sound" is excluded.
+        """
         with self._engine.editing() as catalog:
-            return bank_settings.exclude(catalog, bank, as_text(id), start, end, reason)
+            return bank_settings.exclude(catalog, bank, as_text(id), start, end, reason, medium)
 
     def clear_exclusions(self, id: str, *, bank: str = "default") -> Item:
         """Undo every `exclude` of an item."""
@@ -341,14 +367,63 @@ class Store:
         distinct = dict.fromkeys(map(as_text, listed(ids) or []))
         bank_settings.remove_items(self._engine, bank, distinct)
 
+    def set_policy(
+        self,
+        name: str,
+        *,
+        sentences: Names = None,
+        examples: Examples | None = None,
+        unlike: Examples | None = None,
+        words: Names = None,
+        readers: Names = None,
+        classes: Names = None,
+        threshold: float | Literal["default"] | None = None,
+        extend: bool = False,
+        track: Track = untracked,
+    ) -> Policy:
+        """Make a policy, or change it. It is in force for the next check.
+
+        Each part that is given replaces the policy's, or is added to it with `extend`. A part that
+        is None stays as it is, and `[]` empties one. `examples` and `unlike` are files, folders or
+        an `Excerpt` each. `readers` are the labellers that look for `words`; at first, they are
+        all that can run here.
+
+        Raises QueryError for a policy that could not be judged, and MediaError for an example that
+        cannot be read. Nothing is then changed.
+        """
+        texts = {"sentences": sentences, "words": words, "readers": readers, "classes": classes}
+        values: dict[str, Any] = {k: listed(v) for k, v in texts.items() if v is not None}
+        if threshold is not None:
+            values["threshold"] = None if threshold == "default" else threshold
+        files = {k: v for k, v in (("examples", examples), ("unlike", unlike)) if v is not None}
+        return setting.set_policy(self._made(), setting.Change(name, values, files, extend), track)
+
+    def policies(self) -> list[Policy]:
+        """Every policy, by name."""
+        return [stored.policy for stored in self._engine.catalog.policies.all()]
+
+    def policy(self, name: str) -> Policy:
+        """One policy. Raises StoreError if there is none."""
+        return self._engine.catalog.policies.get(name).policy
+
+    def remove_policy(self, name: str) -> None:
+        """Erase a policy and the features of its examples."""
+        setting.remove_policy(self._engine, name)
+
     def export_bank(
-        self, path: PathLike, *, bank: str = "default", format: ExportFormat = "features"
+        self,
+        path: PathLike,
+        *,
+        bank: str | None = None,
+        format: ExportFormat = "features",
+        policies: bool = True,
     ) -> int:
         """Write a bank without its media: features as one file, or vPDQ lists in a folder.
 
-        Returns the number of items written.
+        `bank` is "default" unless it is named. A file of features also carries the store's
+        policies, unless `policies` is false. Returns the number of items written.
         """
-        return exchange.export_bank(self._engine, bank, Path(path), format)
+        return exchange.export_bank(self._engine, bank, Path(path), format, policies)
 
     def import_bank(
         self,
@@ -357,12 +432,14 @@ class Store:
         bank: str | None = None,
         purpose: Purpose | None = None,
         replace: bool = False,
+        policies: bool = True,
     ) -> list[Added | Failed]:
         """Bank exported features, vPDQ lists, or folders of them. One bad item stops no other.
 
-        Without `bank`, features keep the name of theirs, and lists go to "default".
+        Without `bank`, features keep the name of theirs, and lists go to "default". An export's
+        policies are set too, unless `policies` is false. Only those that fail are in the list.
         """
-        return list(exchange.import_all(self._made(), paths, bank, purpose, replace))
+        return list(exchange.import_all(self._made(), paths, bank, purpose, replace, policies))
 
     def reindex(
         self,
@@ -410,7 +487,7 @@ class Store:
         return health.info(self._engine)
 
     def walk(self, paths: Files) -> Listing:
-        """The files named, and the videos and pictures in the folders named, each with an id."""
+        """The files named, and the media in the folders named, each with an id."""
         if self._engine.folder.exists():
             return walk(paths, self._engine.pipeline().decoder, without=self.path)
         with closing(Pipeline(choose_plan()).decoder) as decoder:

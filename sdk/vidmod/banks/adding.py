@@ -1,4 +1,4 @@
-"""Banking videos and pictures: reading their files, and describing them."""
+"""Banking videos, pictures and sound: reading their files, and describing them."""
 
 from collections.abc import Collection, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -82,9 +82,9 @@ def spool_file(
     with_thumbnails: bool = False,
 ) -> float:
     """Describe a file into the spool. Returns the length of its longest track, in seconds."""
-    window_seconds = pipeline.plan.deployment.window_seconds
+    window_seconds, sounds = pipeline.plan.deployment.window_seconds, pipeline.sounds(wanted)
     samplings = pipeline.samplings(wanted) | (thumbnails.SAMPLINGS if with_thumbnails else {})
-    decoded = pipeline.decoder.decode(file, samplings, window_seconds)
+    decoded = pipeline.decoder.decode(file, samplings, window_seconds, sounds=sounds)
     with closing(_worth_banking(decoded, bank)) as windows:
         steps = pipeline.run(thumbnails.spooled(windows, spool), wanted)
         return _spool_steps(steps, progress, spool, with_thumbnails)
@@ -104,6 +104,7 @@ def _worth_banking(
 def _spool_steps(steps: Iterable[Step], progress: Progress, spool: Spool, _: bool) -> float:
     seconds = 0.0
     for step in steps:
+        spool.has_pictures |= step.medium == "picture"
         for stream, rows in step.rows.items():
             spool.append(stream, rows, step.track)
         progress(seconds := max(seconds, step.end_seconds))
@@ -111,6 +112,7 @@ def _spool_steps(steps: Iterable[Step], progress: Progress, spool: Spool, _: boo
 
 
 def _new_item(source: Source, file: BinaryIO, request: Request, coverage: Coverage) -> StoredItem:
+    """Its coverage has only recipes so far. Reading the file tells what its origins are."""
     path = path_of(source)
     origin = path.absolute() if path and is_rereadable(path) else None
     return StoredItem(request.item, sha256_of(file), origin, coverage)

@@ -11,7 +11,16 @@ from vidmod.engine import Engine
 from vidmod.media.sources import is_rereadable
 from vidmod.results import Added, Bank, Item
 from vidmod.storage.catalog import Catalog, StoredItem
-from vidmod.storage.coverage import FALLBACK, indexed_by, lacking, lanes_in_use
+from vidmod.storage.coverage import (
+    FALLBACK,
+    ORIGINS,
+    as_read,
+    fitting,
+    indexed_by,
+    is_sound_file,
+    lacking,
+    lanes_in_use,
+)
 from vidmod.storage.spool import Spool, spooling
 from vidmod_core import ItemError
 from vidmod_core.plan import Plan
@@ -30,7 +39,7 @@ class Request:
     bank: Bank  # the bank to make, if there is none of its name
     purpose: str | None = None  # the purpose that an existing bank must have
     replace: bool = False
-    has_pictures: bool = True  # Imported features and hashes have none to make thumbnails of.
+    is_file: bool = True  # It is false for imported features and hashes.
     # True for an import, whose own enabled state and exclusions replace the old item's.
     brings_exceptions: bool = False
 
@@ -52,11 +61,14 @@ def bank_item(
     catalog, lanes = engine.catalog, lanes_in_use(plan, [new.coverage]).values()
     catalog.database.check_writable()
     engine.indexes.open(list(lanes))
-    with_thumbnails = bank_for(catalog, request).thumbnails and request.has_pictures
+    with_thumbnails = bank_for(catalog, request).thumbnails and request.is_file
     if added := _refresh(catalog, plan, new, request, with_thumbnails):
         return added
     with spooling() as spool:
         seconds = round(describe(spool, with_thumbnails), 3)
+        if request.is_file:
+            with_rows = +spool.row_counts
+            new = replace(new, coverage=as_read(new.coverage, spool.has_pictures, with_rows, plan))
         may_replace = request.replace or catalog.find(new.item.bank, new.item.item) is not None
         with engine.changing(plan, erases=may_replace):
             # Another thread or process may have banked the same file meanwhile.
@@ -122,10 +134,11 @@ def _already_banked(
             f"{difference if is_same else 'content'}. "
             "Pass --replace (replace=True) to overwrite it."
         )
+    with_thumbnails = with_thumbnails and not is_sound_file(old.coverage)
     lacks_thumbnails = with_thumbnails and not catalog.thumbnails.exist_for(old.key)
     # Features that only a fallback lane reads must not replace those of the main lanes.
     is_better = FALLBACK in new.coverage and not lacking(old.coverage, plan)
-    has_features = new.coverage <= old.coverage or is_better
+    has_features = fitting(new.coverage - ORIGINS, old.coverage, plan) <= old.coverage or is_better
     return old if is_same and has_features and not lacks_thumbnails else None
 
 
@@ -160,8 +173,9 @@ def _successor(old: StoredItem | None, new: StoredItem, request: Request) -> Ite
         return new.item
     metadata = new.item.metadata or old.item.metadata
     if request.brings_exceptions:
-        added = old.item.added if old.sha256 == new.sha256 else new.item.added
-        return new.item.model_copy(update={"metadata": metadata, "added": added})
+        first = old.item if old.sha256 == new.sha256 else new.item
+        kept = {"metadata": metadata, "added": first.added, "medium": first.medium}
+        return new.item.model_copy(update=kept)
     if old.sha256 == new.sha256:
         return old.item.model_copy(update={"metadata": metadata})
     return new.item.model_copy(update={"metadata": metadata, "enabled": old.item.enabled})

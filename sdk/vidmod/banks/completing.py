@@ -16,9 +16,13 @@ from vidmod.storage.coverage import (
     HASH_LIST,
     ORIGINS,
     PICTURES,
+    SOUND,
     Coverage,
+    as_read,
     complete,
+    fitting,
     is_checkable,
+    is_sound_file,
     lacking,
     marked,
     streams_of,
@@ -49,7 +53,7 @@ class Completer:
     ) -> None:
         """`before` is the store's plan until now, if that can still be loaded."""
         self._catalog, self._plan = engine.catalog, plan
-        self._pipeline = Pipeline(plan, engine.component_lock)
+        self.pipeline = Pipeline(plan, engine.component_lock)
         self._fetch, self._skip_missing = fetch, skip_missing
         self._present = set(engine.catalog.database.settings()["recipes"])
         self._usual = complete(PICTURES, before) - ORIGINS if before else self._present
@@ -61,7 +65,7 @@ class Completer:
         return [stored.item for stored in self._catalog.items(self._skipped)]
 
     def close(self) -> None:
-        self._pipeline.decoder.close()
+        self.pipeline.decoder.close()
 
     def run(self, track: Track) -> None:
         """Complete the items that this has not seen yet, with a commit for each."""
@@ -74,8 +78,9 @@ class Completer:
         unfinished = (one for one in items if self._may_skip(one))
         wanted = to_make(self._plan, (marked(one.coverage, self._plan) for one in unfinished))
         for stored in track(items, "reindexing", len(items)):
-            if PICTURES in stored.coverage:
-                self._describe(stored, wanted - stored.coverage)
+            if HASH_LIST not in stored.coverage:
+                recipes = fitting(wanted, stored.coverage, self._plan) - stored.coverage
+                self._describe(stored, recipes)
             elif recipes := lacking(stored.coverage, self._plan):
                 self._copy_hashes(stored, recipes)
             self._seen.add(stored.key)
@@ -94,7 +99,9 @@ class Completer:
 
     def _obstacle(self, stored: StoredItem) -> str | None:
         """What is known to stop the move, before any file is read."""
-        if PICTURES not in stored.coverage:
+        if is_sound_file(stored.coverage) and not self._plan.deployment.sounds:
+            return "it is a sound file, and the deployment reads no sound."
+        if HASH_LIST in stored.coverage:
             has_lane = complete(HASH_LIST, self._plan) != {HASH_LIST}
             return (
                 None if has_lane else "it is a hash list, and the deployment has no lane for those."
@@ -110,7 +117,8 @@ class Completer:
         It may if an earlier `reindex` skipped and disabled the item, or if a fallback lane finds
         it both before and after this one.
         """
-        was_skipped = not (stored.item.enabled or self._usual <= stored.coverage)
+        is_usual = PICTURES not in stored.coverage or self._usual <= stored.coverage
+        was_skipped = not (stored.item.enabled or is_usual)
         stays_on_fallback = FALLBACK in stored.coverage & marked(stored.coverage, self._plan)
         return self._skip_missing or was_skipped or stays_on_fallback
 
@@ -134,15 +142,16 @@ class Completer:
                 ) as file,
                 spooling() as spool,
             ):
-                spool_file(self._pipeline, file, bank, streams, spool)
+                spool_file(self.pipeline, file, bank, streams, spool)
+                sound = as_read(recipes | {PICTURES}, True, +spool.row_counts, self._plan) & {SOUND}
                 with self._catalog.database.writing():
-                    if self._extend(stored, recipes, spool.tracks):
+                    if self._extend(stored, recipes | sound, spool.tracks):
                         self._catalog.features.put(stored.key, spool.chunks())
         except MediaError as error:
             # A read that fails may well succeed next time, so it is no reason to skip an item.
             is_gone = isinstance(error, SourceGoneError)
             if is_gone and not lacking(stored.coverage, self._plan):
-                return  # It lacks only the features of fallback lanes, which it can do without.
+                return  # It can do without sound, and without the features of fallback lanes.
             if not (is_gone and self._may_skip(stored)):
                 raise StoreError(
                     f"nothing was changed, because of {_title(stored)}: {error}\n  {_REMEDY}"

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from vidmod._support.progress import Track, untracked
 from vidmod.banks.completing import Completer, FetchSource
 from vidmod.engine import Engine
+from vidmod.policies.moving import PolicyMover
 from vidmod.results import Item
 from vidmod.storage.coverage import lanes_in_use
 from vidmod.storage.folder import settings_for
@@ -62,6 +63,8 @@ def _move(
     new = generation(uuid.uuid4().hex, plan)
     old = generation(database.settings()["generation"], before) if before else None
     try:
+        policies = PolicyMover(catalog, completer.pipeline)
+        policies.prepare()
         completer.run(track)
         note_abandoned(new)
         with closing(new):
@@ -74,6 +77,7 @@ def _move(
             with database.writing():
                 if not (rounds_left and completer.is_behind()):
                     completer.run(untracked)
+                    policies.commit()
                     catalog.trim_features(plan)
                     completer.disable_skipped()
                     for name, value in settings_for(plan, new.name).items():

@@ -5,22 +5,22 @@ import logging
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from vidmod.engine import Engine
 from vidmod.results import Bank, Exclusion, Item, Metadata
 from vidmod.storage.catalog import Catalog, is_storable
-from vidmod.storage.coverage import is_checkable
-from vidmod_core import ItemError, StoreError, VidmodError
+from vidmod.storage.coverage import is_checkable, is_unheard
+from vidmod_core import ItemError, Medium, StoreError, VidmodError
 from vidmod_core.deployment import problems_in
 
 log = logging.getLogger(__name__)
 _MOST_NAME_BYTES = 2000  # PostgreSQL cannot index much more.
 _MOST_METADATA_BYTES = 65_536
 _MOST_EXCLUSIONS = 1000
-_SETTINGS = ("purpose", "threshold", "thumbnails", "excuses")
+_SETTINGS = ("purpose", "threshold", "thumbnails", "excuses", "sound")
 
 
 def check_name(name: str, noun: str, error: type[VidmodError]) -> None:
@@ -69,6 +69,13 @@ def set_bank(engine: Engine, name: str, changes: Mapping[str, Any]) -> Bank:
         bank = catalog.banks(counted=True)[key]
     if has_erased:
         catalog.database.erase_deleted()
+    if changes.get("sound") == "flags":
+        plan = engine.pipeline().plan
+        held = catalog.coverages_by_bank(only_enabled=True).get(key, ())
+        if any(is_unheard(coverage, plan) for coverage in held):
+            log.warning(
+                'the sound of some items of "%s" was never read. Run `vidmod reindex`.', name
+            )
     log.info("set bank %r: %s", name, dict(changes))
     return bank
 
@@ -124,7 +131,15 @@ def edit_metadata(
     return set_item(catalog, bank, id, metadata=checked_metadata(kept | checked_metadata(changes)))
 
 
-def exclude(catalog: Catalog, bank: str, id: str, start: float, end: float, reason: str) -> Item:
+def exclude(
+    catalog: Catalog,
+    bank: str,
+    id: str,
+    start: float,
+    end: float,
+    reason: str,
+    medium: Medium | None,
+) -> Item:
     item = catalog.get(bank, id).item
     if not (0 <= start < end and start < item.seconds and not math.isnan(end)):
         raise ItemError(
@@ -133,8 +148,10 @@ def exclude(catalog: Catalog, bank: str, id: str, start: float, end: float, reas
         )
     if reason:
         check_name(reason, "reason", ItemError)
-    new = Exclusion(start=start, end=min(end, item.seconds), reason=reason)
-    kept = [old for old in item.excluded if (old.start, old.end) != (new.start, new.end)]
+    if medium not in (None, *get_args(Medium)):
+        raise ItemError(f'the medium is "{medium}". Give "picture" or "sound", or none for both.')
+    new = Exclusion(start=start, end=min(end, item.seconds), reason=reason, medium=medium)
+    kept = [old for old in item.excluded if old.model_copy(update={"reason": reason}) != new]
     if len(kept) >= _MOST_EXCLUSIONS:
         raise ItemError(
             f'"{id}" has {_MOST_EXCLUSIONS:,} exclusions, which is the limit. '

@@ -36,7 +36,7 @@ def add(
     ray: Ray = None,
     as_json: Json = False,
 ) -> None:
-    """Bank videos and pictures. An item's id is its path below the folder given, or its file name.
+    """Bank videos, pictures and sound. An id is the path below the folder given, or the file name.
 
     Example: `vidmod add films/ --bank studio --purpose rights`
 

@@ -24,6 +24,11 @@ Banks = Annotated[
     list[str] | None,
     typer.Option("--bank", metavar="NAME", help="Only this bank; may be repeated."),
 ]
+Policies = Annotated[
+    list[str] | None,
+    typer.Option("--policy", metavar="NAME", help="Only this policy; may be repeated."),
+]
+NoPolicies = Annotated[bool, typer.Option("--no-policies", help="Leave the policies out.")]
 Lane = Annotated[str | None, typer.Option(metavar="NAME", help="Search with this lane alone.")]
 Top = Annotated[int, typer.Option(metavar="K", min=1, max=MOST_HITS, help="Hits for each query.")]
 Json = Annotated[bool, typer.Option("--json", help="Print a line of JSON for each result.")]
@@ -57,8 +62,14 @@ def pairs(settings: Sequence[str] | None, option: str) -> dict[str, str]:
     return {key: value for key, _, value in split}
 
 
+def chosen_policies(names: list[str] | None, leaves_out: bool) -> list[str] | None:
+    if names and leaves_out:
+        raise QueryError("give --policy or --no-policies, not both.")
+    return [] if leaves_out else names
+
+
 def entries_of(store: Store, paths: Sequence[str]) -> list[Entry]:
     listing = store.walk(paths)
     if listing.skipped:
-        say(f"skipped {count(listing.skipped, 'file')}: neither video nor picture")
+        say(f"skipped {count(listing.skipped, 'file')}: no video, picture or sound")
     return listing.entries

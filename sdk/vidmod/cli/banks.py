@@ -8,6 +8,7 @@ import typer
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import BankPurpose, Json
+from vidmod.results import SoundRule
 
 
 def bank(
@@ -28,6 +29,10 @@ def bank(
     excuses_all: Annotated[
         bool, typer.Option("--excuses-all", help="An allow-list clears every bank, as at first.")
     ] = False,
+    sound: Annotated[
+        SoundRule | None,
+        typer.Option(metavar="RULE", help="`flags` or `lists` a match of a video's sound alone."),
+    ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the bank.")] = False,
     with_items: Annotated[
         bool, typer.Option("--with-items", help="With --delete: erase its items too.")
@@ -38,7 +43,7 @@ def bank(
 
     Example: `vidmod bank trailers --purpose allowlist --excuses studio`
     """
-    given = {"purpose": purpose, "threshold": threshold, "thumbnails": thumbnails}
+    given = {"purpose": purpose, "threshold": threshold, "thumbnails": thumbnails, "sound": sound}
     settings: dict[str, Any] = {
         key: None if value == "default" else value
         for key, value in given.items()
@@ -76,9 +81,12 @@ def print_banks(banks: Iterable[vidmod.Bank]) -> None:
             b.purpose if b.excuses is None else f"{b.purpose} for {', '.join(b.excuses) or 'none'}",
             b.threshold or "default",
             "yes" if b.thumbnails else "",
+            b.sound,
             b.items,
             round(b.seconds),
         )
         for b in banks
     ]
-    terminal.print_table(["bank", "purpose", "threshold", "thumbnails", "items", "seconds"], rows)
+    terminal.print_table(
+        ["bank", "purpose", "threshold", "thumbnails", "sound", "items", "seconds"], rows
+    )

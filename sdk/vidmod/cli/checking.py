@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,20 +16,22 @@ from vidmod._support.escaping import printable
 from vidmod.banks.settings import check_name
 from vidmod.cli import terminal
 from vidmod.cli.arguments import (
-    Bank,
     Banks,
     Csv,
     Jobs,
     Json,
+    NoPolicies,
     Paths,
     PlainIds,
+    Policies,
     Ray,
     ReportFile,
+    chosen_policies,
     entries_of,
 )
+from vidmod.cli.verdicts import HEADERS, cells_of, rows_of
 from vidmod.media.sources import Source
 
-_HEADERS = ["upload", "status", "bank", "item", "score", "in the upload", "in the item", ""]
 _EXIT_CODES = {"clear": 0, "match": 1, "error": terminal.FAILED}
 
 
@@ -54,12 +56,14 @@ def check(
     context: typer.Context,
     paths: Paths,
     banks: Banks = None,
+    policies: Policies = None,
+    no_policies: NoPolicies = False,
     as_json: Json = False,
     csv: Csv = None,
     plain_ids: PlainIds = False,
     report: ReportFile = None,
     include_weak: Annotated[
-        bool, typer.Option("--all", help="Also list the candidates below the threshold.")
+        bool, typer.Option("--all", help="Also list the candidates and labels below the threshold.")
     ] = False,
     jobs: Jobs = 1,
     ray: Ray = None,
@@ -75,7 +79,7 @@ def check(
         typer.Option(metavar="S", help="A file that takes longer is an error, with its matches."),
     ] = None,
 ) -> None:
-    """Find the stretches of uploads that copy banked items.
+    """Find the stretches of uploads that copy banked items or break policies.
 
     The path `-` reads one upload from standard input.
 
@@ -84,6 +88,7 @@ def check(
     Exits 0 if all is clear, 1 if something matched, and 2 if anything could not be checked.
     """
     outputs = _Outputs(as_json, report, csv, plain_ids, include_weak)
+    policies = chosen_policies(policies, no_policies)
     if "-" in paths:
         if len(paths) > 1 or ray or resume:
             raise vidmod.QueryError(
@@ -92,12 +97,17 @@ def check(
         with vidmod.open(context.obj) as store:
             upload = sys.stdin.buffer
             verdict = store.check(
-                upload, banks=banks, include_weak=include_weak, id=id, deadline_seconds=deadline
+                upload,
+                banks=banks,
+                policies=policies,
+                include_weak=include_weak,
+                id=id,
+                deadline_seconds=deadline,
             )
             statuses, rows = _deliver(store, [(verdict, upload)], outputs)
         _sum_up(statuses, rows)
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
-        store.ready("check", banks=banks)
+        store.ready("check", banks=banks, policies=policies)
         entries = entries_of(store, paths)
         if id is not None:
             check_name(id, "upload's id", vidmod.QueryError)
@@ -106,6 +116,7 @@ def check(
         verdicts = store.check_many(
             entries,
             banks=banks,
+            policies=policies,
             include_weak=include_weak,
             jobs=jobs,
             ray=ray,
@@ -126,10 +137,14 @@ def rescan(
     ids: Annotated[
         list[str] | None, typer.Argument(metavar="[ID]...", help="By default, the whole bank.")
     ] = None,
-    bank: Bank = "default",
+    bank: Annotated[str | None, typer.Option(metavar="NAME", help="The bank.")] = None,
+    policies: Annotated[
+        list[str] | None,
+        typer.Option("--policy", metavar="NAME", help="A policy; may be repeated."),
+    ] = None,
     since: Annotated[
         datetime | None,
-        typer.Option(metavar="DATE", help="Only items added from then on: 2027-01-31, local time."),
+        typer.Option(metavar="DATE", help="Only what is new from then on: 2027-01-31, local time."),
     ] = None,
     libraries: Annotated[
         list[str] | None,
@@ -140,7 +155,9 @@ def rescan(
     plain_ids: PlainIds = False,
     report: ReportFile = None,
 ) -> None:
-    """Find banked items among the videos of the libraries, from stored features alone.
+    """Find banked items, or what breaks policies, among the libraries, from stored features.
+
+    With no ID, --bank or --policy, it takes the bank `default` and every policy.
 
     Example: `vidmod rescan new-film.mp4 --bank studio`
 
@@ -148,13 +165,18 @@ def rescan(
     """
     with vidmod.open(context.obj) as store, terminal.progress_bars() as bars:
         verdicts = store.rescan(
-            ids or None, bank=bank, since=since, libraries=libraries, track=bars.track
+            ids or None,
+            bank=bank,
+            policies=policies,
+            since=since,
+            libraries=libraries,
+            track=bars.track,
         )
         statuses, rows = _deliver(
             store, ((v, None) for v in verdicts), _Outputs(as_json, report, csv, plain_ids)
         )
     if rows:
-        terminal.print_table(["video", *_HEADERS[1:]], rows)
+        terminal.print_table(["video", *HEADERS[1:]], rows)
     terminal.say(f"{terminal.count(statuses['match'], 'video')} of the library matched")
     raise typer.Exit(max((_EXIT_CODES[status] for status in +statuses), default=0))
 
@@ -163,12 +185,14 @@ def watch(
     context: typer.Context,
     stream: Annotated[str, typer.Argument(help="`-` for stdin, a growing file, or a URL.")],
     banks: Banks = None,
+    policies: Policies = None,
+    no_policies: NoPolicies = False,
     idle_seconds: Annotated[
         float, typer.Option(metavar="S", help="Give up after so long without data.")
     ] = 30.0,
     as_json: Json = False,
 ) -> None:
-    """Check a live source, and print each match while it is still playing.
+    """Check a live source, and print each match and label while it is still playing.
 
     Example: `ffmpeg -i rtmp://host/live -c copy -f mpegts - | vidmod watch - --json`
 
@@ -177,11 +201,12 @@ def watch(
     # It is unbuffered, since Python cannot exit while a thread waits on its own stdin.
     source: Any = open(sys.stdin.fileno(), "rb", 0, closefd=False) if stream == "-" else stream  # noqa: SIM115
     with vidmod.open(context.obj) as store:
-        for event in store.watch(source, banks=banks, idle_seconds=idle_seconds):
+        policies = chosen_policies(policies, no_policies)
+        for event in store.watch(source, banks=banks, policies=policies, idle_seconds=idle_seconds):
             if as_json:
                 terminal.print_json(event)
-            elif event.match:
-                cells = [f"{event.seconds:.1f} s", event.event, *_cells(event.match)]
+            elif found := event.match or event.label:
+                cells = [f"{event.seconds:.1f} s", event.event, *filter(None, cells_of(found))]
                 print(printable("  ".join(cells)), flush=True)
     if event.error:
         terminal.complain(event.error, event.query)
@@ -209,7 +234,7 @@ def _deliver(
             if outputs.as_json:
                 terminal.print_json(verdict)
             else:
-                rows += _rows(verdict)
+                rows += rows_of(verdict)
             if writer:
                 writer.write(verdict)
             if page:
@@ -219,30 +244,9 @@ def _deliver(
 
 def _sum_up(statuses: Counter[str], rows: list[list[str]]) -> NoReturn:
     if rows:
-        terminal.print_table(_HEADERS, rows)
+        terminal.print_table(HEADERS, rows)
     terminal.say(
         f"{statuses['match']} matched, {statuses['clear']} clear, "
         f"{statuses['error']} could not be checked"
     )
     raise typer.Exit(max(_EXIT_CODES[status] for status in +statuses))
-
-
-def _rows(verdict: vidmod.Verdict) -> Iterator[list[str]]:
-    if not verdict.matches:
-        yield [verdict.query, verdict.status]
-    for match in verdict.matches:
-        yield [verdict.query, verdict.status, *_cells(match)]
-
-
-def _cells(match: vidmod.Match) -> list[str]:
-    notes = [] if match.flagged else [f"not flagged: {match.suppressed or 'below the threshold'}"]
-    if match.query_track:
-        notes.append(f"in track {match.query_track}, which some players do not show")
-    return [
-        match.bank,
-        match.item,
-        f"{match.score:.2f}",
-        terminal.span(match.query_start, match.query_end),
-        terminal.span(match.item_start, match.item_end),
-        "; ".join(notes),
-    ]

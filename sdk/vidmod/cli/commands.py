@@ -13,6 +13,7 @@ from vidmod.cli import (
     components,
     evaluating,
     items,
+    policies,
     searching,
     sharing,
     stores,
@@ -75,3 +76,17 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
 for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(reporting(_command))
+
+_policy = typer.Typer(
+    no_args_is_help=True, help="Flag what was never banked, by rules of your own."
+)
+app.add_typer(_policy, name="policy", rich_help_panel="Policies")
+_POLICY_COMMANDS: dict[str, Callable[..., None]] = {
+    "set": policies.set_policy,
+    "load": policies.load,
+    "list": policies.list_policies,
+    "remove": policies.remove,
+    "test": policies.try_out,
+}
+for _name, _command in _POLICY_COMMANDS.items():
+    _policy.command(_name)(reporting(_command))

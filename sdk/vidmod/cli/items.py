@@ -11,6 +11,7 @@ import vidmod
 from vidmod._support.escaping import printable
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Bank, Banks, Ids, Json, pairs
+from vidmod_core import Medium
 
 
 def list_items(
@@ -63,9 +64,14 @@ def _notes(item: vidmod.Item) -> str:
     notes = [] if item.enabled else ["disabled"]
     if item.is_hash_list:
         notes.append("hash list")
+    if item.medium != "picture":
+        notes.append("sound file" if item.medium == "sound" else "with sound")
     if item.tracks > 1:
         notes.append(f"{item.tracks} tracks")
-    return ", ".join(notes + [f"{terminal.span(e.start, e.end)} excluded" for e in item.excluded])
+    for exclusion in item.excluded:
+        part = f" of its {exclusion.medium}" if exclusion.medium else ""
+        notes.append(f"{terminal.span(exclusion.start, exclusion.end)}{part} excluded")
+    return ", ".join(notes)
 
 
 def edit(
@@ -139,6 +145,9 @@ def exclude(
     end: Annotated[str | None, typer.Argument(help="The same.")] = None,
     bank: Bank = "default",
     reason: Annotated[str, typer.Option(help="Shown with each match that it suppresses.")] = "",
+    medium: Annotated[
+        Medium | None, typer.Option(metavar="NAME", help="Only its `picture`, or only its `sound`.")
+    ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Undo all of the item's.")] = False,
 ) -> None:
     """Let a stretch of an item, such as a shared intro, flag nothing.
@@ -149,7 +158,8 @@ def exclude(
         if clear and start is None:
             item = store.clear_exclusions(id, bank=bank)
         elif not clear and start is not None and end is not None:
-            item = store.exclude(id, _seconds(start), _seconds(end), bank=bank, reason=reason)
+            span = _seconds(start), _seconds(end)
+            item = store.exclude(id, *span, bank=bank, reason=reason, medium=medium)
         else:
             raise vidmod.QueryError("give a START and an END, or --clear.")
     print(printable(f"{item.item}: {_notes(item) or 'nothing excluded'}"))

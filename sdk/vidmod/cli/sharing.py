@@ -1,5 +1,6 @@
 """The commands `export`, `import` and `hash`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.adding import complain_of, sum_up
-from vidmod.cli.arguments import Bank, BankPurpose, Json, Replace
+from vidmod.cli.arguments import BankPurpose, Json, NoPolicies, Replace
 from vidmod.sharing.exchange import ExportFormat
 from vidmod.sharing.vpdq import write_list
 
@@ -16,19 +17,26 @@ from vidmod.sharing.vpdq import write_list
 def export(
     context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A file for features, or a new folder for lists.")],
-    bank: Bank = "default",
+    bank: Annotated[str | None, typer.Option(metavar="NAME", help="By default `default`.")] = None,
     format: Annotated[
         ExportFormat, typer.Option(metavar="NAME", help="features, vpdq-text or vpdq-json.")
     ] = "features",
+    no_policies: NoPolicies = False,
 ) -> None:
     """Write a bank without its media, for another vidmod store or for users of vPDQ.
+
+    A file of features carries the store's policies too.
 
     Example: `vidmod export studio.zip --bank studio`
     """
     with vidmod.open(context.obj) as store:
-        written = store.export_bank(path, bank=bank, format=format)
-        left_out = len(store.items(banks=bank)) - written
+        written = store.export_bank(path, bank=bank, format=format, policies=not no_policies)
+        left_out = sum(b.items for b in store.banks() if b.name == (bank or "default")) - written
+        policies = store.policies() if format == "features" and not no_policies else []
     terminal.say(f"wrote {terminal.count(written, 'item')} to {path}")
+    if policies:
+        names = ", ".join(policy.name for policy in policies)
+        terminal.say(f"It also holds the policies {names}. --no-policies leaves them out.")
     if left_out > 0:
         terminal.warn(f"left out {left_out}: disabled, blank or wholly excluded")
 
@@ -44,16 +52,22 @@ def import_(
     ] = None,
     purpose: BankPurpose = None,
     replace: Replace = False,
+    no_policies: NoPolicies = False,
     as_json: Json = False,
 ) -> None:
-    """Bank exported features, or vPDQ lists as text or JSON.
+    """Bank exported features, or vPDQ lists as text or JSON. An export's policies are set too.
 
     Example: `vidmod import hashes/ --bank partner`
 
     Exits 0, or 2 if anything could not be added.
     """
+    began = datetime.now(UTC)
     with vidmod.open(context.obj) as store:
-        outcomes = store.import_bank(paths, bank=bank, purpose=purpose, replace=replace)
+        outcomes = store.import_bank(
+            paths, bank=bank, purpose=purpose, replace=replace, policies=not no_policies
+        )
+        if names := [policy.name for policy in store.policies() if policy.updated >= began]:
+            terminal.say(f"these policies are now in force: {', '.join(names)}")
     for outcome in outcomes:
         complain_of(outcome)
     sum_up(outcomes, bank or "default", as_json)

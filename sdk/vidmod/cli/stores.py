@@ -44,6 +44,8 @@ def info(context: typer.Context, as_json: Json = False) -> None:
             ("indexes", f"{decimal(found.index_bytes)} in the folder"),
             *((f"lane {name}", text) for name, text in found.lanes.items()),
             ("sources", f"{terminal.count(found.without_source, 'item')} without a reachable file"),
+            ("sound", f"{terminal.count(found.without_sound, 'item')} whose sound was never read"),
+            ("policies", found.policies),
             ("health", health),
         ]
         terminal.print_table(["store", found.path], rows)

@@ -7,7 +7,7 @@ from pydantic import JsonValue, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from vidmod.deployments.presets import PRESETS
-from vidmod.results import Added, Bank, Event, Failed, Hits, Info, Item, Result, Verdict
+from vidmod.results import Added, Bank, Event, Failed, Hits, Info, Item, Policy, Result, Verdict
 from vidmod_core import Mark
 from vidmod_core.deployment import Deployment
 from vidmod_core.hooks import HOOKS
@@ -38,6 +38,8 @@ class Description(Result):
     query_inputs: list[str]
     outputs: dict[str, str]
     answers: list[str]
+    judges: list[str]
+    """The parts of a policy that it judges."""
     options: list[Option]
     settings: list[Option]
     """The settings of its trainer."""
@@ -51,6 +53,7 @@ class Description(Result):
             "inputs of a query": self.query_inputs,
             "outputs": [f"{name} ({kind})" for name, kind in self.outputs.items()],
             "answers": self.answers,
+            "judges": self.judges,
             "needs the extra": [self.extra] if self.extra else [],
         }
         return {fact: ", ".join(values) for fact, values in facts.items() if values}
@@ -82,6 +85,7 @@ def _description(offer: Offer) -> Description:
         query_inputs=list(component.query_takes or ()),
         outputs=dict(component.gives),
         answers=list(component.answers),
+        judges=list(component.judges),
         options=_options(fields),
         settings=_options(component.training.settings.model_fields if component.training else {}),
         card="\n".join(c.read_text(encoding="utf-8") for c in cards if c.is_file()) or None,
@@ -106,7 +110,9 @@ def _options(fields: dict[str, Any]) -> list[Option]:
 def json_schema(name: SchemaName) -> dict[str, Any]:
     """The JSON Schema of a deployment file, or of any line of results that `--json` prints."""
     if name == "results":
-        lines = TypeAdapter[Any](Verdict | Event | Hits | Added | Failed | Item | Bank | Info)
+        lines = TypeAdapter[Any](
+            Verdict | Event | Hits | Added | Failed | Item | Bank | Policy | Info
+        )
         return {"$schema": _DRAFT, **lines.json_schema(mode="serialization")}
     schema = Deployment.model_json_schema()
     parent = {"anyOf": [{"enum": list(PRESETS)}, {"type": "string", "pattern": r"[./\\]"}]}

@@ -25,7 +25,11 @@ def fetch_models(
     import huggingface_hub as hub
 
     plan = choose_plan(preset, deployment)
-    models = list(dict.fromkeys(m for part in plan.parts for m in part.options.hub_models()))
+    # A reader whose extra is not installed is left out, since no policy can use it.
+    read = plan.named(name for one in plan.deployment.labellers.values() for name in one.input)
+    idle = [part for part in plan.parts_behind(set(read) - set(plan.stored)) if part.obstacle]
+    parts = (part for part in plan.parts if part not in idle)
+    models = list(dict.fromkeys(model for part in parts for model in part.options.hub_models()))
     names = [model.name for model in models]
     for name in names:
         if len({model.revision for model in models if model.name == name}) > 1:

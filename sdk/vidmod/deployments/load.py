@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from vidmod.deployments.index_names import with_milvus_in_place
+from vidmod.deployments.optional_parts import without_orphans
 from vidmod.deployments.presets import PRESETS
 from vidmod.media.sources import PathLike
 from vidmod_core import DeploymentError, Mark, PluginError
@@ -106,8 +107,24 @@ def _wired(layers: Sequence[_Layer]) -> Plan:
         document["lanes"] = _with_fallbacks_following(lanes)
     document, registry = _without_dropped(document), Registry()
     document.pop("extends", None)
+    presets = {path.resolve() for path in PRESETS.values()}
+    document = without_orphans(
+        document,
+        [layer.document for layer in layers if layer.file in presets],
+        [layer.document for layer in layers if layer.file not in presets],
+        hears=_reads_sound(document, registry),
+    )
     _locate_weights(document, layers, registry)
     return wire(document, registry, layers[-1].folder, layers[-1].name)
+
+
+def _reads_sound(document: dict[str, Any], registry: Registry) -> bool:
+    try:
+        return registry.find(
+            "decoder", str(_table_at(document, ["decoder"]).get("use"))
+        ).reads_sound
+    except PluginError:
+        return False  # `wire` reports this together with every other mistake.
 
 
 def _without_classic_weights(plan: Plan, name: str) -> Plan:
@@ -122,8 +139,8 @@ def _without_classic_weights(plan: Plan, name: str) -> Plan:
     return plan
 
 
-def read_document(path: PathLike) -> dict[str, Any]:
-    """Parse one deployment file. This neither checks its keys nor follows its `extends`."""
+def read_document(path: PathLike, noun: str = "a deployment file") -> dict[str, Any]:
+    """Parse one TOML file. This neither checks its keys nor follows its `extends`."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             text = file.read(_MAX_CHARACTERS + 1)
@@ -131,9 +148,9 @@ def read_document(path: PathLike) -> dict[str, Any]:
         raise DeploymentError(f"{path} is not text in UTF-8. Save it as UTF-8.") from error
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        raise DeploymentError(f"{path}: {cause}. Name a deployment file.") from error
+        raise DeploymentError(f"{path}: {cause}. Name {noun}.") from error
     if len(text) > _MAX_CHARACTERS:
-        raise DeploymentError(f"{path} is over 1 MB. Name a deployment file.")
+        raise DeploymentError(f"{path} is over 1 MB. Name {noun}.")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

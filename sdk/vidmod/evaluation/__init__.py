@@ -1,6 +1,14 @@
-"""Measuring a deployment on the user's own data, in a store that is thrown away afterwards."""
+"""Measuring a deployment or a policy on the user's own data."""
 
 from vidmod.evaluation.copies import Evaluation, evaluate_copies
+from vidmod.evaluation.policies import PolicyEvaluation, evaluate_policy
 from vidmod.evaluation.search import SearchEvaluation, evaluate_search
 
-__all__ = ["Evaluation", "SearchEvaluation", "evaluate_copies", "evaluate_search"]
+__all__ = [
+    "Evaluation",
+    "PolicyEvaluation",
+    "SearchEvaluation",
+    "evaluate_copies",
+    "evaluate_policy",
+    "evaluate_search",
+]

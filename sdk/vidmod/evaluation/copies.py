@@ -1,6 +1,5 @@
 """Measuring a deployment's copy detection against a truth file."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,10 @@ from vidmod.evaluation.metrics import (
     Curve,
     Pair,
     best_scores,
+    check_rate,
     pair_curve,
     segment_curve,
+    threshold_for,
 )
 from vidmod.evaluation.temporary_store import add_all, entries_in, trial_store
 from vidmod.evaluation.truth import read_pairs, read_truth
@@ -81,8 +82,7 @@ def evaluate_copies(
     (`query_id,ref_id`) that count neither as right nor as wrong. `false_flag_rate` is the number
     of false flags per upload for which a threshold is suggested.
     """
-    if not 0 <= false_flag_rate < math.inf:
-        raise QueryError("the false-flag rate must be 0 or more, such as 0.01.")
+    check_rate(false_flag_rate)
     found: list[CopiedSegment] = []
     with trial_store(preset, deployment) as store:
         store.plan.lanes_for("check")
@@ -117,10 +117,8 @@ def compare(
     counted = [segment for segment in found if segment.pair not in ignored]
     copies, best = {segment.pair for segment in truth}, best_scores(counted)
     flagged = {segment.pair for segment in counted if segment.flagged}
-    wrong = sorted((score for pair, score in best.items() if pair not in copies), reverse=True)
-    allowed = math.floor(false_flag_rate * queries + 1e-9)
-    # Scores have six decimals, so this is the next score above the first false flag too many.
-    threshold = (wrong[allowed] if allowed < len(wrong) else 0.0) + 1e-6
+    wrong = (score for pair, score in best.items() if pair not in copies)
+    threshold = threshold_for(wrong, false_flag_rate * queries)
     pairs, segments = pair_curve(truth, counted), segment_curve(truth, counted)
     figures = Figures(
         pair_uap=pairs.area,

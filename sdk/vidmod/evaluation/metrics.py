@@ -6,6 +6,7 @@ query and a reference. Segment uAP counts seconds in the query and in the refere
 and takes the geometric mean of the two precisions and of the two recalls.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from itertools import groupby
 
 import numpy as np
 
-from vidmod_core import Array, Span, spans
+from vidmod_core import Array, QueryError, Span, spans
 
 Pair = tuple[str, str]
 """The id of a query and the id of a reference."""
@@ -52,9 +53,26 @@ def best_scores(found: Iterable[CopiedSegment]) -> dict[Pair, float]:
 
 def pair_curve(truth: Sequence[CopiedSegment], found: Sequence[CopiedSegment]) -> Curve:
     copies, best = {segment.pair for segment in truth}, best_scores(found)
-    _, level = np.unique([-score for score in best.values()], return_inverse=True)
-    right = np.bincount(level, np.array([pair in copies for pair in best], float)).cumsum()
-    return Curve(right / np.bincount(level).cumsum(), right / len(copies))
+    return ranked_curve(list(best.values()), [pair in copies for pair in best], len(copies))
+
+
+def ranked_curve(scores: Sequence[float], are_right: Sequence[bool], to_find: int) -> Curve:
+    """The curve of some scored answers, where there are `to_find` right ones in all."""
+    _, level = np.unique([-score for score in scores], return_inverse=True)
+    right = np.bincount(level, np.array(are_right, float)).cumsum()
+    return Curve(right / np.bincount(level).cumsum(), right / to_find)
+
+
+def check_rate(false_flag_rate: float) -> None:
+    if not 0 <= false_flag_rate < math.inf:
+        raise QueryError("the false-flag rate must be 0 or more, such as 0.01.")
+
+
+def threshold_for(wrong_scores: Iterable[float], false_flags: float) -> float:
+    """The lowest threshold that no more than so many of these scores reach. It may be over 1."""
+    wrong, allowed = sorted(wrong_scores, reverse=True), math.floor(false_flags + 1e-9)
+    # Scores have six decimals, so this is the next score above the first false flag too many.
+    return (wrong[allowed] if allowed < len(wrong) else 0.0) + 1e-6
 
 
 def segment_curve(truth: Sequence[CopiedSegment], found: Sequence[CopiedSegment]) -> Curve:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from vidmod.engine import Engine
 from vidmod.matching.clearing import SLACK_SECONDS, Clearance, pieces
 from vidmod.matching.comparing import Comparer
 from vidmod.matching.exclusions import MOVING, excluded
@@ -12,9 +13,10 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.holding import SHORTEST_OWN_SECONDS, Holding, area
 from vidmod.matching.lanes import Stretch
 from vidmod.matching.stitching import DRIFT_SECONDS, drift, is_beside
+from vidmod.pipeline.stages import Pipeline
 from vidmod.results import Bank
 from vidmod.storage.catalog import StoredItem
-from vidmod_core import WHOLE, Segment, Span, spans
+from vidmod_core import WHOLE, Medium, Segment, Span, spans
 
 CONTEXT_SECONDS = 3.0  # how far from a quotation the allowed item's own material may be found
 _COMPARED_SECONDS = 12
@@ -27,8 +29,26 @@ def excuses(allow_list: Bank, bank: Bank) -> bool:
     return allow_list.excuses is None or bank.name in allow_list.excuses
 
 
+def allow_lists_for(
+    engine: Engine,
+    pipeline: Pipeline,
+    allowed: Sequence[Finding],
+    copies: Sequence[Finding],
+    banks: Mapping[int, Bank],
+    query_sha256: str | None,
+) -> dict[Medium, "AllowLists"]:
+    """The allow-lists of each medium in which the query holds a copy."""
+    return {
+        medium: AllowLists(allowed, copies, banks, Comparer(engine, pipeline, medium), query_sha256)
+        for medium in {copy.medium for copy in copies}
+    }
+
+
 class AllowLists:
-    """What one query shares with allowed items, beside the copies that it holds."""
+    """What one query shares with allowed items, beside the copies that it holds.
+
+    It looks at the medium of its comparer alone, so allowed music never clears pictures.
+    """
 
     def __init__(
         self,
@@ -38,10 +58,18 @@ class AllowLists:
         comparer: Comparer,
         query_sha256: str | None,
     ) -> None:
-        self._allowed, self._copies, self._banks, self._comparer = allowed, copies, banks, comparer
+        self._banks, self._comparer, medium = banks, comparer, comparer.medium
+        self._allowed = [finding for finding in allowed if finding.medium == medium]
+        self._copies = [finding for finding in copies if finding.medium == medium]
         lists = [key for key, bank in banks.items() if bank.purpose == "allowlist"]
         same = comparer.catalog.with_content(query_sha256, lists) if query_sha256 and lists else []
-        self._same_files = [one for one in same if one.item.enabled and not one.item.excluded]
+        self._same_files = [
+            one
+            for one in same
+            if one.item.enabled
+            and not one.item.excluded_from(medium)
+            and not (medium == "picture" and one.item.medium == "sound")
+        ]
 
     def clearances(self, copy: Finding) -> list[Clearance]:
         """The seconds of a copy that an allowed item is confirmed to hold, and may clear."""
@@ -75,7 +103,7 @@ class AllowLists:
             return
         # Ignore a shorter overlap, which only means that one match ends where the other begins.
         shortest = min(SLACK_SECONDS, copy.segment.query_end - copy.segment.query_start) / 2
-        exclusions = excluded(allowed.segment, allowed.stored.item.excluded)
+        exclusions = excluded(allowed.segment, allowed.exclusions)
         for piece, reason in pieces(allowed.segment, exclusions):
             span = spans.common(piece.query_span, copy.segment.query_span)
             if span and not reason and span[1] - span[0] >= shortest:

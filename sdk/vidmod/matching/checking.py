@@ -4,105 +4,29 @@ import logging
 import time
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 
 from vidmod._support.deadline import Deadline, deadline_at
 from vidmod._support.errors import StoreChangedError, failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
-from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
-from vidmod.matching.comparing import Comparer
+from vidmod.matching.allow_lists import CONTEXT_SECONDS, allow_lists_for
+from vidmod.matching.checker import Checker, CheckOptions
 from vidmod.matching.crowds import MOST_RIVALS
 from vidmod.matching.findings import Finding
+from vidmod.matching.fusing import sound_could_decide, strengthened
 from vidmod.matching.judging import Gate, judge, verdict_of
-from vidmod.matching.lanes import lanes_for
+from vidmod.matching.labelling import Labelled
 from vidmod.matching.scanning import Scanner
-from vidmod.matching.scope import Scopes
+from vidmod.matching.scope import Scope, Scopes
 from vidmod.matching.tally import Tally
 from vidmod.media.sources import Source, is_rereadable, name_of, open_source, sha256_of
-from vidmod.pipeline.samplings import seed_for
 from vidmod.pipeline.short_files import read_alone, read_together
 from vidmod.pipeline.stages import Step
 from vidmod.pipeline.uploads import Upload
 from vidmod.results import Bank, Match, Verdict
-from vidmod_core import DeploymentError, MediaError, QueryError, Window
-from vidmod_core.plan import Stream
+from vidmod_core import MediaError, Medium, Window
 
 log = logging.getLogger(__name__)
-# An index may search more thoroughly when given few vectors. Very short queries need that, so they
-# are not batched.
-_FEWEST_ROWS_TO_BATCH = 4
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    banks: list[str] | None = None
-    include_weak: bool = False
-    deadline_seconds: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.deadline_seconds is not None and not self.deadline_seconds > 0:
-            raise QueryError(f"the deadline is {self.deadline_seconds} s; it must be over 0.")
-
-
-class Checker:
-    """State shared by the checks of a batch.
-
-    The constructor raises any error that would fail every check.
-    """
-
-    def __init__(self, engine: Engine, options: CheckOptions, *, is_live: bool = False) -> None:
-        self.engine, self.options, self.is_live = engine, options, is_live
-        self.pipeline = pipeline = engine.pipeline()
-        lanes = lanes_for(engine, pipeline, "check")
-        self._scopes = scopes = Scopes(engine, pipeline.plan)
-        self._secret: str = scopes.settings["store_id"]
-        flagging, allowing = scopes.flagging(options.banks), scopes.with_purpose("allowlist")
-        if not all(any(lane.needs <= has for lane in lanes) for has in flagging.coverages):
-            raise DeploymentError(
-                "some items lack the features that this deployment checks with. "
-                "Run `vidmod reindex`, or disable them."
-            )
-        # Items of any kind may be added while a live source plays, so it runs every main lane.
-        self.lanes = [
-            lane
-            for lane in lanes
-            if (is_live and not lane.lane.fallback_for)
-            or flagging.has_items_with(lane.needs)
-            or allowing.has_items_with(lane.needs)
-        ]
-        self.idle_lanes = [lane for lane in lanes if lane not in self.lanes]
-        signals = pipeline.plan.deployment.signals
-        self.signals = {name: pipeline.plan.streams[s.input] for name, s in signals.items()}
-        self.wanted = {*self.signals.values(), *(s for lane in self.lanes for s in lane.wanted)}
-        # A live source cannot be read twice, so none of its frames can wait.
-        self.late = set() if is_live else self._samplings_that_can_wait()
-        self.wanted -= self.late
-        pipeline.load(self.wanted, [lane.lane.matcher for lane in self.lanes])
-        engine.indexes.open([lane.lane for lane in self.lanes])
-
-    def scopes(self) -> Scopes:
-        """The banks as they are now. They are read again only after a commit."""
-        if self.engine.catalog.database.settings() != self._scopes.settings:
-            self._scopes = Scopes(self.engine, self.pipeline.plan)
-        return self._scopes
-
-    def seed(self, sha256: str | None) -> int:
-        """What places the samples of an upload with this content, or of a live source."""
-        return seed_for(self._secret, sha256)
-
-    def look_up_together(self, steps: Sequence[Step]) -> None:
-        """Ask each lane's index about several files in one call."""
-        scope = self.scopes().flagging(self.options.banks)
-        for lane in (lane for lane in self.lanes if scope.has_items_with(lane.needs)):
-            batch = [step.rows[lane.lookup].vectors for step in steps]
-            if len(batch := [rows for rows in batch if len(rows) >= _FEWEST_ROWS_TO_BATCH]) > 1:
-                lane.look_up_together(batch, scope)
-
-    def _samplings_that_can_wait(self) -> set[Stream]:
-        """Those that only matchers read, and all of them lazily."""
-        at_once = (stream for lane in self.lanes for stream in lane.wanted - lane.may_wait)
-        return self.wanted - self.pipeline.plan.upstream([*self.signals.values(), *at_once])
 
 
 class Check:
@@ -112,11 +36,13 @@ class Check:
         self.checker = checker
         self.seconds = 0.0
         self.sha256: str | None = None
-        self.doubt: str | None = None  # why it cannot be called clear, even if nothing is flagged
+        self.labelled = Labelled(checker.rulebook)
+        self._is_cut_short = False  # whether it had more rivals than could be compared
+        self._media: set[Medium] = set()  # those that it has, cover art aside
         self._began = time.monotonic()
         self._signals: dict[str, float] = {}
-        self._scanners: dict[int, Scanner] = {}  # by track
-        self._had_copy: dict[int, bool] = {}  # by track: whether its last window held a copy
+        self._scanners: dict[tuple[Medium, int], Scanner] = {}  # by track
+        self._had_copy: dict[Scanner, bool] = {}  # whether its last window held a copy
         self._banks: dict[int, Bank] = {}
         self._found, self._allowed = Tally(), Tally()
         self._upload: Upload | None = None
@@ -130,10 +56,16 @@ class Check:
         return self._upload.windows(checker.wanted)
 
     def take(self, step: Step) -> None:
-        if step.track not in self._scanners:
-            self._scanners[step.track] = self._scanner(step.track)
-        self._scanners[step.track].advance(step.rows, step.end_seconds)
-        self._scan(self._scanners[step.track], self.checker.scopes())
+        if not step.is_incidental:
+            self._media.add(step.medium)
+        scopes = self.checker.scopes()
+        flagging = self.checker.flagging(scopes)
+        if any(flagging.has_items_with(lane.needs) for lane in self.checker.idle_lanes):
+            raise StoreChangedError("items with other features were banked meanwhile. Try again.")
+        if scanner := self._scanner(step.medium, step.track):
+            scanner.advance(step.rows, step.end_seconds)
+            self._scan(scanner, flagging, scopes)
+        self.labelled.take(step)
         for name, stream in self.checker.signals.items():
             if len(scores := step.rows[stream].vectors):
                 self._signals[name] = max(self._signals.get(name, 0.0), float(scores.max()))
@@ -153,7 +85,8 @@ class Check:
             upload.raise_failure()
         finally:
             upload.close()
-            self._upload, self._scanners = None, {}  # They hold frames, and a batch is long.
+            # They hold frames, and a batch is long.
+            self._upload, self._scanners, self._had_copy = None, {}, {}
 
     def matches(self) -> list[Match]:
         return self._judged(self._found.stitched())
@@ -168,9 +101,10 @@ class Check:
     def verdict(self, query: str, error: str | None, id: str | None = None) -> Verdict:
         facts = {"id": id, "sha256": self.sha256, "seconds": self.seconds, "signals": self._signals}
         matches = self.matches()
-        flagged = sum(match.flagged for match in matches)
-        error = error or (None if flagged else self.doubt)
-        verdict = verdict_of(query, matches, self.checker.pipeline.identity, error, **facts)
+        labels = self.labelled.labels(include_weak=self.checker.options.include_weak)
+        flagged = sum(match.flagged for match in matches) + sum(label.flagged for label in labels)
+        error = error or self.error(has_flag=flagged > 0)
+        verdict = verdict_of(query, matches, self.checker.pipeline.identity, error, labels, **facts)
         took = time.monotonic() - self._began
         log.info(
             "checked %r: %s, %d flagged, %.1f s read in %.1f s",
@@ -179,56 +113,72 @@ class Check:
         )
         return verdict
 
+    def error(self, *, has_flag: bool) -> str | None:
+        """What could not be checked, although all was read. Mere doubts give way to a flag."""
+        if self.checker.rulebook.fault or has_flag:
+            return self.checker.rulebook.fault
+        if self._is_cut_short:
+            return (
+                f"it looks like more than {MOST_RIVALS} banked items, and only the nearest were "
+                "compared. Review it, or check it against fewer banks at a time."
+            )
+        if self._media == {"sound"} and not self.checker.can_judge_sound():
+            return "it holds only sound, and nothing here has sound to compare it with."
+        return None
+
     def _start_again_in_one_pass(self, upload: Upload, progress: Progress) -> None:
         """Forget what was found, and read all of the upload's samplings together."""
         upload.close()
-        self._upload, self._scanners, self._had_copy, self.doubt = None, {}, {}, None
-        self._found, self._allowed = Tally(), Tally()
+        self._upload, self._scanners, self._had_copy, self._is_cut_short = None, {}, {}, False
+        self._found, self._allowed, self.labelled = (
+            Tally(),
+            Tally(),
+            Labelled(self.checker.rulebook),
+        )
         wanted = self.checker.wanted | self.checker.late
         with closing(read_alone(self.checker.pipeline, upload.windows(wanted), wanted)) as steps:
             for step in steps:
                 self.take(step)
                 progress(self.seconds)
 
-    def _scanner(self, track: int) -> Scanner:
-        upload, samplings = self._upload, self.checker.late
-        late = {stream: upload.late_frames(stream, track) for stream in samplings} if upload else {}
-        return Scanner(self.checker.lanes, track, late)
+    def _scanner(self, medium: Medium, track: int) -> Scanner | None:
+        """A track's scanner. There is none if no lane reads its medium."""
+        lanes = [lane for lane in self.checker.lanes if lane.medium == medium]
+        if lanes and (medium, track) not in self._scanners:
+            upload, samplings = self._upload, self.checker.late if medium == "picture" else ()
+            late = {stream: upload.late_frames(stream, track) for stream in samplings if upload}
+            self._scanners[medium, track] = Scanner(lanes, track, late)
+        return self._scanners.get((medium, track))
 
-    def _scan(self, scanner: Scanner, scopes: Scopes) -> None:
+    def _scan(self, scanner: Scanner, flagging: Scope, scopes: Scopes) -> None:
         self._banks |= scopes.banks
-        flagging = scopes.flagging(self.checker.options.banks)
-        if any(flagging.has_items_with(lane.needs) for lane in self.checker.idle_lanes):
-            raise StoreChangedError("items with other features were banked meanwhile. Try again.")
         found = scanner.scan(flagging)
-        if scanner.is_cut_short:
-            self.doubt = (
-                f"it looks like more than {MOST_RIVALS} banked items, and only the nearest were "
-                "compared. Review it, or check it against fewer banks at a time."
-            )
+        self._is_cut_short |= scanner.is_cut_short
         copies = [finding for finding in found if finding.is_strong]
-        self._found.add(found if self.checker.options.include_weak else copies)
+        possible = [one for one in found if one.is_strong or sound_could_decide(one)]
+        self._found.add(found if self.checker.options.include_weak else possible)
         self._found.add(scanner.other_occurrences(copies))
         # Search the allow-lists also in the window after a copy, where a report's own footage may
         # follow the quotation. Live windows are short, so search every one.
         allowed = []
-        if copies or self._had_copy.get(scanner.track) or self.checker.is_live:
+        if possible or self._had_copy.get(scanner) or self.checker.is_live:
             self._allowed.add(allowed := scanner.scan_allowed(scopes.with_purpose("allowlist")))
-        self._had_copy[scanner.track] = bool(copies)
-        self._found.add(scanner.beside([c for c in copies if allowed or c.stored.item.excluded]))
+        self._had_copy[scanner] = bool(possible)
+        self._found.add(scanner.beside([c for c in copies if allowed or c.exclusions]))
 
     def _judged(self, found: list[Finding]) -> list[Match]:
-        engine, pipeline = self.checker.engine, self.checker.pipeline
+        engine, pipeline, options = self.checker.engine, self.checker.pipeline, self.checker.options
         signals = pipeline.plan.deployment.signals
         low = [name for name, value in self._signals.items() if value < signals[name].gate]
-        allow_lists = None
-        if copies := [finding for finding in found if finding.is_strong]:
-            allowed, comparer = self._allowed.stitched(), Comparer(engine, pipeline)
-            allow_lists = AllowLists(allowed, copies, self._banks, comparer, self.sha256)
         gate = Gate(low[0], self.sha256) if low else None
+        found = strengthened(found)
+        copies = [finding for finding in found if finding.is_strong]
+        allowed = self._allowed.stitched() if copies else []
+        allow_lists = allow_lists_for(engine, pipeline, allowed, copies, self._banks, self.sha256)
         # A live match may have been told before its rival was found, and must be told to end.
-        with_losers = self.checker.options.include_weak or self.checker.is_live
-        return judge(found, self._banks, allow_lists, gate, with_losers=with_losers)
+        with_losers = options.include_weak or self.checker.is_live
+        listed = found if options.include_weak else copies
+        return judge(listed, self._banks, allow_lists, gate, with_losers=with_losers)
 
 
 def check(

@@ -11,8 +11,8 @@ from vidmod.matching.lanes import LaneRunner, Stretch, lanes_for, similarities
 from vidmod.matching.scanning import stored_windows
 from vidmod.matching.stitching import stitch
 from vidmod.pipeline.stages import Pipeline
-from vidmod.storage.coverage import PICTURES, can_pair
-from vidmod_core import Array, Embeddings, Segment, Span, spans
+from vidmod.storage.coverage import ORIGIN_OF, can_pair
+from vidmod_core import Array, Embeddings, Medium, Segment, Span, spans
 
 T = TypeVar("T")
 
@@ -33,17 +33,21 @@ class Resemblance(NamedTuple):
 
 
 class Comparer:
-    def __init__(self, engine: Engine, pipeline: Pipeline) -> None:
+    """It compares one medium of the items."""
+
+    def __init__(self, engine: Engine, pipeline: Pipeline, medium: Medium = "picture") -> None:
         self._engine, self._pipeline, self.catalog = engine, pipeline, engine.catalog
-        self.lanes = lanes_for(engine, pipeline, "check", stored=True)
+        self.medium, self._origin = medium, ORIGIN_OF[medium]
+        lanes = lanes_for(engine, pipeline, "check", stored=True)
+        self.lanes = [lane for lane in lanes if lane.medium == medium]
 
     def can_compare(self, one: Stretch, other: Stretch) -> bool:
         return bool(self._able(one, other))
 
     def differ_in_features(self, one: Stretch, other: Stretch) -> bool:
         """Whether two videos cannot be compared only because no lane has the features of both."""
-        lanes = [lane for lane in self.lanes if lane.matches_stored and PICTURES in lane.needs]
-        are_videos = PICTURES in one.stored.coverage & other.stored.coverage
+        lanes = [lane for lane in self.lanes if lane.matches_stored and self._origin in lane.needs]
+        are_videos = self._origin in one.stored.coverage & other.stored.coverage
         return bool(lanes) and are_videos and not self.can_compare(one, other)
 
     def shared(self, query: Stretch, item: Stretch) -> list[Segment]:
@@ -87,7 +91,7 @@ class Comparer:
         lane = self._lane_of(stretch)
         rows = self._rows(lane, Stretch(stretch.stored, around, stretch.track))
         rows, stream = rows[rows.is_whole], lane.item_streams[0]
-        if len(rows) < 3 or stream.kind != "float":
+        if len(rows) < 3 or stream.kind != "float" or self.medium == "sound":
             return True
         steps = 1 - similarities(rows, rows, stream).diagonal(1)
         is_near = np.abs((rows.starts[1:] + rows.starts[:-1]) / 2 - seconds) <= _AROUND_CUT_SECONDS
@@ -133,7 +137,7 @@ class Comparer:
     def _whole_frames(self, lane: LaneRunner, stretch: Stretch) -> Array:
         """The vectors of an item's whole frames, or none if its rows are of another kind."""
         rows = self._rows(lane, stretch)
-        is_float = lane.item_streams[0].kind == "float"
+        is_float = lane.item_streams[0].kind == "float" and self.medium == "picture"
         return np.asarray(rows.vectors[rows.is_whole] if is_float else Embeddings.empty().vectors)
 
     def _rows(self, lane: LaneRunner, stretch: Stretch) -> Embeddings:
@@ -153,12 +157,12 @@ class Comparer:
 
     def _common(self, one: Stretch, other: Stretch) -> list[LaneRunner]:
         first, second = one.stored.coverage, other.stored.coverage
-        are_videos = PICTURES in first & second
+        are_videos = self._origin in first & second
         return [lane for lane in self.lanes if are_videos and can_pair(lane.needs, first, second)]
 
     def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """An item's features never change under its key, so an answer stays true."""
-        memory, key = self._engine.comparisons, (self._pipeline.identity, key)
+        memory, key = self._engine.comparisons, (self._pipeline.identity, self.medium, key)
         answer: T | None = memory.get(key)
         if answer is None:
             if len(memory) >= _MOST_REMEMBERED:

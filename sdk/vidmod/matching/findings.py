@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vidmod.results import Exclusion
 from vidmod.storage.catalog import StoredItem
-from vidmod_core import Embeddings, Segment
+from vidmod_core import Embeddings, Medium, Segment
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Finding:
     threshold: float  # the score that it needs: its bank's threshold, or else its lane's
     item_track: int = 0
     query_track: int = 0
+    medium: Medium = "picture"
+    has_sound: bool = False  # whether the item's sound plays with these pictures
     # For an allowed item: the query's whole frames, as each lane describes them.
     query_frames: Mapping[str, Embeddings] = field(default_factory=dict, hash=False)
 
@@ -28,6 +31,11 @@ class Finding:
         return self.segment.score >= (self.threshold + 1) / 2
 
     @property
-    def pairing(self) -> tuple[int, int, int]:
+    def exclusions(self) -> list[Exclusion]:
+        """Those of the item that act on this finding's medium."""
+        return self.stored.item.excluded_from(self.medium)
+
+    @property
+    def pairing(self) -> tuple[int, Medium, int, int]:
         """Equal for the findings between the same track of an item and of the query."""
-        return self.stored.key, self.item_track, self.query_track
+        return self.stored.key, self.medium, self.item_track, self.query_track

@@ -94,7 +94,8 @@ class Holding:
     @cached_property
     def _banked_spans(self) -> tuple[list[Span], list[Span]]:
         """The spans of the banked item that can flag, and those of them that are not held."""
-        excluded = [(e.start, e.end) for e in self.banked.stored.item.excluded]
+        exclusions = self.banked.stored.item.excluded_from(self._comparer.medium)
+        excluded = [(exclusion.start, exclusion.end) for exclusion in exclusions]
         shown = self._comparer.shown(self.banked)
         flagging = [part for span in shown for part in spans.without(span, excluded)]
         held = [segment.item_span for segment in self.segments]

@@ -72,7 +72,7 @@ class LaneRunner:
         self.matcher = self.lane.matcher_for(stored=stored)
         matcher = plan.deployment.matchers[self.matcher]
         self.indexed = plan.streams[self.lane.input]
-        self.lookup = plan.streams[self.lane.query_input]
+        self.lookup, self.medium = plan.streams[self.lane.query_input], plan.medium_of(self.lane)
         self.item_streams = plan.named(matcher.input)
         self.query_streams = plan.named(matcher.query_input)
         self.matches_stored = plan.matches_stored(self.matcher)
@@ -218,10 +218,9 @@ class LaneRunner:
         if not items or not len(query[0]):
             return []
         found = self.pipeline.match(self.matcher, query, items)
+        lane = self.name, self.lane.threshold
         return [
-            Finding(
-                item.stretch.stored, segment, self.name, self.lane.threshold, item.stretch.track
-            )
+            Finding(item.stretch.stored, segment, *lane, item.stretch.track, medium=self.medium)
             for item, segments in zip(items, found, strict=True)
             for segment in segments
         ]

@@ -4,21 +4,31 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from vidmod._support.progress import Track
 from vidmod.engine import Engine
-from vidmod.matching.allow_lists import CONTEXT_SECONDS, AllowLists
-from vidmod.matching.comparing import Comparer
+from vidmod.matching.allow_lists import CONTEXT_SECONDS, allow_lists_for
 from vidmod.matching.exclusions import touches_exclusion
 from vidmod.matching.findings import Finding
+from vidmod.matching.fusing import sound_could_decide, strengthened
 from vidmod.matching.judging import judge, verdict_of
-from vidmod.matching.lanes import LaneRunner, Stretch
+from vidmod.matching.lanes import LaneRunner, Stretch, lanes_for
 from vidmod.matching.scanning import stored_windows
 from vidmod.matching.scope import Scope, Scopes
 from vidmod.matching.tally import Tally
 from vidmod.results import Verdict
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import FALLBACK, PICTURES, can_pair
+from vidmod.storage.coverage import (
+    FALLBACK,
+    HASH_LIST,
+    ORIGIN_OF,
+    PICTURES,
+    Coverage,
+    can_pair,
+    is_sound_file,
+    is_unheard,
+)
 from vidmod_core import DeploymentError, ItemError, StoreError, spans
 
 
@@ -51,8 +61,11 @@ def rescan(
     """
     pipeline = engine.pipeline()
     scopes = Scopes(engine, pipeline.plan)
-    library, comparer = _library(scopes, libraries), Comparer(engine, pipeline)
-    if unable := [lane.matcher for lane in comparer.lanes if not lane.matches_stored]:
+    library, lanes = (
+        library_of(scopes, libraries),
+        lanes_for(engine, pipeline, "check", stored=True),
+    )
+    if unable := [lane.matcher for lane in lanes if not lane.matches_stored]:
         raise DeploymentError(
             f'the matcher "{unable[0]}" cannot compare stored items. '
             "Give its lane a `stored_matcher` that can."
@@ -64,7 +77,7 @@ def rescan(
         # The threshold that counts is that of the item's bank, not the library's.
         alike = dict.fromkeys(library.banks, scopes.banks[stored.bank_key])
         scope = replace(library, banks=alike, skip=library.skip | {stored.key})
-        for found in _copies(stored, scope, comparer.lanes):
+        for found in _copies(stored, scope, lanes):
             videos[found.stored.key] = found.stored
             copy = replace(
                 found,
@@ -74,11 +87,11 @@ def rescan(
                 query_track=found.item_track,
             )
             tallies[found.stored.key].add([copy])
-    for video, copy in _copies_of_fallback_items(items, library, scopes, comparer.lanes):
+    for video, copy in _copies_of_fallback_items(items, library, scopes, lanes):
         videos[video.key] = video
         tallies[video.key].add([copy])
     errors = {}
-    for video, item in _not_comparable(engine, items, library, comparer.lanes):
+    for video, item in _not_comparable(engine, items, library, lanes):
         videos[video.key] = video
         errors[video.key] = (
             f'it could not be compared with "{item.item.item}", which has other features. '
@@ -88,27 +101,38 @@ def rescan(
     verdicts = []
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
         tally = tallies[video.key]
-        tally.add(list(_other_occurrences(video, tally.stitched(), comparer.lanes)))
-        copies = tally.stitched()
-        allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), comparer.lanes)
-        allow_lists = AllowLists(allowed, copies, scopes.banks, comparer, video.sha256)
-        matches = judge(copies, scopes.banks, allow_lists)
-        facts = {"query_bank": video.item.bank, "seconds": video.item.seconds}
-        verdict = verdict_of(
-            video.item.item, matches, pipeline.identity, errors.get(video.key), **facts
-        )
-        verdicts.append(verdict.model_copy(update={"sha256": video.sha256}))
+        tally.add(list(_other_occurrences(video, tally.stitched(), lanes)))
+        copies = [copy for copy in strengthened(tally.stitched()) if copy.is_strong]
+        allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), lanes)
+        allow_lists = allow_lists_for(engine, pipeline, allowed, copies, scopes.banks, video.sha256)
+        matches, error = judge(copies, scopes.banks, allow_lists), errors.get(video.key)
+        if matches or error:
+            name, facts = video.item.item, facts_of(video)
+            verdicts.append(verdict_of(name, matches, pipeline.identity, error, **facts))
     return verdicts
+
+
+def facts_of(video: StoredItem) -> dict[str, Any]:
+    """What a verdict says of a library's video, whatever was found in it."""
+    return {"query_bank": video.item.bank, "seconds": video.item.seconds, "sha256": video.sha256}
 
 
 def copies_in(stored: StoredItem, scope: Scope, lanes: Sequence[LaneRunner]) -> Iterator[Finding]:
     """The strong findings in these banks, with every track of a banked item as the query."""
-    for number in range(stored.item.tracks):
-        for scanner in stored_windows(lanes, Stretch(stored, track=number)):
-            yield from (finding for finding in scanner.scan(scope) if finding.is_strong)
+    return (finding for finding in _findings_in(stored, scope, lanes) if finding.is_strong)
 
 
-def _library(scopes: Scopes, names: list[str] | None) -> Scope:
+def _findings_in(
+    stored: StoredItem, scope: Scope, lanes: Sequence[LaneRunner]
+) -> Iterator[Finding]:
+    for medium, origin in ORIGIN_OF.items():
+        own = [lane for lane in lanes if lane.medium == medium and scope.has_items_with(lane.needs)]
+        for number in range(stored.item.tracks) if own and origin in stored.coverage else ():
+            for scanner in stored_windows(own, Stretch(stored, track=number)):
+                yield from scanner.scan(scope)
+
+
+def library_of(scopes: Scopes, names: list[str] | None) -> Scope:
     library = scopes.with_purpose("library") if names is None else scopes.named(names)
     if not library.banks:
         keys = [key for key, bank in scopes.banks.items() if bank.purpose == "library"]
@@ -120,11 +144,13 @@ def _library(scopes: Scopes, names: list[str] | None) -> Scope:
 
 
 def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> Iterator[Finding]:
-    if PICTURES in stored.coverage:
-        yield from copies_in(stored, library, lanes)
+    """The findings that are strong, or that sound could make so."""
+    if HASH_LIST not in stored.coverage:
+        every = _findings_in(stored, library, lanes)
+        yield from (one for one in every if one.is_strong or sound_could_decide(one))
         return
     # Videos' hashes are stored but not indexed, so a hash list is compared with each video.
-    videos = _videos(lanes[0].engine, library)
+    videos = videos_in(lanes[0].engine, library)
     stretches = [Stretch(video, track=n) for video in videos for n in range(video.item.tracks)]
     for lane in (lane for lane in lanes if lane.needs <= stored.coverage):
         for scanner in stored_windows([lane], Stretch(stored)):
@@ -143,7 +169,7 @@ def _copies_of_fallback_items(
         return
     scope = scopes.of({stored.bank_key for stored in items})
     fallbacks = [lane for lane in lanes if FALLBACK in lane.needs]
-    for video in _videos(lanes[0].engine, library):
+    for video in videos_in(lanes[0].engine, library):
         if PICTURES in video.coverage and FALLBACK not in video.coverage:
             found = copies_in(video, scope, fallbacks)
             yield from ((video, copy) for copy in found if copy.stored.key in keys)
@@ -158,14 +184,22 @@ def _not_comparable(
         has: stored
         for has in library.coverages
         for coverage, stored in kinds.items()
-        if not any(can_pair(lane.needs, has, coverage) for lane in lanes)
+        if _cannot_compare(has, coverage, lanes)
     }
-    for video in _videos(engine, library) if unmatched else ():
+    for video in videos_in(engine, library) if unmatched else ():
         if video.coverage in unmatched:
             yield video, unmatched[video.coverage]
 
 
-def _videos(engine: Engine, library: Scope) -> list[StoredItem]:
+def _cannot_compare(video: Coverage, item: Coverage, lanes: Sequence[LaneRunner]) -> bool:
+    """Whether a video could hold a copy of the item that no lane would find."""
+    if is_sound_file(item):
+        return is_unheard(video, lanes[0].pipeline.plan) or HASH_LIST in video
+    of_pictures = (lane for lane in lanes if lane.medium == "picture")
+    return not (is_sound_file(video) or any(can_pair(n.needs, video, item) for n in of_pictures))
+
+
+def videos_in(engine: Engine, library: Scope) -> list[StoredItem]:
     return [v for v in engine.catalog.items_in(library.banks) if v.key not in library.skip]
 
 
@@ -173,9 +207,9 @@ def _other_occurrences(
     video: StoredItem, copies: Sequence[Finding], lanes: Sequence[LaneRunner]
 ) -> Iterator[Finding]:
     """Where the footage that matched an excluded stretch also occurs outside the exclusions."""
-    for copy in (c for c in copies if touches_exclusion(c.segment, c.stored.item.excluded)):
+    for copy in (c for c in copies if touches_exclusion(c.segment, c.exclusions)):
         stretch = Stretch(video, spans.widened(copy.segment.query_span, 1), copy.query_track)
-        for scanner in stored_windows(lanes, stretch):
+        for scanner in stored_windows(_of_medium(lanes, copy), stretch):
             yield from scanner.other_occurrences([copy])
 
 
@@ -186,6 +220,11 @@ def _allowed(
     tally = Tally()
     for copy in copies if allowing.banks else ():
         span = spans.widened(copy.segment.query_span, 2 * CONTEXT_SECONDS)
-        for scanner in stored_windows(lanes, Stretch(video, span, copy.query_track)):
+        stretch = Stretch(video, span, copy.query_track)
+        for scanner in stored_windows(_of_medium(lanes, copy), stretch):
             tally.add(scanner.scan_allowed(allowing))
     return tally.stitched()
+
+
+def _of_medium(lanes: Sequence[LaneRunner], copy: Finding) -> list[LaneRunner]:
+    return [lane for lane in lanes if lane.medium == copy.medium]

@@ -1,10 +1,11 @@
 """Following one track of a query, a window at a time, and finding what it shares with items."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from vidmod.engine import Engine
 from vidmod.matching.crowds import Crowd
 from vidmod.matching.exclusions import MOVING, is_other_occurrence, touches_exclusion
 from vidmod.matching.findings import Finding
@@ -12,10 +13,10 @@ from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
 from vidmod.pipeline.late_frames import LateFrames
-from vidmod.pipeline.stages import Streams, join
+from vidmod.pipeline.stages import Step, Streams, join
 from vidmod.storage.coverage import PICTURES
 from vidmod_core import Embeddings, Span, spans
-from vidmod_core.plan import Stream
+from vidmod_core.plan import Plan, Stream
 
 _MOST_BESIDE = 8  # the other tiles of a 3 x 3 grid
 
@@ -76,9 +77,9 @@ class Scanner:
 
         A matcher gives one place in an item for each moment of the query, so it is asked again.
         """
-        hidden = [c for c in copies if touches_exclusion(c.segment, c.stored.item.excluded)]
+        hidden = [c for c in copies if touches_exclusion(c.segment, c.exclusions)]
         for first in {copy.pairing: copy for copy in hidden}.values():
-            exclusions = first.stored.item.excluded
+            exclusions = first.exclusions
             others = [copy.segment for copy in hidden if copy.pairing == first.pairing]
             for finding in self._again(first, [(e.start, e.end) for e in exclusions]):
                 if any(is_other_occurrence(exclusions, finding.segment, one) for one in others):
@@ -90,7 +91,7 @@ class Scanner:
         Normally one match for each moment is enough. If that match is cleared, another copy in
         the same picture must still be found.
         """
-        with_regions = (copy for copy in copies if PICTURES in copy.stored.coverage)
+        with_regions = (c for c in copies if PICTURES in self.lanes[c.lane].needs)
         for first in {copy.pairing: copy for copy in with_regions}.values():
             known = [copy for copy in copies if copy.pairing == first.pairing]
             for _ in range(_MOST_BESIDE):
@@ -141,19 +142,27 @@ class Scanner:
 
 def stored_windows(lanes: Sequence[LaneRunner], stretch: Stretch) -> Iterator[Scanner]:
     """Play a stretch of a banked item as a query: yield its scanner after each window."""
-    scanner, stored = Scanner(lanes, stretch.track), stretch.stored
-    engine, plan = lanes[0].engine, lanes[0].pipeline.plan
-    length, start = plan.deployment.window_seconds, max(0.0, stretch.span[0])
+    scanner, plan = Scanner(lanes, stretch.track), lanes[0].pipeline.plan
+    for step in stored_steps(lanes[0].engine, plan, scanner.wanted, stretch):
+        scanner.advance(step.rows, step.end_seconds)
+        yield scanner
+
+
+def stored_steps(
+    engine: Engine, plan: Plan, wanted: Collection[Stream], stretch: Stretch
+) -> Iterator[Step]:
+    """The stored rows of a stretch of an item, a window at a time."""
+    stored, length = stretch.stored, plan.deployment.window_seconds
+    start = max(0.0, stretch.span[0])
     while start <= min(stretch.span[1], stored.item.seconds):
         end = min(start + length, math.nextafter(stretch.span[1], math.inf))
         with engine.snapshot(plan) as catalog:
             rows = {
                 stream: catalog.features.rows(stored.key, stream, (start, end), stretch.track)
-                for stream in scanner.wanted
+                for stream in wanted
             }
         rows = {s: r[(r.starts >= start) & (r.starts < end)] for s, r in rows.items()}
-        scanner.advance(rows, end)
-        yield scanner
+        yield Step(rows, end, stretch.track)
         start += length
 
 

@@ -9,6 +9,7 @@ from itertools import compress
 from vidmod.matching.competing import beats
 from vidmod.matching.exclusions import is_other_occurrence
 from vidmod.matching.findings import Finding
+from vidmod.matching.fusing import agree
 from vidmod.matching.stitching import stitch
 
 
@@ -29,7 +30,7 @@ class Tally:
     def retire(self, seconds: float) -> list[Finding]:
         """Take out and return the findings that ended before this moment of the query.
 
-        One that competes with a later finding stays, since they must be judged together.
+        One that competes or agrees with a later finding stays, since they must be judged together.
         """
         found = self.stitched()
         ended = [finding for finding in found if finding.segment.query_end < seconds]
@@ -37,16 +38,20 @@ class Tally:
         self._findings = []
         while staying:
             self._findings += staying
-            is_held = [any(beats(f, s) or beats(s, f) for s in staying) for f in ended]
+            is_held = [any(_bears_on(f, s) or _bears_on(s, f) for s in staying) for f in ended]
             staying = list(compress(ended, is_held))
             ended = [finding for finding, held in zip(ended, is_held, strict=True) if not held]
         return ended
 
 
+def _bears_on(one: Finding, other: Finding) -> bool:
+    return beats(one, other) or agree(one, other)
+
+
 def _stitched(findings: list[Finding]) -> list[Finding]:
     # A joined segment has the score of its best part, and takes that part's lane and threshold.
     by_score = {(finding.segment.score, finding.is_strong): finding for finding in findings}
-    stands_apart = partial(is_other_occurrence, findings[0].stored.item.excluded)
+    stands_apart = partial(is_other_occurrence, findings[0].exclusions)
     joined = stitch(((finding.segment, finding.is_strong) for finding in findings), stands_apart)
     return [
         replace(by_score[segment.score, is_strong], segment=segment)

@@ -3,20 +3,29 @@
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 
-from vidmod.matching.checking import Check, Checker
+from vidmod.matching.checker import Checker
+from vidmod.matching.checking import Check
 from vidmod.matching.judging import status_of
+from vidmod.matching.labelling import Labelled
 from vidmod.media.live import LiveSource, Tap, is_url, live_name
-from vidmod.results import Event, Match
+from vidmod.results import Event, Label, Match
 from vidmod_core import MediaError, VidmodError, Window
 
 # A copy needs about three seconds to be recognised, and is reported only when its window ends.
 _WINDOW_SECONDS = 3.0
+# A policy asks more of a longer upload. A live source has no end, so it is judged in parts.
+_LABELLING_SECONDS = 3600.0
 
 
 def watch(
     checker: Checker, source: LiveSource, idle_seconds: float
 ) -> Generator[Event, None, None]:
+    if checker.rulebook.fault:  # A live source may never end, so this cannot wait for its end.
+        fault, name = checker.rulebook.fault, live_name(source)
+        yield Event(event="end", query=name, seconds=0, status="error", error=fault)
+        return
     news, error = _News(check := Check(checker), live_name(source)), None
     memory_seconds = checker.pipeline.plan.deployment.overlap_seconds + _WINDOW_SECONDS
     try:
@@ -31,7 +40,7 @@ def watch(
         yield from news.ends(math.inf)
     except VidmodError as failure:
         error = error or str(failure)
-    error = error or (None if news.has_flag else check.doubt)
+    error = error or check.error(has_flag=news.has_flag)
     status = status_of(news.has_flag, error)
     yield Event(event="end", query=news.name, seconds=check.seconds, status=status, error=error)
 
@@ -39,14 +48,16 @@ def watch(
 def _windows(
     checker: Checker, source: LiveSource, idle_seconds: float
 ) -> Generator[Window, None, None]:
-    decoder = checker.pipeline.decoder
     samplings = checker.pipeline.samplings(checker.wanted, checker.seed(None))
+    follow = partial(
+        checker.pipeline.decoder.follow, sounds=checker.pipeline.sounds(checker.wanted)
+    )
     if isinstance(source, str) and is_url(source):
-        yield from decoder.follow(source, samplings, _WINDOW_SECONDS, idle_seconds)
+        yield from follow(source, samplings, _WINDOW_SECONDS, idle_seconds)
         return
     with Tap(source, idle_seconds) as tap:
         try:
-            yield from decoder.follow(tap.file, samplings, _WINDOW_SECONDS, idle_seconds)
+            yield from follow(tap.file, samplings, _WINDOW_SECONDS, idle_seconds)
         except MediaError:
             tap.raise_failure()  # This is the cause, if there is one; the decoder saw an early end.
             raise
@@ -54,29 +65,63 @@ def _windows(
 
 
 class _News:
-    """Turns the matches of a check into events, telling each beginning and each end once."""
+    """Turns the matches and labels of a check into events, telling each beginning and end once."""
 
     def __init__(self, check: Check, name: str) -> None:
         self.check, self.name, self.has_flag = check, name, False
         self._told: list[Match] = []
+        self._playing: list[Label] = []
+        self._ended: list[Label] = []  # The check goes on listing them.
+        self._labelled_since = 0.0
 
     def beginnings(self) -> Iterator[Event]:
         matches = self.check.matches()
         new = [m for m in matches if not any(_continues(m, told) for told in self._told)]
         self._told = matches
-        return self._events("match", new)
+        yield from self._events("match", new, self._new_labels())
 
     def ends(self, before_seconds: float) -> Iterator[Event]:
-        ended = self.check.retire(before_seconds)
-        self.has_flag |= any(match.flagged for match in ended)
-        return self._events("match_end", ended)
+        matches = self.check.retire(before_seconds)
+        self.has_flag |= any(match.flagged for match in matches)
+        labels = [label for label in self._playing if label.end < before_seconds]
+        self._playing = [label for label in self._playing if label.end >= before_seconds]
+        self._ended += labels
+        if self.check.seconds - self._labelled_since >= _LABELLING_SECONDS:
+            self.check.labelled = Labelled(self.check.checker.rulebook)
+            self._ended, self._labelled_since = [], self.check.seconds
+        return self._events("match_end", matches, labels, "label_end")
 
-    def _events(self, kind: str, matches: Iterable[Match]) -> Iterator[Event]:
-        common = {"event": kind, "query": self.name, "seconds": self.check.seconds}
+    def _new_labels(self) -> list[Label]:
+        """The labels that have not been told. Those that have are brought up to date."""
+        new = []
+        for label in self.check.labelled.labels():
+            self.has_flag = True
+            earlier = [told for told in self._playing if _goes_on(label, told)]
+            if earlier or not any(_is_within(label, ended) for ended in self._ended):
+                self._playing = [*(told for told in self._playing if told not in earlier), label]
+                new += [] if earlier else [label]
+        return new
+
+    def _events(
+        self, kind: str, matches: Iterable[Match], labels: Iterable[Label], of_label: str = "label"
+    ) -> Iterator[Event]:
+        common = {"query": self.name, "seconds": self.check.seconds}
         for match in sorted(matches, key=lambda match: match.query_start):
-            yield Event.model_validate(common | {"match": match})
+            yield Event.model_validate(common | {"event": kind, "match": match})
+        for label in sorted(labels, key=lambda label: label.start):
+            yield Event.model_validate(common | {"event": of_label, "label": label})
+
+
+def _goes_on(label: Label, told: Label) -> bool:
+    is_alike = (label.policy, label.labeller) == (told.policy, told.labeller)
+    return is_alike and label.start <= told.end and told.start <= label.end
+
+
+def _is_within(label: Label, ended: Label) -> bool:
+    return _goes_on(label, ended) and label.end <= ended.end
 
 
 def _continues(match: Match, told: Match) -> bool:
     is_alike = (match.bank, match.item, match.flagged) == (told.bank, told.item, told.flagged)
+    is_alike &= {match.medium, told.medium} != {"picture", "sound"}
     return is_alike and match.query_start <= told.query_end and told.query_start <= match.query_end

@@ -7,10 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from vidmod_core import Embeddings, Frames, Neighbours, PluginError, Rows, Segment, VidmodError
+from vidmod_core import (
+    Detections,
+    Embeddings,
+    Frames,
+    Neighbours,
+    PluginError,
+    Rows,
+    Segment,
+    Sighting,
+    Sound,
+    VidmodError,
+)
 from vidmod_core.plan import Part, Stream
 
 _REPORT = "Report it to its author."
+_TABLES = {"frames": Frames, "grey": Frames, "sound": Sound, "detections": Detections}
 
 
 @contextmanager
@@ -28,14 +40,13 @@ def calling(part: Part, lock: AbstractContextManager[Any]) -> Iterator[None]:
 def stamped(made: object, stream: Stream, part: Part) -> Rows:
     """One of a stage's outputs, checked and marked with its space."""
     rows = made.get(stream.output) if isinstance(made, Mapping) else None
-    if stream.kind in ("frames", "grey"):
-        if not isinstance(rows, Frames):
-            raise PluginError(f'{part} gave no Frames for "{stream.output}". {_REPORT}')
-        return rows
-    if not isinstance(rows, Embeddings):
-        raise PluginError(f'{part} gave no Embeddings for "{stream.output}". {_REPORT}')
-    if fault := rows.fault(stream.kind):
+    table: type[Rows] = _TABLES.get(stream.kind, Embeddings)
+    if not isinstance(rows, table):
+        raise PluginError(f'{part} gave no {table.__name__} for "{stream.output}". {_REPORT}')
+    if isinstance(rows, Embeddings | Detections | Sound) and (fault := rows.fault(stream.kind)):
         raise PluginError(f'{part} gave rows that {fault}, as "{stream.output}". {_REPORT}')
+    if not isinstance(rows, Embeddings):
+        return rows
     if stream.kind in ("float", "score"):
         rows = replace(rows, vectors=rows.vectors.astype(np.float32, copy=False))
     return replace(rows, space=stream.space)
@@ -68,3 +79,26 @@ def segments_of(found: Any, items: int, part: Part) -> Sequence[Sequence[Segment
     if "check" in part.component.answers and not all(0 <= s.score <= 1 for of in found for s in of):
         raise PluginError(f"{part} gave a score outside 0 to 1. {_REPORT}")
     return list(found)
+
+
+def sightings_of(found: Any, policies: int, part: Part) -> Sequence[Sequence[Sighting]]:
+    """A policy matcher's answer, checked."""
+    is_valid = (
+        isinstance(found, Sequence)
+        and len(found) == policies
+        and all(isinstance(of_policy, Sequence) for of_policy in found)
+        and all(_is_valid(sighting) for of_policy in found for sighting in of_policy)
+    )
+    if not is_valid:
+        raise PluginError(
+            f"{part} gave no list of finite Sightings, scored 0 to 1, for each policy. {_REPORT}"
+        )
+    return list(found)
+
+
+def _is_valid(sighting: object) -> bool:
+    return (
+        isinstance(sighting, Sighting)
+        and 0 <= sighting.score <= 1
+        and bool(np.isfinite([sighting.start, sighting.end, *sighting.region]).all())
+    )

@@ -45,6 +45,19 @@ def seed_for(secret: str, sha256: str | None) -> int:
     return int.from_bytes(hmac.digest(secret.encode(), content, "sha256")[:16])
 
 
+def only_read(plan: Plan) -> set[str]:
+    """The samplings that feed only stages that give detections. They keep their blank frames.
+
+    One small line of text leaves a frame as good as blank.
+    """
+    compared = plan.named(n for m in plan.deployment.matchers.values() for n in m.query_input)
+    for stage in plan.stages.values():
+        if set(stage.part.component.gives.values()) != {"detections"}:
+            compared += stage.inputs
+    read = {stream.source for stage in plan.stages.values() for stream in stage.inputs}
+    return read - {stream.source for stream in compared}
+
+
 def _sampled_by_shots(plan: Plan) -> set[str]:
     """The samplings that feed a check, if every check that they feed takes uneven rows."""
     feeds: dict[bool, set[str]] = {True: set(), False: set()}

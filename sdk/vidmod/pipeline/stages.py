@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, BinaryIO
@@ -13,16 +13,20 @@ import numpy as np
 from vidmod._support.deadline import check_deadline
 from vidmod.media.decoding.isolated import IsolatedDecoder
 from vidmod.pipeline.output_checks import calling, outputs_of_batch, segments_of, stamped
-from vidmod.pipeline.samplings import samplings_of
+from vidmod.pipeline.samplings import only_read, samplings_of
 from vidmod_core import (
     Aggregation,
+    Detections,
     Embeddings,
     Frames,
     Inputs,
     MediaError,
+    Medium,
     Rows,
     Sampling,
     Segment,
+    Sound,
+    SoundSampling,
     Window,
     is_flat,
 )
@@ -33,11 +37,16 @@ Streams = dict[Stream, Any]
 
 @dataclass(frozen=True)
 class Step:
-    """The wanted streams' new rows, once a track has been read up to `end_seconds`."""
+    """The wanted streams' new rows, once a track has been read up to `end_seconds`.
+
+    The streams of the other medium are empty.
+    """
 
     rows: Streams
     end_seconds: float
     track: int = 0
+    medium: Medium = "picture"
+    is_incidental: bool = False
 
 
 Steps = Generator[Step, None, None]
@@ -48,14 +57,21 @@ class _Track:
     """How far one track of one file has come through the stages."""
 
     number: int = 0
+    medium: Medium = "picture"
+    is_incidental: bool = False
     end_seconds: float = 0.0
     rows: Streams = field(default_factory=dict)  # of the window that is being described
     aggregations: dict[str, Aggregation] = field(default_factory=dict)  # by stage
     last_inputs: dict[str, list[Any]] = field(default_factory=dict)  # for stages that look back
 
+    @classmethod
+    def of(cls, window: Window) -> "_Track":
+        return cls(window.track, window.medium, window.is_incidental)
+
     def step(self, wanted: Collection[Stream]) -> Step:
-        rows, self.rows = self.rows, {}
-        return Step({stream: rows[stream] for stream in wanted}, self.end_seconds, self.number)
+        rows = {s: self.rows[s] if s in self.rows else _nothing(s) for s in wanted}
+        self.rows = {}
+        return Step(rows, self.end_seconds, self.number, self.medium, self.is_incidental)
 
 
 class Pipeline:
@@ -66,6 +82,7 @@ class Pipeline:
         self.plan, self._lock = plan, lock or threading.RLock()
         self.decoder = IsolatedDecoder(plan.decoder, plan.deployment.limits)
         self._built: dict[int, Any] = {}
+        self._only_read = only_read(plan)
 
     @cached_property
     def identity(self) -> str:
@@ -80,24 +97,34 @@ class Pipeline:
         for part in [*stages, *(self.plan.matchers[name] for name in matchers)]:
             self._component(part)
 
+    @contextmanager
+    def using(self, part: Part) -> Iterator[Any]:
+        """A component, for calls whose errors name it."""
+        with calling(part, self._lock):
+            yield self._component(part)
+
     def match(
         self, matcher: str, query: Inputs, items: Sequence[Inputs]
     ) -> Sequence[Sequence[Segment]]:
         check_deadline()
         part = self.plan.matchers[matcher]
-        with calling(part, self._lock):
-            return segments_of(self._component(part).match(query, items), len(items), part)
+        with self.using(part) as component:
+            return segments_of(component.match(query, items), len(items), part)
 
     def samplings(self, wanted: Collection[Stream], seed: int | None = None) -> dict[str, Sampling]:
         """`seed` places the samples of an upload that is checked."""
         names = {stream.source for stream in self.plan.upstream(wanted)}
         return {name: s for name, s in samplings_of(self.plan, seed).items() if name in names}
 
+    def sounds(self, wanted: Collection[Stream]) -> dict[str, SoundSampling]:
+        names = {stream.source for stream in self.plan.upstream(wanted)}
+        return {name: s for name, s in self.plan.deployment.sounds.items() if name in names}
+
     def decode(
         self, file: BinaryIO, wanted: Collection[Stream], seed: int | None = None
     ) -> Generator[Window, None, None]:
-        seconds = self.plan.deployment.window_seconds
-        return self.decoder.decode(file, self.samplings(wanted, seed), seconds)
+        samplings, seconds = self.samplings(wanted, seed), self.plan.deployment.window_seconds
+        return self.decoder.decode(file, samplings, seconds, sounds=self.sounds(wanted))
 
     def read(self, file: BinaryIO, wanted: Collection[Stream]) -> Steps:
         """Decode and describe a file. A MediaError comes after all that could be read."""
@@ -106,10 +133,11 @@ class Pipeline:
 
     def run(self, windows: Iterable[Window], wanted: Collection[Stream]) -> Steps:
         """Describe the windows of one file."""
-        needed, tracks, failure = self.plan.upstream(wanted), dict[int, _Track](), None
+        needed, failure = self.plan.upstream(wanted), None
+        tracks: dict[tuple[Medium, int], _Track] = {}
         try:
             for window in windows:
-                track = tracks.setdefault(window.track, _Track(window.track))
+                track = tracks.setdefault((window.medium, window.track), _Track.of(window))
                 self._describe([(track, window)], needed)
                 yield track.step(wanted)
         except MediaError as error:
@@ -122,8 +150,8 @@ class Pipeline:
     def run_together(
         self, windows: Sequence[Window], wanted: Collection[Stream]
     ) -> list[list[Step]]:
-        """Describe several files of one window each, in batches that span them."""
-        needed, tracks = self.plan.upstream(wanted), [_Track(window.track) for window in windows]
+        """Describe several tracks of one window each, in batches that span them."""
+        needed, tracks = self.plan.upstream(wanted), [_Track.of(window) for window in windows]
         self._describe(list(zip(tracks, windows, strict=True)), needed)
         return [[track.step(wanted), *self._finish(track, needed, wanted)] for track in tracks]
 
@@ -134,7 +162,9 @@ class Pipeline:
 
     def _describe(self, work: Sequence[tuple[_Track, Window]], needed: Collection[Stream]) -> None:
         for track, window in work:
-            track.rows = {self.plan.streams[name]: shown(f) for name, f in window.frames.items()}
+            frames = {n: f if n in self._only_read else shown(f) for n, f in window.frames.items()}
+            sampled = *frames.items(), *window.sounds.items()
+            track.rows = {self.plan.streams[name]: rows for name, rows in sampled}
             track.end_seconds = window.end_seconds
         self._advance([track for track, _ in work], needed, is_last=False)
 
@@ -143,7 +173,6 @@ class Pipeline:
     ) -> Steps:
         """Yield the rows that aggregators have held back until the end of a track."""
         if track.aggregations:
-            track.rows = {stream: _nothing(stream) for stream in needed if not stream.output}
             self._advance([track], needed, is_last=True)
             yield track.step(wanted)
 
@@ -230,7 +259,7 @@ def gather_tracks(steps: Iterable[Step], wanted: Collection[Stream]) -> list[Str
     """All the rows of each track of a file."""
     by_track = defaultdict(list)
     for step in steps:
-        by_track[step.track].append(step)
+        by_track[step.medium, step.track].append(step)
     return [gather(of_track, wanted) for of_track in by_track.values()]
 
 
@@ -251,4 +280,8 @@ def _after_last_rows(track: _Track, stage: str, inputs: Inputs) -> Inputs:
 
 
 def _nothing(stream: Stream) -> Rows:
-    return Frames.of([], [], []) if stream.kind in ("frames", "grey") else Embeddings.empty()
+    if stream.kind in ("frames", "grey"):
+        return Frames.of([], [], [])
+    if stream.kind == "sound":
+        return Sound.of(np.zeros(0), SoundSampling().rate_hz)
+    return Detections.of([], [], []) if stream.kind == "detections" else Embeddings.empty()

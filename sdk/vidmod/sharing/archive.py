@@ -1,7 +1,9 @@
-"""A bank's features as one ZIP file: a JSON manifest, and each item's chunks of rows."""
+"""A bank's features and the policies, as one ZIP file: a JSON manifest, and chunks of rows."""
 
+import logging
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +18,8 @@ from vidmod.banks.advice import with_advice
 from vidmod.banks.committing import Request, bank_item, prepare
 from vidmod.banks.settings import changed_bank
 from vidmod.engine import Engine
-from vidmod.results import Added, Bank, Failed, Item
+from vidmod.results import Added, Bank, Failed, Item, Policy
+from vidmod.sharing.policies import import_policies, members_for
 from vidmod.storage.catalog import Catalog, StoredItem
 from vidmod.storage.chunks import MOST_CHUNK_BYTES, unpack
 from vidmod.storage.coverage import (
@@ -24,8 +27,10 @@ from vidmod.storage.coverage import (
     HASH_LIST,
     ORIGINS,
     PICTURES,
+    as_read,
     complete,
     is_checkable,
+    is_unheard,
     lacking,
     marked,
     streams_of,
@@ -36,6 +41,7 @@ from vidmod.storage.tracks import track_at
 from vidmod_core import DeploymentError, Embeddings, ItemError, QueryError, StoreError
 from vidmod_core.plan import Plan, Stream
 
+log = logging.getLogger(__name__)
 MAGIC = b"PK\3\4"
 _MANIFEST = "manifest.json"
 _MOST_MANIFEST_BYTES = 256 << 20
@@ -55,6 +61,7 @@ class _Manifest(BaseModel):
     recipes: set[str]
     items: list[_Entry]
     components: dict[str, dict[str, Any]] = {}  # what made the features, for messages
+    policies: list[Policy] = []
 
 
 def items_to_export(catalog: Catalog, bank: str) -> list[StoredItem]:
@@ -63,12 +70,18 @@ def items_to_export(catalog: Catalog, bank: str) -> list[StoredItem]:
     return items
 
 
-def export_features(engine: Engine, bank: str, path: Path) -> int:
-    """No source path and no thumbnail goes in. Returns the number of items."""
+def export_features(engine: Engine, bank: str | None, path: Path, with_policies: bool) -> int:
+    """No source path and no thumbnail goes in. Returns the number of items.
+
+    Without a bank's name it takes "default", which a store with policies need not have.
+    """
     check_output(path, (".zip",))
     plan, entries = engine.pipeline().plan, []
     with engine.snapshot(plan) as catalog:
-        items = items_to_export(catalog, bank)
+        policies = [stored.policy for stored in catalog.policies.all() if with_policies]
+        found = catalog.bank(bank or "default")
+        is_bankless = policies and not (bank or found)
+        items = [] if is_bankless else items_to_export(catalog, bank or "default")
         with replacing(path, 0o600) as file, zipfile.ZipFile(file, "w") as archive:
             for number, stored in enumerate(items):
                 counts = dict.fromkeys(sorted(plan.recipes & stored.coverage), 0)
@@ -77,10 +90,13 @@ def export_features(engine: Engine, bank: str, path: Path) -> int:
                         archive.writestr(f"{number}/{recipe}/{counts[recipe]}", chunk.data)
                         counts[recipe] += 1
                 entries.append(_Entry(item=stored.item, sha256=stored.sha256, chunks=counts))
+            for name, data in members_for(catalog, plan) if policies else ():
+                archive.writestr(name, data)
             exported = (recipe for entry in entries for recipe in entry.chunks)
             manifest = _Manifest(
                 format="vidmod-features-1",
-                bank=catalog.banks()[items[0].bank_key],
+                bank=found or Bank(name="default"),
+                policies=policies,
                 recipes={*complete(PICTURES, plan) - ORIGINS, *exported},
                 items=entries,
                 components={name: dict(value) for name, value in components_of(plan).items()},
@@ -90,7 +106,12 @@ def export_features(engine: Engine, bank: str, path: Path) -> int:
 
 
 def import_features(
-    engine: Engine, path: Path, bank: str | None, purpose: str | None, overwrite: bool
+    engine: Engine,
+    path: Path,
+    bank: str | None,
+    purpose: str | None,
+    overwrite: bool,
+    with_policies: bool,
 ) -> Iterator[Added | Failed]:
     try:
         archive = zipfile.ZipFile(path)
@@ -100,7 +121,10 @@ def import_features(
     with archive:
         plan = engine.pipeline().plan
         offered = marked(frozenset({PICTURES, *manifest.recipes}), plan)
-        if lacking(offered, plan) and not (FALLBACK in offered and is_checkable(offered, plan)):
+        is_usable = not lacking(offered, plan) or (
+            FALLBACK in offered and is_checkable(offered, plan)
+        )
+        if manifest.items and not is_usable:
             lines = [
                 f"{path} was made with another deployment, so its features cannot be compared "
                 "with this store's.",
@@ -112,18 +136,23 @@ def import_features(
         changes = {"name": name, "purpose": purpose or manifest.bank.purpose, "thumbnails": False}
         new_bank = changed_bank(manifest.bank, changes)
         # An import becomes an allow-list only if the user asks for that.
-        if not purpose and _allows(engine, new_bank):
+        if manifest.items and not purpose and _allows(engine, new_bank):
             raise QueryError("it involves an allow-list. Say what the bank is for with --purpose.")
         for number, entry in enumerate(manifest.items):
             try:
                 request = prepare(name, entry.item.item, entry.item.metadata, purpose, overwrite)
-                request = replace(
-                    request, bank=new_bank, has_pictures=False, brings_exceptions=True
-                )
+                request = replace(request, bank=new_bank, is_file=False, brings_exceptions=True)
                 added = _import(engine, plan, archive, number, entry, request)
                 yield with_advice(engine, added, only_clears=True)
             except ItemError as error:
                 yield Failed(source=f"{path}: {entry.item.item}", error=str(error))
+        if with_policies:
+            members = set(archive.namelist())
+
+            def read(name: str, stream: Stream) -> Embeddings | None:
+                return _rows(archive, name, stream) if name in members else None
+
+            yield from import_policies(engine, str(path), manifest.policies, read, overwrite)
 
 
 def _allows(engine: Engine, bank: Bank) -> bool:
@@ -138,9 +167,13 @@ def _import(
     entry: _Entry,
     request: Request,
 ) -> Added:
-    origin = HASH_LIST if entry.item.is_hash_list else PICTURES
-    storable = complete(HASH_LIST, plan) if origin == HASH_LIST else {PICTURES, *plan.recipes}
-    coverage = marked(frozenset({origin, *entry.chunks}) & storable, plan)
+    if entry.item.is_hash_list:
+        coverage = frozenset({HASH_LIST, *entry.chunks}) & complete(HASH_LIST, plan)
+    else:
+        recipes, with_rows = frozenset(entry.chunks) & plan.recipes, +Counter(entry.chunks)
+        coverage = marked(as_read(recipes, entry.item.medium != "sound", with_rows, plan), plan)
+    if entry.item.medium != "picture" and is_unheard(coverage, plan):
+        log.warning('this deployment cannot use the sound of "%s"', entry.item.item)
 
     def describe(spool: Spool, _: bool) -> float:
         for stream in streams_of(coverage, plan):
@@ -150,7 +183,7 @@ def _import(
 
     if not (entry.sha256.isalnum() and entry.sha256.isascii() and 0 <= entry.item.seconds < 1e7):
         raise ItemError("its entry is damaged. Get a complete copy.")
-    if coverage == {origin} or (entry.item.enabled and not is_checkable(coverage, plan)):
+    if coverage <= ORIGINS or (entry.item.enabled and not is_checkable(coverage, plan)):
         raise ItemError("no lane of this deployment reads the features that it comes with.")
     item = entry.item.model_copy(update={"bank": request.item.bank, "added": request.item.added})
     return bank_item(

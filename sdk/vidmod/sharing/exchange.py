@@ -11,24 +11,33 @@ from vidmod.media.sources import as_text
 from vidmod.media.walk import Files, list_files
 from vidmod.results import Added, Failed
 from vidmod.sharing import archive, hashes
-from vidmod.storage.coverage import FALLBACK, PICTURES, Coverage, to_make
+from vidmod.storage.coverage import FALLBACK, PICTURES, SOUND, Coverage, complete, to_make
 from vidmod_core import ItemError, QueryError
 
 ExportFormat = Literal["features", "vpdq-text", "vpdq-json"]
 log = logging.getLogger(__name__)
 
 
-def export_bank(engine: Engine, bank: str, path: Path, format: ExportFormat) -> int:
+def export_bank(
+    engine: Engine, bank: str | None, path: Path, format: ExportFormat, with_policies: bool
+) -> int:
     if format not in get_args(ExportFormat):
         raise QueryError(f'no format "{format}" (known: {", ".join(get_args(ExportFormat))}).')
     if format == "features":
-        return archive.export_features(engine, bank, path)
-    lists = hashes.export_lists(engine, bank, path, "json" if format == "vpdq-json" else "text")
+        return archive.export_features(engine, bank, path, with_policies)
+    lists = hashes.export_lists(
+        engine, bank or "default", path, "json" if format == "vpdq-json" else "text"
+    )
     return len(list(lists))
 
 
 def import_all(
-    engine: Engine, paths: Files, bank: str | None, purpose: str | None, replace: bool
+    engine: Engine,
+    paths: Files,
+    bank: str | None,
+    purpose: str | None,
+    replace: bool,
+    with_policies: bool,
 ) -> Iterator[Added | Failed]:
     taken, before = set[str](), engine.catalog.held_coverages()
     for entry in list_files(paths, lambda path: not path.name.startswith("."), "files").entries:
@@ -39,7 +48,9 @@ def import_all(
             with path.open("rb") as file:
                 is_archive = file.read(len(archive.MAGIC)) == archive.MAGIC
             if is_archive:
-                yield from archive.import_features(engine, path, bank, purpose, replace)
+                yield from archive.import_features(
+                    engine, path, bank, purpose, replace, with_policies
+                )
                 continue
             id = hashes.id_of_list(entry.id)
             request = prepare(bank or "default", id, None, purpose, replace and id not in taken)
@@ -58,6 +69,7 @@ def import_all(
 
 def _is_mixed(engine: Engine, held: set[Coverage]) -> bool:
     """Whether some items need a fallback lane, and others lack that lane's features."""
-    wanted = to_make(engine.pipeline().plan, held)
+    plan = engine.pipeline().plan
+    wanted = to_make(plan, held) - complete(SOUND, plan)
     others = [has for has in held if PICTURES in has and FALLBACK not in has]
     return any(FALLBACK in has for has in held) and not all(wanted <= has for has in others)

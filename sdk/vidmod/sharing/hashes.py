@@ -73,7 +73,7 @@ def import_list(engine: Engine, path: Path, request: Request) -> Added:
     item = request.item.model_copy(update={"is_hash_list": True})
     sha256 = hashlib.sha256(write_list(hashes, "text").encode()).hexdigest()
     stored = StoredItem(item, sha256, None, complete(HASH_LIST, plan))
-    return bank_item(engine, plan, stored, replace(request, has_pictures=False), describe)
+    return bank_item(engine, plan, stored, replace(request, is_file=False), describe)
 
 
 def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Iterator[Path]:
@@ -90,7 +90,9 @@ def export_lists(engine: Engine, bank: str, folder: Path, format: Format) -> Ite
             hashes = [
                 found
                 for found in _of_item(engine, pipeline, stored)
-                if not any(e.start <= found.seconds < e.end for e in stored.item.excluded)
+                if not any(
+                    e.start <= found.seconds < e.end for e in stored.item.excluded_from("picture")
+                )
             ]
             if hashes:
                 path = folder / _file_name(stored, ".json" if format == "json" else ".txt")

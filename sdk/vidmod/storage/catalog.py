@@ -10,9 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from vidmod.results import Bank, Item
-from vidmod.storage.coverage import Coverage, trimmed
+from vidmod.storage.coverage import Coverage, medium_of, trimmed
 from vidmod.storage.database import Database
 from vidmod.storage.features import Features
+from vidmod.storage.policies import Policies
 from vidmod.storage.schema import banks, coverages, items, pending
 from vidmod.storage.thumbnails import Thumbnails
 from vidmod_core import ItemError, StoreError
@@ -45,6 +46,7 @@ class Catalog:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.features, self.thumbnails = Features(database), Thumbnails(database)
+        self.policies = Policies(database)
 
     def banks(self, *, counted: bool = False) -> dict[int, Bank]:
         """Every bank, by its key. They say how much they hold only if `counted`."""
@@ -154,7 +156,8 @@ class Catalog:
         with self.database.transaction() as sql:
             key = _insert(sql, items, bank_key=bank_key, **self._values(stored))
             self.mark_pending(key)
-        return replace(stored, key=key, bank_key=bank_key)
+        item = stored.item.model_copy(update={"medium": medium_of(stored.coverage)})
+        return replace(stored, item=item, key=key, bank_key=bank_key)
 
     def update(self, stored: StoredItem) -> None:
         with self.database.transaction() as sql:
@@ -185,7 +188,7 @@ class Catalog:
         return sorted(found, key=lambda stored: (stored.item.bank, stored.item.item))
 
     def _values(self, stored: StoredItem) -> dict[str, Any]:
-        return stored.item.model_dump(mode="json", exclude={"bank", "item"}) | {
+        return stored.item.model_dump(mode="json", exclude={"bank", "item", "medium"}) | {
             "id": stored.item.item,
             "sha256": stored.sha256,
             "source": os.fsencode(stored.source) if stored.source else None,
@@ -215,5 +218,6 @@ def _coverage(text: str) -> Coverage:
 
 def _stored_item(row: Any) -> StoredItem:
     source = Path(os.fsdecode(row.source)) if row.source else None
-    item = Item.model_validate(row._asdict())
-    return StoredItem(item, row.sha256, source, _coverage(row.features), row.key, row.bank_key)
+    coverage = _coverage(row.features)
+    item = Item.model_validate(row._asdict() | {"medium": medium_of(coverage)})
+    return StoredItem(item, row.sha256, source, coverage, row.key, row.bank_key)

@@ -1,7 +1,10 @@
 """Coverage: the set of features that an item has, or that a lane needs of one.
 
 It holds the recipe of each stream that was made for the item, even if that gave no rows, and its
-origin: PICTURES or HASH_LIST. A lane finds the items whose coverage includes its own.
+origins: PICTURES, SOUND, both, or HASH_LIST. A lane finds the items whose coverage has its own.
+
+A video has SOUND only if its sound gave rows, so a store of silent videos never listens. It can do
+without the streams of sound until it has had them. A sound file has no streams of pictures.
 
 An item that lacks a lane's features, and has those of its fallback, is also marked FALLBACK. Only
 such items are in a fallback lane's index, so the lane costs nothing in a store without them. While
@@ -10,24 +13,34 @@ a store has one, new items get the fallback's features too, so that the two can 
 
 from collections.abc import Iterable
 
+from vidmod.results import Media
+from vidmod_core import Medium
 from vidmod_core.deployment import Lane
 from vidmod_core.plan import Plan, Stream
 
 Coverage = frozenset[str]
 
 PICTURES = "pictures"  # The streams were made from a video or a picture.
+SOUND = "sound"  # The streams were made from sound.
 HASH_LIST = "hash-list"  # The stream was imported from a vPDQ list.
 FALLBACK = "fallback"  # Beside PICTURES: a fallback lane finds the item.
-ORIGINS = frozenset({PICTURES, HASH_LIST, FALLBACK})
+ORIGINS = frozenset({PICTURES, SOUND, HASH_LIST, FALLBACK})
+ORIGIN_OF: dict[Medium, str] = {"picture": PICTURES, "sound": SOUND}
 
 
-def origin_of(coverage: Coverage) -> str:
-    return PICTURES if PICTURES in coverage else HASH_LIST
+def is_sound_file(coverage: Coverage) -> bool:
+    return SOUND in coverage and PICTURES not in coverage
+
+
+def medium_of(coverage: Coverage) -> Media:
+    if SOUND not in coverage:
+        return "picture"
+    return "both" if PICTURES in coverage else "sound"
 
 
 def indexed_by(lane: Lane, plan: Plan) -> Coverage:
     """What an item must have to be in the lane's index."""
-    origin = HASH_LIST if lane.hash_lists else PICTURES
+    origin = HASH_LIST if lane.hash_lists else ORIGIN_OF[plan.medium_of(lane)]
     marks = {origin, FALLBACK} if lane.fallback_for else {origin}
     return frozenset({*marks, plan.streams[lane.input].recipe})
 
@@ -40,17 +53,35 @@ def needed_by(lane: Lane, plan: Plan, *, stored: bool = False) -> Coverage:
 
 def complete(origin: str, plan: Plan) -> Coverage:
     """All that this deployment's main lanes store of an item with this origin."""
-    if origin == PICTURES:
-        return frozenset({PICTURES, *(s.recipe for s in plan.stored_by(plan.main_lanes.values()))})
+    if origin != HASH_LIST:
+        streams = [*plan.stored_by(plan.main_lanes.values()), *plan.kept]
+        return frozenset({origin, *(s.recipe for s in streams if ORIGIN_OF[s.medium] == origin)})
     lanes = (needed_by(lane, plan) for lane in plan.deployment.lanes.values())
     return frozenset({origin}).union(*(needed for needed in lanes if origin in needed))
 
 
 def to_make(plan: Plan, held: Iterable[Coverage]) -> Coverage:
-    """What to make of a video or a picture, in a store whose items have these coverages."""
+    """The recipes to make of a file, in a store whose items have these coverages."""
     if any(FALLBACK in coverage for coverage in held):
-        return frozenset({PICTURES, *plan.recipes})
-    return complete(PICTURES, plan)
+        return frozenset(plan.recipes)
+    return (complete(PICTURES, plan) | complete(SOUND, plan)) - ORIGINS
+
+
+def fitting(recipes: Coverage, coverage: Coverage, plan: Plan) -> Coverage:
+    """Those of the recipes that an item with this coverage can have."""
+    if not is_sound_file(coverage):
+        return recipes
+    return recipes & {stream.recipe for stream in plan.stored if stream.medium == "sound"}
+
+
+def as_read(
+    recipes: Coverage, has_pictures: bool, with_rows: Iterable[str], plan: Plan
+) -> Coverage:
+    """The coverage of a file of which these recipes were made, and `with_rows` gave rows."""
+    of_sound = fitting(recipes, frozenset({SOUND}), plan)
+    if of_sound and not (has_pictures and recipes - of_sound):
+        return of_sound | {SOUND}
+    return recipes | ({PICTURES, SOUND} if of_sound.intersection(with_rows) else {PICTURES})
 
 
 def streams_of(coverage: Coverage, plan: Plan) -> list[Stream]:
@@ -77,7 +108,14 @@ def marked(coverage: Coverage, plan: Plan) -> Coverage:
 
 def lacking(coverage: Coverage, plan: Plan) -> Coverage:
     """The recipes that this deployment stores of such an item, and that the item does not have."""
-    return complete(origin_of(coverage), plan) - coverage
+    origins = coverage & {PICTURES, SOUND, HASH_LIST}
+    return frozenset[str]().union(*(complete(origin, plan) for origin in origins)) - coverage
+
+
+def is_unheard(coverage: Coverage, plan: Plan) -> bool:
+    """Whether this deployment has not read the item's sound, if the item has any."""
+    recipes = complete(SOUND, plan) - ORIGINS
+    return HASH_LIST not in coverage and not (recipes and recipes <= coverage)
 
 
 def can_pair(needed: Coverage, one: Coverage, other: Coverage) -> bool:
@@ -86,9 +124,16 @@ def can_pair(needed: Coverage, one: Coverage, other: Coverage) -> bool:
 
 
 def is_checkable(coverage: Coverage, plan: Plan) -> bool:
-    """Whether `check` can find such an item. It is true too if the deployment only searches."""
+    """Whether `check` can find such an item. It is true too if the deployment only searches.
+
+    A video must be found by its pictures, since its sound alone may not flag.
+    """
     lanes = [lane for lane in plan.deployment.lanes.values() if "check" in lane.answers]
-    return not lanes or any(needed_by(lane, plan) <= coverage for lane in lanes)
+    return not lanes or any(
+        needed_by(lane, plan) <= coverage
+        for lane in lanes
+        if is_sound_file(coverage) or plan.medium_of(lane) == "picture"
+    )
 
 
 def trimmed(coverage: Coverage, plan: Plan) -> Coverage:
@@ -97,4 +142,5 @@ def trimmed(coverage: Coverage, plan: Plan) -> Coverage:
     An item that lacks some features keeps all that it has, since that cannot be made again.
     """
     is_complete = not lacking(coverage, plan) and bool(plan.recipes & coverage)
-    return marked(coverage & {*plan.recipes, *ORIGINS} if is_complete else coverage, plan)
+    origins = ORIGINS - {SOUND} if is_unheard(coverage, plan) else ORIGINS
+    return marked(coverage & {*plan.recipes, *origins} if is_complete else coverage, plan)

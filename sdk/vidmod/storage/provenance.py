@@ -13,7 +13,8 @@ Components = Mapping[str, Mapping[str, Any]]
 def components_of(plan: Plan) -> Components:
     sources = {stream.source for stream in plan.upstream(plan.stored)}
     parts = {"decoder": plan.decoder} | {n: s.part for n, s in plan.stages.items() if n in sources}
-    found = {n: s.model_dump() for n, s in plan.deployment.samplings.items() if n in sources}
+    samplings = *plan.deployment.samplings.items(), *plan.deployment.sounds.items()
+    found = {name: sampling.model_dump() for name, sampling in samplings if name in sources}
     for name, part in parts.items():
         identity: list[Any] = part.identity()
         found[name] = {"use": identity[0], "version": identity[1], **identity[2]}

@@ -10,7 +10,7 @@ tables = sa.MetaData()
 #   format_version  the FORMAT_VERSION that the tables have
 #   store_id        a random name for the store, and its secret: it places the samples of uploads,
 #                   so it must never be shown or exported
-#   revision        a random name that changes whenever a bank or an item does
+#   revision        a random name that changes whenever a bank, an item or a policy does
 #   recipes         the digests of the streams that the deployment stores
 #   components      the components and options behind those streams, to name them in messages
 #   layout          a digest of the indexes that the deployment keeps
@@ -32,6 +32,7 @@ banks = sa.Table(
     sa.Column("threshold", sa.Double),
     sa.Column("thumbnails", sa.Boolean, nullable=False),
     sa.Column("excuses", sa.JSON(none_as_null=True)),
+    sa.Column("sound", sa.String, nullable=False, server_default="lists"),
     sqlite_autoincrement=True,
 )
 
@@ -97,4 +98,24 @@ pending = sa.Table(
     sa.Column("key", sa.Integer, primary_key=True),
     sa.Column("item_key", sa.Integer, nullable=False),
     sqlite_autoincrement=True,
+)
+
+# Setting a policy replaces its row, so a key stands for one version of it.
+policies = sa.Table(
+    "policies",
+    tables,
+    sa.Column("key", sa.Integer, primary_key=True),
+    sa.Column("name", sa.String, nullable=False, unique=True),
+    sa.Column("definition", sa.JSON, nullable=False),  # a Policy
+    sa.Column("sources", sa.JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+policy_rows = sa.Table(
+    "policy_rows",
+    tables,
+    sa.Column("policy_key", sa.ForeignKey("policies.key", ondelete="CASCADE"), primary_key=True),
+    sa.Column("sample", sa.String, primary_key=True),  # a digest of a sentence or an example
+    sa.Column("recipe", sa.String, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),
 )

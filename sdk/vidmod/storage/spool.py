@@ -26,6 +26,7 @@ class Spool:
         self.row_counts: Counter[str] = Counter()  # by recipe
         self.shapes: set[tuple[str, tuple[int, ...]]] = set()  # each recipe with the shape of a row
         self.tracks = 1
+        self.has_pictures = False  # whether the file has any, be they blank
 
     def append(self, stream: Stream, rows: Embeddings, track: int = 0) -> None:
         if not len(rows):

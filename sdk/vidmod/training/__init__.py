@@ -83,7 +83,8 @@ def train(
         "figures": json.dumps(dict(trained.figures)),
         "untrained": json.dumps(dict(trained.untrained)),
     }
-    if use.part.kind != "matcher":  # A matcher learns from similarities, whatever made them.
+    # A matcher of items learns from similarities, whatever made them.
+    if use.part.kind != "matcher" or use.part.component.judges:
         card[METADATA_KEY] = json.dumps(backbones_under(use.part, use.item_streams))
     write_tensors(target, trained.tensors, card)
     kept.drop_checkpoints()

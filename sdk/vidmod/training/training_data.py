@@ -25,10 +25,13 @@ from vidmod_core import (
     Inputs,
     MediaError,
     Sampling,
+    Sound,
+    SoundSampling,
     TrainingError,
     Variant,
     Window,
 )
+from vidmod_core.components import NEVER_STORED
 from vidmod_core.plan import Part, Plan, Stream, file_digest
 
 T = TypeVar("T")
@@ -45,7 +48,7 @@ class Use:
 
     @classmethod
     def of(cls, component: str, plan: Plan, kind: str | None = None) -> Self:
-        """Find the first stage or matcher of the plan that uses this component."""
+        """Find the first stage, matcher or labeller of the plan that uses this component."""
         for stage in plan.stages.values():
             if stage.part.component.name == component and kind in (None, stage.part.kind):
                 return cls(stage.part, stage.inputs, stage.inputs)
@@ -53,6 +56,11 @@ class Use:
             if part.component.name == component:
                 choice = plan.deployment.matchers[name]
                 return cls(part, plan.named(choice.input), plan.named(choice.query_input))
+        for name, part in plan.labellers.items():
+            if part.component.name == component:
+                labeller = plan.deployment.labellers[name]
+                texts = [labeller.text] if labeller.text else labeller.input
+                return cls(part, plan.named(labeller.input), plan.named(texts))
         raise TrainingError(f'the deployment does not use "{component}". Name one that does.')
 
     def identity(self) -> list[object]:
@@ -98,7 +106,7 @@ class Workbench:
 
     def read(self, file: Path, sampling: Sampling, seconds: float) -> Frames:
         try:
-            with closing(self._main_track(file, {"frames": sampling}, seconds)) as windows:
+            with closing(self._main_track(file, {"frames": sampling}, seconds, {})) as windows:
                 window = next(windows, None)
             if window is None:
                 raise MediaError("its main picture track has no frames.")
@@ -107,6 +115,15 @@ class Workbench:
             return Frames.of([], [], [])
         return shown(window.frames["frames"])
 
+    def read_sound(self, file: Path, sampling: SoundSampling, seconds: float) -> Sound:
+        try:
+            with closing(self._main_track(file, {}, seconds, {"sound": sampling})) as windows:
+                heard = next((window.sounds["sound"] for window in windows if window.sounds), None)
+        except MediaError as error:
+            self._leave_out(file, error)
+            heard = None
+        return Sound.of(np.zeros(0), sampling.rate_hz) if heard is None else heard
+
     def inputs(self, frames: Frames, *, as_query: bool = False) -> Inputs:
         wanted = self.use.query_streams if as_query else self.use.item_streams
         sampled = {n: _resampled(frames, s) for n, s in self.pipeline.samplings(wanted).items()}
@@ -114,7 +131,7 @@ class Workbench:
         return [rows[stream] for stream in wanted]
 
     def features(self, file: Path, variant: Variant) -> Inputs:
-        wanted = [s for s in self.use.item_streams if s.kind not in ("frames", "grey")]
+        wanted = [s for s in self.use.item_streams if s.kind not in NEVER_STORED]
 
         def make() -> list[Embeddings]:
             windows = self._windows(file, wanted, variant)
@@ -166,7 +183,8 @@ class Workbench:
         }
         limit = variant.seconds or math.inf
         seconds = min(limit, self.pipeline.plan.deployment.window_seconds)
-        with closing(self._main_track(file, samplings, seconds)) as windows:
+        sounds = self.pipeline.sounds(wanted)
+        with closing(self._main_track(file, samplings, seconds, sounds)) as windows:
             for window in windows:
                 frames = {name: shown(f[f.starts < limit]) for name, f in window.frames.items()}
                 if variant.edit:
@@ -176,11 +194,16 @@ class Workbench:
                     return
 
     def _main_track(
-        self, file: Path, samplings: Mapping[str, Sampling], window_seconds: float
+        self,
+        file: Path,
+        samplings: Mapping[str, Sampling],
+        window_seconds: float,
+        sounds: Mapping[str, SoundSampling],
     ) -> Generator[Window, None, None]:
+        decode = self.pipeline.decoder.decode
         with (
             open_source(file, self.pipeline.plan.deployment.limits) as opened,
-            closing(self.pipeline.decoder.decode(opened, samplings, window_seconds)) as windows,
+            closing(decode(opened, samplings, window_seconds, sounds=sounds)) as windows,
         ):
             yield from (window for window in windows if window.track == 0)
 

@@ -9,7 +9,7 @@ from typing import Any, cast
 from vidmod._support.progress import Progress
 from vidmod.banks.committing import prepare
 from vidmod.engine import Engine
-from vidmod.matching.checking import CheckOptions
+from vidmod.matching.checker import CheckOptions
 from vidmod.media.walk import Entry
 from vidmod.results import Added, Failed, Verdict
 from vidmod.workers.dispatch import Workers, run_all

@@ -48,7 +48,8 @@ class Journal:
         except (OSError, ValueError):
             return None
         file = [os.fspath(task.path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        question = task.name, task.options.banks, task.options.include_weak, task.deployment
+        options = task.options
+        question = task.name, options.banks, options.policies, options.include_weak, task.deployment
         key = digest([self._state, question, file])
         if key not in self._done and task.path.is_file():
             self._keys[task.name] = key

@@ -13,6 +13,7 @@ from vidmod.banks import adding
 from vidmod.banks.committing import Request
 from vidmod.engine import Engine
 from vidmod.matching import checking
+from vidmod.matching.checker import CheckOptions
 from vidmod.matching.judging import verdict_of
 from vidmod.results import Added, Failed, Verdict
 from vidmod.storage.folder import StoreFolder
@@ -36,7 +37,7 @@ class AddTask:
 class CheckTask:
     name: str
     path: Path
-    options: checking.CheckOptions
+    options: CheckOptions
     # The deployment's digest, for the error verdict of a file that could not be checked.
     deployment: str
 

@@ -1,4 +1,4 @@
-"""Items record their tracks and features, thumbnails have a table, and allow-lists name banks."""
+"""Items record their tracks and features, banks gain settings, and there are new tables."""
 
 import zlib
 
@@ -19,10 +19,31 @@ _chunks = sa.table(
 
 def upgrade() -> None:
     op.add_column("banks", sa.Column("excuses", sa.JSON))
+    op.add_column("banks", sa.Column("sound", sa.String, nullable=False, server_default="lists"))
     op.add_column("items", sa.Column("tracks", sa.Integer, nullable=False, server_default="1"))
     _move_thumbnails(op.get_bind())
     _record_coverage(op.get_bind())
+    _add_policies()
     op.bulk_insert(_settings, [{"name": name, "value": {}} for name in ("components", "abandoned")])
+
+
+def _add_policies() -> None:
+    op.create_table(
+        "policies",
+        sa.Column("key", sa.Integer, primary_key=True),
+        sa.Column("name", sa.String, nullable=False, unique=True),
+        sa.Column("definition", sa.JSON, nullable=False),
+        sa.Column("sources", sa.JSON, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    policy = sa.ForeignKey("policies.key", ondelete="CASCADE")
+    op.create_table(
+        "policy_rows",
+        sa.Column("policy_key", sa.Integer, policy, primary_key=True),
+        sa.Column("sample", sa.String, primary_key=True),
+        sa.Column("recipe", sa.String, primary_key=True),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
 
 
 def _move_thumbnails(sql: sa.Connection) -> None:

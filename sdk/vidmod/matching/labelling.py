@@ -1,0 +1,137 @@
+"""Judging a query by the store's policies."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vidmod.engine import Engine
+from vidmod.matching.judges import Judge, judges_of, recipes_of
+from vidmod.pipeline.output_checks import sightings_of
+from vidmod.pipeline.stages import Pipeline, Step
+from vidmod.results import Label
+from vidmod.storage.catalog import Catalog
+from vidmod_core import Embeddings, Labelling, ModelError, PluginError, QueryError
+from vidmod_core.plan import Stream
+
+_MOST_PREPARED = 4096
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One policy, as one labeller judges it."""
+
+    policy: str
+    judge: Judge
+    threshold: float
+    prepared: Any
+    reads: set[Stream]  # those of the labeller's inputs that this policy needs
+
+
+class Rulebook:
+    """The policies that are in force at one moment, each ready for its labellers."""
+
+    def __init__(self, engine: Engine, pipeline: Pipeline, names: Sequence[str] | None) -> None:
+        """`names` picks some policies. An unknown one raises StoreError."""
+        self.pipeline = pipeline
+        self.tasks: dict[str, list[_Task]] = defaultdict(list)  # by labeller
+        self.fault: str | None = None  # why some policy cannot be judged
+        with engine.snapshot(pipeline.plan) as catalog:
+            keys = catalog.policies.keys()
+            self.names = list(keys if names is None else dict.fromkeys(names))
+            for name in self.names:
+                if name not in keys:
+                    raise catalog.policies.unknown(name)
+                try:
+                    tasks = _remembered(engine, pipeline, catalog, name, keys[name])
+                except (QueryError, ModelError, PluginError) as error:
+                    self.fault = self.fault or f'the policy "{name}" cannot be judged: {error}'
+                    continue
+                for task in tasks:
+                    self.tasks[task.judge.name].append(task)
+        self.judges = [tasks[0].judge for tasks in self.tasks.values()]
+        self.wanted = self.read_by(self.judges)
+
+    def read_by(self, judges: Iterable[Judge]) -> set[Stream]:
+        """The streams that these labellers need for their policies."""
+        return {s for judge in judges for task in self.tasks[judge.name] for s in task.reads}
+
+
+class Labelled:
+    """What the policies make of one query, as far as it has been read."""
+
+    def __init__(self, rulebook: Rulebook) -> None:
+        self._rulebook, self._pipeline = rulebook, rulebook.pipeline
+        self._begun: dict[tuple[str, int], Labelling] = {}  # by labeller and track
+
+    def take(self, step: Step, judges: Sequence[Judge] | None = None) -> None:
+        """Show a step to these labellers, or to all."""
+        for judge in self._rulebook.judges if judges is None else judges:
+            inputs = [step.rows.get(stream, Embeddings.empty()) for stream in judge.inputs]
+            key = judge.name, step.track
+            if len(inputs[0]):
+                with self._pipeline.using(judge.plan.labellers[judge.name]) as matcher:
+                    if key not in self._begun:
+                        tasks = self._rulebook.tasks[judge.name]
+                        self._begun[key] = matcher.begin([task.prepared for task in tasks])
+                    self._begun[key].push(inputs)
+
+    def labels(self, *, include_weak: bool = False) -> list[Label]:
+        """The flagged labels, best first. `include_weak` adds each other policy's best."""
+        kept: list[Label] = []
+        policies: dict[str, list[Label]] = defaultdict(list)
+        for label in sorted(
+            self._all(), key=lambda n: (not n.flagged, -n.score, n.start, n.policy)
+        ):
+            better = policies[label.policy]
+            is_wanted = label.flagged or (include_weak and not better)
+            if is_wanted and not any(_is_same_in_another_track(label, one) for one in better):
+                kept.append(label)
+                better.append(label)
+        return kept
+
+    def _all(self) -> Iterator[Label]:
+        for (name, track), labelling in self._begun.items():
+            part, tasks = self._pipeline.plan.labellers[name], self._rulebook.tasks[name]
+            with self._pipeline.using(part):
+                found = sightings_of(labelling.sightings(), len(tasks), part)
+            for task, sightings in zip(tasks, found, strict=True):
+                for sighting in sightings:
+                    yield Label(
+                        policy=task.policy,
+                        flagged=sighting.score >= task.threshold,
+                        medium=task.judge.medium,
+                        track=track,
+                        labeller=name,
+                        threshold=task.threshold,
+                        **vars(sighting),
+                    )
+
+
+def _remembered(
+    engine: Engine, pipeline: Pipeline, catalog: Catalog, name: str, key: int
+) -> list[_Task]:
+    """A policy never changes under its key, so it is prepared once in each process."""
+    memory, place = engine.prepared_policies, (pipeline.identity, key)
+    tasks: list[_Task] | None = memory.get(place)
+    if tasks is None:
+        stored = catalog.policies.get(name)
+        judges = judges_of(stored, pipeline.plan)
+        rows = catalog.policies.rows(key, recipes_of(judges))
+        tasks = []
+        for judge in judges:
+            prepared = judge.prepare(stored, rows, pipeline)
+            reads = judge.inputs_for(prepared, pipeline)
+            pipeline.load(reads)
+            tasks.append(_Task(name, judge, judge.threshold_of(stored), prepared, reads))
+        if len(memory) >= _MOST_PREPARED:
+            memory.clear()
+        memory[place] = tasks
+    return tasks
+
+
+def _is_same_in_another_track(label: Label, better: Label) -> bool:
+    """A transparent picture, say, is judged on each of its backgrounds, and is listed once."""
+    is_within = better.start <= label.start and label.end <= better.end
+    is_alike = (label.labeller, label.text) == (better.labeller, better.text)
+    return label.track != better.track and is_alike and is_within

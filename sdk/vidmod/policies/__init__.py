@@ -1,0 +1,1 @@
+"""Policies: setting them, keeping their features up to date, and trying them out."""
