@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from clips import disguised, save, scene
 from helpers import cli
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from sounds import RATE, hear, save_sound, save_video, tune
 
 import vidmod
 
@@ -120,3 +122,114 @@ def test_item_pictures_need_an_unchanged_source_or_thumbnails(empty_store, films
 def test_report_overwrites_no_video(store, films):
     with pytest.raises(vidmod.QueryError, match="another kind of file"):
         store.report(films / "1.mp4")
+
+
+def verdict_of(matches=(), labels=(), seconds=12):
+    status = "match" if any(found.flagged for found in (*matches, *labels)) else "clear"
+    return vidmod.Verdict(
+        query="up", status=status, matches=matches, labels=labels, seconds=seconds
+    )
+
+
+def sound_match(item, medium="sound", **changes):
+    """Seconds 2 to 10 of the upload are 3 to 13 of the item, a quarter faster and higher."""
+    times = {"query_start": 2, "query_end": 10, "item_start": 3, "item_end": 13}
+    evidence = {"speed": 1.25, "tempo": 1.25, "pitch": 1.25}
+    facts = {"bank": "default", "item": item, "score": 0.9, "flagged": True, "evidence": evidence}
+    return vidmod.Match(medium=medium, **facts | times | changes)
+
+
+def written(store, verdict, upload, path):
+    with store.report(path) as report:
+        report.add(verdict, upload)
+    return path
+
+
+def embedded(path, kind):
+    return [
+        base64.b64decode(data) for data in re.findall(f'{kind};base64,([^"]+)', path.read_text())
+    ]
+
+
+SPED_UP = np.concatenate([tune(9, 2), tune(1, 8, 3, tempo=1.25, pitch=1.25), tune(9, 2, 2)])
+
+
+@pytest.fixture
+def music_video(empty_store, tmp_path):
+    path = save_video(
+        tmp_path / "song.mp4", [image.reduce(2) for image in scene(1, 14)], tune(1, 14)
+    )
+    empty_store.add(path)
+    return path
+
+
+def test_a_sound_match_can_be_heard_and_compared(empty_store, music_video, visit, tmp_path):
+    upload = save_sound(tmp_path / "up.mp3", SPED_UP)
+    path = written(empty_store, verdict_of([sound_match("song.mp4")]), upload, tmp_path / "r.html")
+    page = visit(path)
+    assert "25% faster and 3.9 semitones higher" in page.inner_text("article")
+    parts = ".timeline", "audio", ".picture", ".map"
+    assert [page.locator(part).count() for part in parts] == [2, 2, 0, 0]
+    assert page.locator("audio").evaluate_all("all => all.every(a => a.paused && !a.autoplay)")
+    page.locator("audio").last.click(position={"x": 20, "y": 16})
+    page.wait_for_function("() => document.querySelectorAll('audio')[1].currentTime > 0")
+
+    of_upload, of_item = map(hear, embedded(path, "mpeg"))
+    assert of_upload.find(SPED_UP[4 * RATE : 5 * RATE]) == (0, 2)
+    assert of_item.find(tune(1, 1, 9)) == (0, 6)
+    drawn = [np.asarray(Image.open(io.BytesIO(f)).convert("L")) for f in embedded(path, "jpeg")]
+    assert np.corrcoef(drawn[0].ravel(), drawn[1].ravel())[0, 1] > 0.9
+    assert path.stat().st_size < 150_000
+
+
+def test_a_match_of_both_has_pictures_and_sound_unless_the_file_is_gone(
+    empty_store, music_video, tmp_path
+):
+    upload = shutil.copy(music_video, tmp_path / "up.mp4")
+    evidence = {"sound": 0.9, "tempo": 1.002, "pitch": 1.0}
+    verdict = verdict_of([sound_match("song.mp4", "both", evidence=evidence)])
+    text = written(empty_store, verdict, upload, tmp_path / "r.html").read_text()
+    assert (text.count("<audio"), text.count("Item at")) == (2, 3)
+    assert "at the same tempo and at the same pitch" in text
+    music_video.unlink()
+    text = written(empty_store, verdict, upload, tmp_path / "r.html").read_text()
+    assert text.count("<audio") == 1
+    assert "No sound of the item: its source file cannot be reached." in text
+
+
+def test_the_matched_track_is_played_and_only_the_middle_of_a_long_match(
+    empty_store, music_video, tmp_path
+):
+    cover, song = tune(2, 40), tune(1, 40)
+    upload = save_sound(tmp_path / "up.wav", np.stack([cover + song / 4, cover - song / 4]))
+    match = sound_match("song.mp4", query_start=0, query_end=40, query_track=1)
+    path = written(empty_store, verdict_of([match]), upload, tmp_path / "r.html")
+    heard = hear(embedded(path, "mpeg")[0])
+    assert (heard.find(tune(1, 1, 15)), round(heard.tracks[0].ends[-1])) == ((0, 5), 20)
+    assert "in sound track 1 of the upload" in path.read_text()
+
+
+def test_labels_show_their_seconds_and_what_was_read_stays_text(
+    empty_store, music_video, visit, tmp_path
+):
+    label = partial(vidmod.Label, policy=HOSTILE, score=0.9, flagged=True, start=4, end=9)
+    labels = [
+        label(region=(0.5, 0, 1, 0.5), text=f"https://a.test/{HOSTILE}", labeller=HOSTILE),
+        label(medium="sound", text="free coins"),
+    ]
+    page = visit(written(empty_store, verdict_of(labels=labels), music_video, tmp_path / "r.html"))
+    text = page.inner_text("body")
+    assert (page.title(), page.locator("article a, img[src=x]").count()) == ("vidmod report", 0)
+    assert "Found: https://a.test/<img src=x" in text
+    assert all(part in text for part in ("2 flagged", "Heard: free coins", "0:02.5 – 0:10.5"))  # noqa: RUF001
+    assert re.findall(r"Upload at 0:0(\d)", text) == ["4", "6", "8"]
+    picture = page.locator(".picture").first
+    frame, outline = picture.bounding_box(), picture.locator(".outline").bounding_box()
+    assert (outline["x"] - frame["x"]) / frame["width"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_clear_upload_shows_its_nearest_label(empty_store, music_video, tmp_path):
+    near = vidmod.Label(policy="guns", score=0.3, flagged=False, start=4, end=5, threshold=0.5)
+    path = written(empty_store, verdict_of(labels=[near]), music_video, tmp_path / "r.html")
+    assert "Not flagged: the score is below the threshold of 0.50." in path.read_text()
+    assert len(embedded(path, "jpeg")) == 1

@@ -1,4 +1,4 @@
-"""What the page shows of one match."""
+"""The pictures that the page shows of a match or a label."""
 
 import io
 import math
@@ -9,7 +9,7 @@ from PIL import Image
 
 from vidmod.matching.lanes import similarities
 from vidmod.report.sides import ItemSide, Side, Still
-from vidmod.results import Match
+from vidmod.results import Label, Match
 from vidmod_core import Array, Embeddings, MediaError, Segment, Span
 from vidmod_core.plan import Plan
 
@@ -27,9 +27,13 @@ class SimilarityMap:
     highest: float
 
 
+def segment_of(match: Match) -> Segment:
+    return Segment(**{field.name: getattr(match, field.name) for field in fields(Segment)})
+
+
 def stills(match: Match, query: Side, item: Side) -> list[tuple[Still | str, Still | str]]:
     """Both sides near the start, the middle and the end. For a missing picture, the reason."""
-    segment = Segment(**{field.name: getattr(match, field.name) for field in fields(Segment)})
+    segment = segment_of(match)
     length, middle = match.query_end - match.query_start, (match.item_start + match.item_end) / 2
     shares = (0.15, 0.5, 0.85) if length >= 2 else (0.5,)
     moments = [match.query_start + share * length for share in shares]
@@ -37,6 +41,14 @@ def stills(match: Match, query: Side, item: Side) -> list[tuple[Still | str, Sti
         (_still(query, at), _still(item, segment.item_at(at) if length else middle))
         for at in moments
     ]
+
+
+def stills_of_label(label: Label, query: Side) -> list[Still | str]:
+    """A stretch starts with a frame that was judged, and ends up to a second after another."""
+    reach = label.end - label.start - 1
+    shares = (0, 0.5, 1) if reach >= 2 else (0,)
+    found = [_still(query, label.start + share * reach) for share in shares]
+    return [still for still in found if isinstance(still, Still)] or found[:1]
 
 
 def _still(side: Side, seconds: float) -> Still | str:
@@ -75,10 +87,15 @@ def _drawn(pairs: Array, query: Embeddings, item: Embeddings) -> SimilarityMap:
     cells = np.array([by_item[:, rows].max(axis=1, initial=-1) for rows in across]).T
     lowest, highest = float(cells[cells > -1].min(initial=1)), float(cells.max())
     levels = (cells - lowest) / max(highest - lowest, 0.05)
-    stops = np.linspace(0, 1, len(_SHADES))
-    colours = np.stack([np.interp(levels, stops, channel) for channel in _SHADES.T], axis=-1)
-    Image.fromarray(colours.astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+    Image.fromarray(shaded(levels)).save(file := io.BytesIO(), "PNG")
     return SimilarityMap(file.getvalue(), query_span, item_span, lowest, highest)
+
+
+def shaded(levels: Array) -> Array:
+    """RGB colours for levels from 0, which is dark, to 1."""
+    stops = np.linspace(0, 1, len(_SHADES))
+    colours = [np.interp(levels, stops, channel) for channel in _SHADES.T]
+    return np.stack(colours, axis=-1).astype(np.uint8)
 
 
 def _seconds_of(rows: Embeddings) -> tuple[Array, Span]:

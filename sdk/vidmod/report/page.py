@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +14,7 @@ from vidmod._support.escaping import printable
 from vidmod.engine import Engine
 from vidmod.media.sources import Source, is_rereadable
 from vidmod.pipeline.stages import Pipeline
-from vidmod.report import evidence
+from vidmod.report.section import Section
 from vidmod.report.sides import FileSide, ItemSide, KnownFile, MissingSide, Side
 from vidmod.results import Match, Verdict
 from vidmod_core import MediaError
@@ -22,7 +22,6 @@ from vidmod_core import MediaError
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_MOST_ILLUSTRATED = 40  # An upload's other matches get only their timelines.
 _OPENING = b"<!doctype html>"
 
 
@@ -46,19 +45,23 @@ class Report:
                 self._write(is_whole=failure is None)
 
     def add(self, verdict: Verdict, source: Source | None = None) -> None:
-        """`source` is what was checked, to take pictures from. A verdict of `rescan` needs none."""
+        """`source` is what was checked, to show and play. A verdict of `rescan` needs none."""
         self._statuses[verdict.status] += 1
         self._listed.append(verdict)
-        if verdict.matches or verdict.error:
-            pipeline, matches = self._engine.pipeline(), []
-            upload = None
-            if source is not None and is_rereadable(source):
-                upload = KnownFile(source, verdict.sha256)
-            for number, match in enumerate(verdict.matches):
-                query = self._query_side(pipeline, verdict, upload, match.query_track)
-                matches.append(self._shown(pipeline, match, query, number < _MOST_ILLUSTRATED))
-            values = {"verdict": verdict, "number": len(self._listed), "matches": matches}
-            self._sections.write(self._render("upload.html", **values))
+        if not _has_section(verdict):
+            return
+        pipeline, upload = self._engine.pipeline(), None
+        if source is not None and is_rereadable(source):
+            upload = KnownFile(source, verdict.sha256)
+
+        def item_side(match: Match) -> Side:
+            name = match.bank, match.item
+            return self._item_side(pipeline, name, match.item_sha256, match.item_track)
+
+        query_side = partial(self._query_side, pipeline, verdict, upload)
+        section = Section(pipeline, verdict, query_side, item_side)
+        values = {"verdict": verdict, "number": len(self._listed), "section": section}
+        self._sections.write(self._render("upload.html", **values))
 
     def _query_side(
         self, pipeline: Pipeline, verdict: Verdict, upload: KnownFile | None, track: int
@@ -85,18 +88,6 @@ class Report:
             return MissingSide("it has been replaced since the check.")
         side = ItemSide(self._engine, pipeline, stored, track)
         return self._items.setdefault((stored.key, track), side)
-
-    def _shown(
-        self, pipeline: Pipeline, match: Match, query: Side, is_illustrated: bool
-    ) -> dict[str, Any]:
-        name = match.bank, match.item
-        item = self._item_side(pipeline, name, match.item_sha256, match.item_track)
-        shown = {"match": match, "item": item.stored.item if isinstance(item, ItemSide) else None}
-        if not is_illustrated:
-            reason = f"only an upload's first {_MOST_ILLUSTRATED} matches get pictures."
-            return shown | {"stills": [], "map": reason}
-        similarity = evidence.similarity_map(match, query, item, pipeline.plan)
-        return shown | {"stills": evidence.stills(match, query, item), "map": similarity}
 
     def _write(self, *, is_whole: bool) -> None:
         values = {"verdicts": self._listed, "statuses": self._statuses, "is_whole": is_whole}
@@ -127,7 +118,12 @@ class Report:
             "clock": _clock,
             "percent": lambda share: f"{100 * min(1, max(0, share)):.2f}%",
         }
+        templates.tests["shown"] = _has_section
         return templates
+
+
+def _has_section(verdict: Verdict) -> bool:
+    return bool(verdict.matches or verdict.labels or verdict.error)
 
 
 def _clock(seconds: float) -> str:

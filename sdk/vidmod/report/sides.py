@@ -1,4 +1,4 @@
-"""The two sides of a match: their pictures and their rows, or why there are none."""
+"""The two sides of a match: their files, pictures and rows, or why there are none."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from vidmod.engine import Engine
 from vidmod.media.sources import Source, is_rereadable, open_source, sha256_of
 from vidmod.pipeline.stages import Pipeline, gather
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import PICTURES
+from vidmod.storage.coverage import HASH_LIST
 from vidmod_core import Embeddings, Frames, GuardedSampling, MediaError, Sampling, Span, Window
 from vidmod_core.plan import Stream
 
@@ -33,6 +33,9 @@ class FileSide:
 
     def __init__(self, pipeline: Pipeline, source: Source, track: int) -> None:
         self.pipeline, self.source, self.track = pipeline, source, track
+
+    def file(self) -> Source:
+        return self.source
 
     def still(self, seconds: float) -> Still:
         span = seconds - _REACH_SECONDS, seconds + _REACH_SECONDS / 4
@@ -68,7 +71,7 @@ class FileSide:
 
 
 class KnownFile:
-    """A file whose pictures may be shown only while it has the content that was matched."""
+    """A file that may be shown or played only while it has the content that was matched."""
 
     def __init__(self, source: Source, sha256: str | None) -> None:
         self.source, self._sha256 = source, sha256
@@ -97,7 +100,7 @@ class ItemSide:
 
     def still(self, seconds: float) -> Still:
         try:
-            return self._file_side().still(seconds)
+            return FileSide(self._pipeline, self.file(), self._track).still(seconds)
         except MediaError as error:
             if picture := self._catalog.thumbnails.nearest(self.stored.key, self._track, seconds):
                 return Still(picture.seconds, picture.jpeg)
@@ -106,8 +109,8 @@ class ItemSide:
     def rows(self, stream: Stream, span: Span) -> Embeddings:
         return self._catalog.features.rows(self.stored.key, stream, span, self._track)
 
-    def _file_side(self) -> FileSide:
-        if PICTURES not in self.stored.coverage:
+    def file(self) -> Source:
+        if HASH_LIST in self.stored.coverage:
             raise MediaError("it is a list of hashes.")
         if self._file is None:
             raise MediaError("it was added without a file.")
@@ -115,12 +118,15 @@ class ItemSide:
             raise MediaError("its source file cannot be reached.")
         if not self._file.is_unchanged(self._pipeline):
             raise MediaError("its source file has changed since it was added.")
-        return FileSide(self._pipeline, self._file.source, self._track)
+        return self._file.source
 
 
 class MissingSide:
     def __init__(self, reason: str) -> None:
         self.reason = reason
+
+    def file(self) -> Source:
+        raise MediaError(self.reason)
 
     def still(self, seconds: float) -> Still:
         raise MediaError(self.reason)
