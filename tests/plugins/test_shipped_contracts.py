@@ -8,6 +8,7 @@ import zxingcpp
 from clips import scene
 from PIL import Image, ImageDraw, ImageFont
 from sounds import save_video, tune
+from tiny_models import tiny_classifier, tiny_siglip
 
 from vidmod.deployments.load import choose_plan
 from vidmod.deployments.presets import PRESETS
@@ -29,6 +30,7 @@ CHANGES = {
     # Trained, this head is meant to forget which video is which, and a matcher is asked to tell.
     "apivr": {"encoders": QUICK_CLIP, "aggregators": {"apivr": {"weights": False}}},
 }
+TINY = {"classifier": tiny_classifier, "siglip": tiny_siglip}
 OUTSIDE_PRESETS = {"coclr_rgb": {"weights": False}}
 
 
@@ -96,6 +98,8 @@ def test_contract(kind, name, tmp_path):
     options, inputs = ({}, OWN_INPUTS[name]) if name in OWN_INPUTS else in_its_preset(kind, name)
     medium = "sound" if name == "fingerprint" else None
     sample = save_video(tmp_path / "a.mkv", scene(1, 6), tune(1, 6)) if kind == "decoder" else None
+    if name in TINY:
+        options = {"model": str(TINY[name](tmp_path / "model")), "precision": "float32"}
     if name == "background":
         options = {"weights": tmp_path / "w"}
         write_tensors(tmp_path / "w", {"background": np.eye(128)}, {"component": "background"})

@@ -1,9 +1,9 @@
-"""Any image model that transformers can load, as a frame encoder."""
+"""Image models that transformers can load: any as an encoder or a classifier, and SigLIP 2."""
 
 from pydantic import Field
 
 from vidmod_core import Component, HubModel, hookimpl
-from vidmod_plugins.kit.options import TRANSFORMER_FILES, ImageModelOptions
+from vidmod_plugins.kit.options import TRANSFORMER_FILES, DeviceOptions, ImageModelOptions, Revision
 from vidmod_plugins.kit.pins import hub_model, pinned_name
 
 
@@ -21,6 +21,35 @@ class HfOptions(ImageModelOptions):
         return [hub_model(self.model, TRANSFORMER_FILES, self.revision)]
 
 
+class ClassifierOptions(DeviceOptions):
+    model: str = Field(default="microsoft/resnet-50", description="Its name on the model hub.")
+    revision: Revision = None
+    multi_label: bool | None = Field(
+        default=None, description="Classes do not exclude one another. Unset asks the model."
+    )
+    top: int = Field(
+        default=20, ge=1, description="Classes to give for a frame, besides any over 0.05."
+    )
+
+    def hub_models(self) -> list[HubModel]:
+        return [hub_model(self.model, TRANSFORMER_FILES, self.revision)]
+
+
+class SiglipOptions(DeviceOptions):
+    model: str = Field(
+        default="google/siglip2-base-patch16-224",
+        description="A SigLIP 2 model of fixed resolution on the model hub.",
+    )
+    revision: Revision = None
+
+    def backbone(self, output: str) -> str:
+        return pinned_name(self.model, self.revision)
+
+    def hub_models(self) -> list[HubModel]:
+        files = *TRANSFORMER_FILES, "tokenizer*.json", "special_tokens_map.json"
+        return [hub_model(self.model, files, self.revision)]
+
+
 @hookimpl
 def vidmod_encoders() -> list[Component]:
     return [
@@ -32,5 +61,24 @@ def vidmod_encoders() -> list[Component]:
             takes=("frames",),
             gives={"vectors": "float", "tokens": "tokens"},
             extra="torch",
-        )
+        ),
+        Component(
+            name="classifier",
+            summary="The classes that a transformers or timm image classifier sees in each frame.",
+            target="vidmod_plugins.hf.classifier:Classifier",
+            options=ClassifierOptions,
+            takes=("frames",),
+            gives={"classes": "detections"},
+            extra="torch",
+        ),
+        Component(
+            name="siglip",
+            summary="SigLIP 2 vectors of frames and of texts. It sees more than CLIP, but slowly.",
+            target="vidmod_plugins.hf.siglip:SiglipEncoder",
+            options=SiglipOptions,
+            takes=("frames",),
+            gives={"vectors": "float"},
+            reads_text=True,
+            extra="torch",
+        ),
     ]

@@ -4,15 +4,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
-from transformers import AutoImageProcessor
 
 from vidmod_core import Embeddings, Inputs
 from vidmod_plugins.hf import HfOptions
 from vidmod_plugins.kit.devices import Placement, to_unit
-from vidmod_plugins.kit.models import loading, model_source
 from vidmod_plugins.kit.pictures import all_images, by_window
-from vidmod_plugins.kit.pins import pinned_revision
-from vidmod_plugins.kit.pretrained import load_transformer
+from vidmod_plugins.kit.pretrained import load_image_processor, load_transformer
 
 
 class HfEncoder:
@@ -23,11 +20,8 @@ class HfEncoder:
         model, missing = load_transformer(options.model, revision=options.revision)
         self.has_pooler = not any("pooler" in name for name in missing)
         self.model = getattr(model, "vision_model", model).to(self.placement.device)
-        with loading(options.model):
-            revision = pinned_revision(options.model, options.revision)
-            source = model_source(options.model, revision)
-            processor = AutoImageProcessor.from_pretrained(source, revision=revision)
-            self.mean, self.std = processor.image_mean, processor.image_std
+        processor = load_image_processor(options.model, options.revision)
+        self.mean, self.std = processor.image_mean, processor.image_std
 
     def encode(self, inputs: Inputs, outputs: Collection[str]) -> dict[str, Embeddings]:
         return self.encode_many([inputs], outputs)[0]
