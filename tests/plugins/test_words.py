@@ -86,6 +86,9 @@ CASES = {
     ),
     "win 2500": ("win 2,500|win two thousand five hundred", "win 25000"),
     "buy one get one": ("Buy 1, get 1", "buy 2 get 1"),
+    "polka dot": ("Polka-Dot", "polka"),
+    "scam dot example": ("scam dot example|scam.example", "scam example"),
+    "two double beds": ("2 double beds", "2 beds"),
     "1488": ("1488", "14.88|21488"),
     "#tag": ("#TAG", "tag|1tag"),
     "@seller": ("ask @seller", "a seller"),
@@ -132,7 +135,7 @@ def test_any_pattern_is_refused_or_finds_itself(pattern, other):
 
 def test_a_pattern_that_would_make_a_regular_expression_hang_is_answered():
     policy = prepared("a*" * 40 + "b", *(f"site{number}.example" for number in range(3000)))
-    assert not sightings(policy, shown("a" * 1000))
+    assert not sightings(policy, shown("b" + "a" * 1000))
     (found,) = sightings(policy, shown("a " * 500 + "site2999.example" + " a" * 500))
     assert len(found.text) == 200
     assert "site2999.example" in found.text

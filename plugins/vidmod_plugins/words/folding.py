@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 from itertools import accumulate
 
 from vidmod_plugins.words.letters import (
@@ -13,6 +14,8 @@ from vidmod_plugins.words.letters import (
     lookalikes,
     plain,
 )
+
+ANY_DIGIT = "#"
 
 
 class Edge(IntEnum):
@@ -28,7 +31,7 @@ class Folded:
     """`gaps`, `edges` and `spaces` have an entry before each letter, and one for the end."""
 
     letters: str
-    choices: list[str]  # for each letter, itself and those that it may have been meant as
+    choices: list[str]  # for each letter, the letters of a pattern that it can stand for
     origins: list[int]  # for each letter, its place in the text
     gaps: list[str]  # spaces, punctuation and symbols
     edges: list[Edge]
@@ -43,7 +46,7 @@ def fold(text: str, *, keeps_symbols: bool = False) -> Folded:
         for part in plain(character):
             if is_letter(part) or (keeps_symbols and is_symbol(part)):
                 letters.append(part)
-                choices.append(part + _meant_as(text, place).replace(part, ""))
+                choices.append(_choices(part + _meant_as(text, place)))
                 origins.append(place)
                 gaps.append([])
             else:
@@ -59,6 +62,12 @@ def fold(text: str, *, keeps_symbols: bool = False) -> Folded:
         spaces=list(accumulate(int(" " in gap) for gap in between)),
         has_other_alphabet=has_other_alphabet(text),
     )
+
+
+@lru_cache(8192)
+def _choices(letters: str) -> str:
+    wild = ANY_DIGIT if any(map(str.isdecimal, letters)) else ""
+    return "".join(dict.fromkeys(letters + wild))
 
 
 def _meant_as(text: str, place: int) -> str:

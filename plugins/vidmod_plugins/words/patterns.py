@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from vidmod_core import QueryError
 from vidmod_plugins.words import respelling
-from vidmod_plugins.words.folding import fold
+from vidmod_plugins.words.folding import ANY_DIGIT, fold
 from vidmod_plugins.words.letters import is_symbol, is_unspaced, plain
 
-ANY_DIGIT = "#"
 MOST_CHARACTERS = 200
 # So many letters seldom come together by chance, so looser readings of them can be trusted.
 _LONG_FROM = 7

@@ -11,7 +11,8 @@ from urllib.parse import unquote
 
 _ESCAPES = re.compile(r"(?:%[0-9a-f]{2})+", re.IGNORECASE)
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})", re.IGNORECASE)
-_LINK_WORDS = re.compile(r"\b(?:dot|slash)\b|。", re.IGNORECASE)
+_DOT, _SLASH = re.compile(r"\bdot\b|。", re.IGNORECASE), re.compile(r"\bslash\b", re.IGNORECASE)
+_SPOKEN_DOT = re.compile(r"(?<=\w) dot (?=\w\w)", re.IGNORECASE)
 _SIGNS = re.compile(r"(?<=[^\W\d])[$@€]{1,3}|[$@€](?=[^\W\d])|(?<=\w)[!|](?=\w)")
 _SIGNS_AS_LETTERS = str.maketrans("$@€!|", "saeil")
 _FLAG_LETTERS = re.compile("[\U0001f1e6-\U0001f1ff]")
@@ -29,7 +30,10 @@ _VALUES = {
 _SCALES = {"hundred": 100, "thousand": 1000, "million": 10**6}
 _REPEATS = {"double": 2, "triple": 3}
 _NUMBER_WORD = rf"(?:{'|'.join([*_VALUES, *_SCALES, *_REPEATS])})\b"
-_NUMBERS = re.compile(rf"\b{_NUMBER_WORD}(?:[ ,-]{{1,2}}{_NUMBER_WORD}){{0,20}}", re.I | re.ASCII)
+_NUMBERS = re.compile(
+    rf"\b{_NUMBER_WORD}(?:[ ,-]{{1,2}}{_NUMBER_WORD}){{0,20}}(?<!{'|'.join(_REPEATS)})",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 class Spelling(NamedTuple):
@@ -50,25 +54,25 @@ class Spelling(NamedTuple):
 
 
 def of_pattern(text: str) -> list[Spelling]:
-    """The text itself, and then each respelling that differs."""
-    return _distinct(_respelled(text))
+    """The text itself, and then each respelling that differs. None of them loses a word."""
+    as_typed = Spelling(text, range(len(text)))
+    linked = _decoded(as_typed).replaced(_SPOKEN_DOT, lambda _: ".")
+    return _distinct([as_typed, linked, linked.replaced(_NUMBERS, _in_digits)])
 
 
 def of_text(text: str) -> list[Spelling]:
     """As `of_pattern`, and also with signs read as letters, as in "ca$ino"."""
-    spellings = _respelled(text)
-    lettered = spellings[1].replaced(_SIGNS, lambda signs: signs.translate(_SIGNS_AS_LETTERS))
+    decoded = _decoded(as_read := Spelling(text, range(len(text))))
+    linked = decoded.replaced(_DOT, lambda _: ".").replaced(_SLASH, lambda _: "/")
+    lettered = decoded.replaced(_SIGNS, lambda signs: signs.translate(_SIGNS_AS_LETTERS))
     lettered = lettered.replaced(_FLAG_LETTERS, lambda letter: unicodedata.name(letter)[-1])
-    return _distinct([*spellings, lettered])
+    return _distinct([as_read, decoded, linked, linked.replaced(_NUMBERS, _in_digits), lettered])
 
 
-def _respelled(text: str) -> list[Spelling]:
-    as_read = Spelling(text, range(len(text)))
-    # A link that is passed on within another link is escaped twice.
-    decoded = as_read.replaced(_ESCAPES, unquote).replaced(_ESCAPES, unquote)
-    decoded = decoded.replaced(_PUNYCODE, _from_punycode)
-    linked = decoded.replaced(_LINK_WORDS, lambda word: "/" if len(word) == len("slash") else ".")
-    return [as_read, decoded, linked, linked.replaced(_NUMBERS, _in_digits)]
+def _decoded(spelling: Spelling) -> Spelling:
+    """A link that is passed on within another link is escaped twice."""
+    unescaped = spelling.replaced(_ESCAPES, unquote).replaced(_ESCAPES, unquote)
+    return unescaped.replaced(_PUNYCODE, _from_punycode)
 
 
 def _distinct(spellings: list[Spelling]) -> list[Spelling]:
@@ -84,7 +88,7 @@ def _from_punycode(label: str) -> str:
 
 def _in_digits(phrase: str) -> str:
     """Write "eight hundred double five twenty one" as "800 5 5 21"."""
-    if phrase.lower() in ("oh", *_REPEATS):
+    if phrase.lower() == "oh":
         return phrase
     numbers, room, repeats = list[int](), 0, 1  # A value below `room` adds to the last number.
     for word in re.findall("[a-z]+", phrase.lower()):

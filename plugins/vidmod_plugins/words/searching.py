@@ -5,20 +5,21 @@ walk is no longer than the longest pattern and nothing is tried twice, so the ti
 length of the text.
 """
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vidmod_plugins.words import respelling
-from vidmod_plugins.words.folding import Edge, Folded, fold
+from vidmod_plugins.words.folding import ANY_DIGIT, Edge, Folded, fold
 from vidmod_plugins.words.letters import is_unspaced
-from vidmod_plugins.words.patterns import ANY_DIGIT, Pattern, Piece
+from vidmod_plugins.words.patterns import Pattern, Piece
 
 _MOST_STARRED_LETTERS, _MOST_STARRED_WORDS = 60, 3
 _JOINERS = frozenset("-_.·•*~\u2010\u2013")
 _STOPS = frozenset(",。!?")
 _PARTS_OF_NAMES = ("-", "'", "\u2019")
-_DIGITS = frozenset("0123456789")
 
 
 class Hit(NamedTuple):
@@ -44,10 +45,19 @@ class Text:
         return self._folded[keeps_symbols]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Node:
     children: dict[str, "_Node"] = field(default_factory=dict)
-    ends: list[tuple[Pattern, int]] = field(default_factory=list)  # with the number of the piece
+    ends_a_piece: bool = False
+    # The patterns whose first piece ends here, each with the ends of all its pieces.
+    patterns: list[tuple[Pattern, list["_Node"]]] = field(default_factory=list)
+
+    def add(self, letters: str) -> "_Node":
+        node = self
+        for letter in letters:
+            node = node.children.get(letter) or node.children.setdefault(letter, _Node())
+        node.ends_a_piece = True
+        return node
 
 
 class PatternSet:
@@ -56,11 +66,9 @@ class PatternSet:
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self._roots: dict[bool, _Node] = {}  # by whether the patterns have symbols
         for pattern in patterns:
-            for number, piece in enumerate(pattern.pieces):
-                node = self._roots.setdefault(pattern.has_symbols, _Node())
-                for letter in piece.letters:
-                    node = node.children.get(letter) or node.children.setdefault(letter, _Node())
-                node.ends.append((pattern, number))
+            root = self._roots.setdefault(pattern.has_symbols, _Node())
+            ends = [root.add(piece.letters) for piece in pattern.pieces]
+            ends[0].patterns.append((pattern, ends))
 
     def find(self, text: Text) -> list[Hit]:
         hits = set()
@@ -74,37 +82,46 @@ class PatternSet:
 
 def _search(root: _Node, text: Folded) -> Iterator[Hit]:
     """Yield hits as places among the folded letters."""
-    begun: dict[tuple[Pattern, int], list[Hit]] = {}  # the matches up to each piece
-    for start, node, end in _walks(root, text):
-        for pattern, number in node.ends:
-            piece, before = pattern.pieces[number], Hit(start, start, False)
-            if number:
-                # The nearest match that ends before this piece leaves the least to the star.
-                earlier = reversed(begun.get((pattern, number - 1), []))
-                nearest = next((hit for hit in earlier if hit.last < start), None)
-                if nearest is None or not _star_covers(text, nearest.last + 1, start, piece):
-                    continue
-                before = nearest
-            if not all(fits(pattern, piece, text, start) for fits in (_has_edges, _has_gaps)):
-                continue
-            guesses = _guesses(pattern, piece, text, start)
-            if guesses <= len(piece.letters) * (2 / 3 if pattern.is_long else 1 / 2):
-                hit = Hit(before.first, end - 1, before.is_guess or guesses > 0)
-                if number == len(pattern.pieces) - 1:
-                    yield hit
-                else:
-                    begun.setdefault((pattern, number), []).append(hit)
+    starts = _starts(root, text)
+    for pattern, ends in (each for node in starts for each in node.patterns):
+        if all(end in starts for end in ends):
+            hits = list(_fitting(pattern, pattern.pieces[0], text, starts[ends[0]]))
+            for piece, end in zip(pattern.pieces[1:], ends[1:], strict=True):
+                following = _fitting(pattern, piece, text, starts[end] if hits else [])
+                hits = list(_joined(hits, following, piece, text))
+            yield from hits
 
 
-def _walks(root: _Node, text: Folded) -> Iterator[tuple[int, _Node, int]]:
-    """Yield the start, node and end of each run of letters that spells a piece, by start."""
-    keys = [{*own} if _DIGITS.isdisjoint(own) else {*own, ANY_DIGIT} for own in text.choices]
-    for start in range(len(keys)):
+def _starts(root: _Node, text: Folded) -> dict[_Node, list[int]]:
+    """For each piece whose letters the text has, where they start, in order."""
+    keys, starts = text.choices, defaultdict(list)
+    for start in (n for n, own in enumerate(keys) if not root.children.keys().isdisjoint(own)):
         nodes, end = [root], start
         while nodes and end < len(keys):
             nodes = [n.children[key] for n in nodes for key in keys[end] if key in n.children]
             end += 1
-            yield from ((start, node, end) for node in nodes if node.ends)
+            for node in nodes:
+                if node.ends_a_piece:
+                    starts[node].append(start)
+    return starts
+
+
+def _fitting(pattern: Pattern, piece: Piece, text: Folded, starts: list[int]) -> Iterator[Hit]:
+    most_guesses = len(piece.letters) * (2 / 3 if pattern.is_long else 1 / 2)
+    for start in starts:
+        if _has_edges(pattern, piece, text, start) and _has_gaps(pattern, piece, text, start):
+            guesses = _guesses(pattern, piece, text, start)
+            if guesses <= most_guesses:
+                yield Hit(start, start + len(piece.letters) - 1, guesses > 0)
+
+
+def _joined(hits: list[Hit], following: Iterable[Hit], piece: Piece, text: Folded) -> Iterator[Hit]:
+    """Join each hit of the next piece to the nearest before it, which leaves least to the star."""
+    for hit in following:
+        if count := bisect_left(hits, hit.first, key=lambda earlier: earlier.last):
+            nearest = hits[count - 1]
+            if _star_covers(text, nearest.last + 1, hit.first, piece):
+                yield Hit(nearest.first, hit.last, nearest.is_guess or hit.is_guess)
 
 
 def _star_covers(text: Folded, start: int, end: int, following: Piece) -> bool:
