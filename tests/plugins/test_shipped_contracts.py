@@ -8,6 +8,7 @@ import zxingcpp
 from clips import scene
 from PIL import Image, ImageDraw, ImageFont
 from sounds import save_video, tune
+from speech import RATE, SENTENCES, spoken_over
 from tiny_models import tiny_classifier, tiny_siglip
 
 from vidmod.deployments.load import choose_plan
@@ -69,10 +70,18 @@ def draw_line(picture, text):
     pen.text((20, 58), text, 255, ImageFont.load_default(22))
 
 
+def saying(sound, as_query):
+    """A sentence that the tune picks, in silence that is as long as the tune."""
+    sentence = list(SENTENCES)[int(sound.samples[0].sum() > 0)]
+    length = sum(map(len, sound.samples))
+    return [Sound.of(spoken_over(np.zeros(10 * RATE), {1: sentence})[:length], RATE)]
+
+
 # None stands for the made-up rows.
 OWN_INPUTS = {
     "qr": partial(showing, draw_code),
     "ocr": partial(showing, draw_line),
+    "whisper": saying,
     "words": None,
     "classes": None,
 }
@@ -98,6 +107,8 @@ def test_contract(kind, name, tmp_path):
     options, inputs = ({}, OWN_INPUTS[name]) if name in OWN_INPUTS else in_its_preset(kind, name)
     medium = "sound" if name == "fingerprint" else None
     sample = save_video(tmp_path / "a.mkv", scene(1, 6), tune(1, 6)) if kind == "decoder" else None
+    if name == "whisper":
+        options = {"model": "openai/whisper-tiny"}
     if name in TINY:
         options = {"model": str(TINY[name](tmp_path / "model")), "precision": "float32"}
     if name == "background":
