@@ -68,14 +68,14 @@ def _bar(seed: int, number: int) -> Iterator[_Note]:
     beat = 0.0
     while beat < _BEATS_IN_A_BAR:
         beats = min(bar.choice((0.25, 0.5, 0.5, 0.75, 1.0)), _BEATS_IN_A_BAR - beat)
-        yield _Note(beat, beats, hz(bar.integers(2, 15)), bar.uniform(0.1, 0.18), timbres[0])
+        yield _Note(beat, beats, hz(int(bar.integers(2, 15))), bar.uniform(0.1, 0.18), timbres[0])
         beat += beats
     for beat in (0, 2):
-        chord = bar.integers(-3, 4)
+        chord = int(bar.integers(-3, 4))
         yield _Note(beat, 2, hz(chord) / 2, 0.1, timbres[1])
         yield from (_Note(beat, 2, hz(chord + step), 0.05, timbres[2]) for step in (2, 4))
     for half in np.flatnonzero(bar.random(2 * _BEATS_IN_A_BAR) < 0.6):
-        yield _Note(half / 2, 0, bar.choice(drums_hz), 0.08, None, bar.integers(1 << 30))
+        yield _Note(half / 2, 0, bar.choice(drums_hz), 0.08, None, int(bar.integers(1 << 30)))
 
 
 def _play(note: _Note, seconds: float, pitch: float, rate: int) -> Array:

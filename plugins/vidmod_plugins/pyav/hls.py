@@ -33,7 +33,7 @@ def read_hls(web: Web, url: str, playlist: Playlist, playback: Playback) -> Iter
     # Variants that name no programme beside some that do are further variants of the first.
     if len(programmes) > 1 and (unnamed := programmes.pop(None, None)):
         next(iter(programmes.values())).extend(unnamed)
-    choices, sounds = [], []
+    choices, sounds = [], list[str]()
     for variants in programmes.values():
         choices.append([variant.url for variant in variants])
         choices += [[angle] for angle in variants[0].angles]

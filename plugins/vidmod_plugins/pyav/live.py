@@ -113,8 +113,8 @@ class LiveReading(Reading):
     def seconds(self) -> float:
         if not self.has_video:
             return self.sound.end_seconds
-        clocks = [decoder.clock for decoder in self.decoders.values()] or [self.timeline.clock]
-        return max((clock.seconds for clock in clocks if clock), default=self.start_seconds)
+        by_packets = self.timeline.clock.seconds if self.timeline.clock else self.start_seconds
+        return max((d.clock.seconds for d in self.decoders.values()), default=by_packets)
 
     @property
     def may_jump(self) -> bool:

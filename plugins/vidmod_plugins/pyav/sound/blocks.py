@@ -1,6 +1,7 @@
 """Gathering the small frames of one sound stream into blocks, and placing those in time."""
 
 import math
+from typing import Any
 
 import av
 import numpy as np
@@ -82,12 +83,12 @@ class Blocks:
 def _channels(frame: av.AudioFrame) -> Array:
     """PyAV's `to_ndarray` reads past the end of a frame that has eight planes or more."""
     kind, count = np.dtype(_TYPES[frame.format.packed.name]), frame.layout.nb_channels
+    planes: list[Any] = [AudioPlane(frame, n) for n in range(count if frame.format.is_planar else 1)]
     stored: list[Array] | Array
     if frame.format.is_planar:
-        stored = [np.frombuffer(AudioPlane(frame, n), kind, frame.samples) for n in range(count)]
+        stored = [np.frombuffer(plane, kind, frame.samples) for plane in planes]
     else:
-        stored = np.frombuffer(AudioPlane(frame, 0), kind, frame.samples * count)
-        stored = stored.reshape(-1, count).T
+        stored = np.frombuffer(planes[0], kind, frame.samples * count).reshape(-1, count).T
     with np.errstate(all="ignore"):
         channels = np.array(stored, np.float32, order="C")
         if kind.kind != "f":

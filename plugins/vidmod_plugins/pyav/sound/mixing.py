@@ -94,7 +94,8 @@ def _mean_products(channels: Array) -> Array:
     """(C, C), without any constant offset, which cannot be heard."""
     count = channels.shape[1]
     means = channels @ np.full(count, 1 / count, np.float32)
-    return np.asarray([channels @ channel for channel in channels]) / count - np.outer(means, means)
+    sums = np.array([channels @ channel for channel in channels])
+    return np.asarray(sums / count - np.outer(means, means))
 
 
 def _promising(main: Array, products: Array) -> dict[int, float]:
