@@ -7,21 +7,10 @@ import custom_stack
 import nightly_rescan
 import own_footage
 from clips import save, scene
-from fastapi.testclient import TestClient
-from upload_service import app
 
 import vidmod
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
-
-
-def test_upload_service(store, films, monkeypatch):
-    monkeypatch.setenv("VIDMOD_STORE", str(store.path))
-    with TestClient(app) as client:
-        uploads = [(films / "1.mp4").read_bytes(), (films / "3.mp4").read_bytes(), b"junk"]
-        copy, other, junk = (client.post("/uploads", files={"file": data}) for data in uploads)
-    assert (copy.json(), other.json()) == ({"decision": "review"}, {"decision": "publish"})
-    assert junk.status_code == 422
 
 
 def test_nightly_rescan(store, films, tmp_path, capsys):

@@ -15,6 +15,7 @@ from vidmod.storage.database import Database
 from vidmod.storage.folder import StoreFolder
 from vidmod.storage.indexes.access import Indexes
 from vidmod.storage.indexes.local import LocalIndexes
+from vidmod.storage.media_folder import MediaFolder
 from vidmod_core import StoreError
 from vidmod_core.plan import Plan
 
@@ -31,7 +32,7 @@ class Engine:
     """
 
     def __init__(self, path: Path) -> None:
-        self.folder = StoreFolder(path)
+        self.folder, self.media = StoreFolder(path), MediaFolder(path)
         self.component_lock = threading.RLock()  # for the components that are not thread-safe
         self.comparisons: dict[Hashable, Any] = {}  # cached comparisons of two banked items
         self.prepared_policies: dict[Hashable, Any] = {}
@@ -87,7 +88,12 @@ class Engine:
             ) from error
         finally:
             if erases:
-                catalog.database.erase_deleted()
+                self.erase_deleted()
+
+    def erase_deleted(self) -> None:
+        """Erase what earlier commits deleted, and the files that the service kept for it."""
+        self.media.erase_unused(self.catalog.database)
+        self.catalog.database.erase_deleted()
 
     def repeating(self, work: Callable[[], T], *, can_repeat: bool = True) -> T:
         """Do the work, and do it again if another process's change has spoilt it."""

@@ -16,7 +16,7 @@ from helpers import AS_ORDINARY_USER, VIDMOD, cli, flags, json_lines
 from surface import public_names, recipe_digests
 
 import vidmod
-from vidmod.storage import migrations, schema
+from vidmod.storage import migrations, review_schema, schema
 from vidmod_plugins.descriptor import DescriptorOptions
 
 RELEASE = Path(__file__).with_name("format-2")
@@ -108,7 +108,8 @@ def test_migration_gives_the_tables_of_a_new_store_and_reuses_no_key(released_st
     assert released_store.migrate() == []
     engine = sa.create_engine(f"sqlite:///{released_store.path / 'catalog.sqlite'}")
     with engine.connect() as sql:
-        assert compare_metadata(MigrationContext.configure(sql), schema.tables) == []
+        tables = [schema.tables, review_schema.tables]
+        assert compare_metadata(MigrationContext.configure(sql), tables) == []
     engine.dispose()
     scene(6, 1)[0].save(tmp_path / "new.png")
     released_store.add(tmp_path / "new.png")

@@ -10,6 +10,7 @@ from vidmod.banks.settings import changed_bank, check_name, checked_metadata
 from vidmod.engine import Engine
 from vidmod.media.sources import is_rereadable
 from vidmod.results import Added, Bank, Item
+from vidmod.storage import audit
 from vidmod.storage.catalog import Catalog, StoredItem
 from vidmod.storage.coverage import (
     FALLBACK,
@@ -102,7 +103,12 @@ def _put(
     catalog.features.put(stored.key, spool.chunks())
     if bank.thumbnails:
         catalog.thumbnails.put(stored.key, spool.thumbnails())
+    _record(catalog, "item.replaced" if old else "item.added", item, purpose=bank.purpose)
     return old, stored.item
+
+
+def _record(catalog: Catalog, action: str, item: Item, **details: Any) -> None:
+    audit.record(catalog.database, action, {"bank": item.bank, "item": item.item}, details)
 
 
 def bank_for(catalog: Catalog, request: Request) -> Bank:
@@ -161,6 +167,9 @@ def _refresh(
         with catalog.database.writing():
             if pair := compare():  # It is read again now that no other writer can come between.
                 catalog.update(pair[1])
+                old_item, item = pair[0].item, pair[1].item
+                fields = [name for name, value in item if value != getattr(old_item, name)]
+                _record(catalog, "item.changed", item, changed=fields or ["source"])
     if not pair:
         return None
     old, updated = (stored.item for stored in pair)

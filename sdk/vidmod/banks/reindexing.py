@@ -9,6 +9,7 @@ from vidmod.banks.completing import Completer, FetchSource
 from vidmod.engine import Engine
 from vidmod.policies.moving import PolicyMover
 from vidmod.results import Item
+from vidmod.storage import audit
 from vidmod.storage.coverage import lanes_in_use
 from vidmod.storage.folder import settings_for
 from vidmod.storage.indexes.abandoned import note_abandoned
@@ -84,6 +85,8 @@ def _move(
                         database.set(name, value)
                     if old:
                         note_abandoned(old)
+                    details = {"skipped": len(completer.skipped)}
+                    audit.record(database, "store.reindexed", {}, details)
                     return
             completer.run(track)
     except BaseException:

@@ -11,8 +11,10 @@ from pydantic import ValidationError
 
 from vidmod.engine import Engine
 from vidmod.results import Bank, Exclusion, Item, Metadata
+from vidmod.storage import audit
 from vidmod.storage.catalog import Catalog, is_storable
 from vidmod.storage.coverage import is_checkable, is_unheard
+from vidmod.storage.traces import erase_traces
 from vidmod_core import ItemError, Medium, StoreError, VidmodError
 from vidmod_core.deployment import problems_in
 
@@ -64,6 +66,8 @@ def set_bank(engine: Engine, name: str, changes: Mapping[str, Any]) -> Bank:
                 raise StoreError(f'only an allow-list excuses banks, and "{name}" is not one.')
             catalog.bank_keys(bank.excuses or [])
         catalog.put_bank(bank)
+        details = bank.model_dump(include=set(changes))
+        audit.record(catalog.database, "bank.set", {"bank": name}, details)
         (key,) = catalog.bank_keys([name])
         has_erased = not bank.thumbnails and catalog.thumbnails.erase(key)
         bank = catalog.banks(counted=True)[key]
@@ -87,6 +91,9 @@ def remove_bank(engine: Engine, name: str, with_items: bool) -> None:
             raise StoreError(
                 f'bank "{name}" holds items. Pass --with-items (with_items=True) to erase them too.'
             )
+        details = {"items": catalog.banks(counted=True)[key].items}
+        audit.record(catalog.database, "bank.removed", {"bank": name}, details)
+        erase_traces(catalog.database, name)
         catalog.remove_bank(key)
         # A later bank of the same name must not be excused by accident.
         for other in catalog.banks().values():
@@ -100,14 +107,24 @@ def remove_items(engine: Engine, bank: str, ids: Collection[str]) -> None:
     with engine.changing(engine.pipeline().plan, erases=True) as catalog:
         for id in ids:
             catalog.remove(catalog.get(bank, id))
+            audit.record(catalog.database, "item.removed", {"bank": bank, "item": id})
+            erase_traces(catalog.database, bank, id)
     for id in ids:
         log.info("removed %r from bank %r", id, bank)
 
 
 def set_item(catalog: Catalog, bank: str, id: str, **changes: Any) -> Item:
-    stored = catalog.get(bank, id)
-    stored = replace(stored, item=stored.item.model_copy(update=changes))
+    old = catalog.get(bank, id)
+    stored = replace(old, item=old.item.model_copy(update=changes))
     catalog.update(stored)
+    # Metadata and the reasons for exclusions are left out, since they must be erased with the item.
+    details: dict[str, Any] = {"changed": list(changes)}
+    if "enabled" in changes:
+        details["enabled"] = changes["enabled"]
+    if "excluded" in changes:
+        new = [one for one in stored.item.excluded if one not in old.item.excluded]
+        details["excluded"] = [[one.start, one.end] for one in new]
+    audit.record(catalog.database, "item.changed", {"bank": bank, "item": id}, details)
     log.info("set %s of %r in bank %r", " and ".join(changes), id, bank)
     return stored.item
 

@@ -15,6 +15,7 @@ from vidmod.cli import (
     items,
     policies,
     searching,
+    serving,
     sharing,
     stores,
     training,
@@ -56,6 +57,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "exclude": items.exclude,
         "bank": banks.bank,
     },
+    "Service": {"serve": serving.serve},
     "Sharing": {"export": sharing.export, "import": sharing.import_, "hash": sharing.hash_},
     "The store": {
         "init": stores.init,
@@ -77,16 +79,29 @@ for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(reporting(_command))
 
-_policy = typer.Typer(
-    no_args_is_help=True, help="Flag what was never banked, by rules of your own."
+
+def _add_group(name: str, panel: str, about: str, commands: dict[str, Callable[..., None]]) -> None:
+    group = typer.Typer(no_args_is_help=True, help=about)
+    app.add_typer(group, name=name, rich_help_panel=panel)
+    for word, command in commands.items():
+        group.command(word)(reporting(command))
+
+
+_add_group(
+    "policy",
+    "Policies",
+    "Flag what was never banked, by rules of your own.",
+    {
+        "set": policies.set_policy,
+        "load": policies.load,
+        "list": policies.list_policies,
+        "remove": policies.remove,
+        "test": policies.try_out,
+    },
 )
-app.add_typer(_policy, name="policy", rich_help_panel="Policies")
-_POLICY_COMMANDS: dict[str, Callable[..., None]] = {
-    "set": policies.set_policy,
-    "load": policies.load,
-    "list": policies.list_policies,
-    "remove": policies.remove,
-    "test": policies.try_out,
-}
-for _name, _command in _POLICY_COMMANDS.items():
-    _policy.command(_name)(reporting(_command))
+_add_group(
+    "token",
+    "Service",
+    "Say who may use the service.",
+    {"add": serving.add_token, "list": serving.list_tokens, "revoke": serving.revoke_token},
+)

@@ -18,6 +18,7 @@ from vidmod.media.walk import walk
 from vidmod.pipeline.stages import Pipeline
 from vidmod.policies.features import completed, example_streams, of_example
 from vidmod.results import Policy, PolicyExample
+from vidmod.storage import audit
 from vidmod.storage.catalog import is_storable
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
 from vidmod_core import MediaError, QueryError
@@ -118,8 +119,12 @@ def commit(
             raise QueryError(f"the store has {MOST_POLICIES:,} policies, which is the limit.")
         now = new.policy.model_copy(update={"updated": datetime.now(UTC)})
         catalog.policies.put(StoredPolicy(now, new.sources), rows)
+        # Only their numbers are recorded, since a policy's words must be erased with it.
+        sizes = {key: len(part) for key in _MOST if (part := getattr(now, key))}
+        details = sizes | {"threshold": now.threshold}
+        audit.record(catalog.database, "policy.set", {"policy": name}, details)
     if old:
-        catalog.database.erase_deleted()
+        engine.erase_deleted()
     log.info("set policy %r", name)
     return now
 
@@ -127,7 +132,8 @@ def commit(
 def remove_policy(engine: Engine, name: str) -> None:
     with engine.editing() as catalog:
         catalog.policies.remove(catalog.policies.get(name).policy.name)
-    catalog.database.erase_deleted()
+        audit.record(catalog.database, "policy.removed", {"policy": name})
+    engine.erase_deleted()
     log.info("removed policy %r", name)
 
 

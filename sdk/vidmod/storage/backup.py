@@ -8,20 +8,25 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from vidmod.storage import review_schema, schema
 from vidmod.storage.database import Database
 from vidmod.storage.folder import StoreFolder
-from vidmod.storage.schema import banks, chunks, coverages, items, thumbnails
 from vidmod_core import QueryError
 from vidmod_core.plan import Plan
 
 _ROWS_AT_A_TIME = 64
+_TABLES = [
+    table
+    for table in (*schema.tables.sorted_tables, *review_schema.tables.sorted_tables)
+    if table not in (schema.settings, schema.pending, review_schema.sessions)
+]
 
 
 def write_backup(source: Database, plan: Plan, original: Path, path: Path) -> None:
     """Copy what the open snapshot shows into a new embedded store, which appears whole or not.
 
     The copy gets indexes of its own, which it builds when it is first used. So using it can never
-    change the original's, even if those are on a server.
+    change the original's, even if those are on a server. The service's media is not copied.
     """
     path = path.resolve()
     if path.is_relative_to(original.resolve()):
@@ -38,7 +43,7 @@ def write_backup(source: Database, plan: Plan, original: Path, path: Path) -> No
             source.transaction() as reader,
             copy.transaction() as writer,
         ):
-            for table in (banks, coverages, items, chunks, thumbnails):
+            for table in _TABLES:
                 query = sa.select(table).execution_options(yield_per=_ROWS_AT_A_TIME)
                 for rows in reader.execute(query).mappings().partitions():
                     writer.execute(table.insert(), list(map(dict, rows)))

@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from vidmod.storage import migrations
+from vidmod.storage import migrations, review_schema
 from vidmod.storage.schema import FORMAT_VERSION, settings, tables
 from vidmod_core import StoreError
 
@@ -30,7 +30,7 @@ class Database(ABC):
 
     def __init__(self, place: Path | str, engine: sa.Engine) -> None:
         self.place, self._engine = place, engine
-        self._thread = threading.local()
+        self._thread, self._recording_lock = threading.local(), threading.RLock()
 
     def open(self) -> None:
         """Raise StoreError unless the catalog can be read and has the current format."""
@@ -50,6 +50,7 @@ class Database(ABC):
         with self._changing_tables() as sql:
             if not sa.inspect(sql).has_table(settings.name):
                 tables.create_all(sql, checkfirst=False)
+                review_schema.create(sql)
                 rows = [{"name": k, "value": v} for k, v in {**fresh, **values}.items()]
                 sql.execute(settings.insert(), rows)
 
@@ -96,6 +97,18 @@ class Database(ABC):
             self._limit_waiting(sql)
             self.set("revision", uuid.uuid4().hex)
             yield
+
+    @contextmanager
+    def recording(self) -> Iterator[sa.Connection]:
+        """One commit to the service's tables. It leaves the revision as it is.
+
+        These take turns too, so whatever is read of those tables stays true until it ends.
+        """
+        self.check_writable()
+        # Threads queue here, which is quicker and fairer than polling the database's lock.
+        with self._recording_lock, self.transaction() as sql:
+            self._take_recording_turn(sql)
+            yield sql
 
     def wait_for_writers(self) -> None:
         """Return once every commit that is under way has ended."""
@@ -155,6 +168,10 @@ class Database(ABC):
     @abstractmethod
     def _changing_tables(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that may create or alter tables, and that no other writer overlaps."""
+
+    @abstractmethod
+    def _take_recording_turn(self, sql: sa.Connection) -> None:
+        """Wait until no other transaction is `recording`, and keep the others waiting."""
 
     @abstractmethod
     def _limit_waiting(self, sql: sa.Connection) -> None:

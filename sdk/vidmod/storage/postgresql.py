@@ -7,11 +7,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 import sqlalchemy as sa
 
+from vidmod.storage import review_schema
 from vidmod.storage.database import WAIT_SECONDS, Database
 from vidmod.storage.schema import settings, tables
 from vidmod_core import StoreError
 
-_TABLES_LOCK, _REINDEX_LOCK = 0x7669646D6F64, 0x7669646D6F65  # "vidmod" in ASCII, and one more
+_TABLES_LOCK = 0x7669646D6F64  # "vidmod" in ASCII
+_REINDEX_LOCK, _RECORDING_LOCK = _TABLES_LOCK + 1, _TABLES_LOCK + 2
 _CLIENT_DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 # These are set for one transaction at a time, because PgBouncer refuses them as start-up options.
 # The keepalives free the locks of a host that has died. A limit that the user has set is kept.
@@ -53,7 +55,8 @@ class PostgresDatabase(Database):
         """The server frees deleted rows when it next vacuums."""
 
     def size_bytes(self) -> int:
-        sizes = (sa.func.pg_total_relation_size(name) for name in tables.tables)
+        names = [*tables.tables, *review_schema.tables.tables]
+        sizes = (sa.func.pg_total_relation_size(name) for name in names)
         return int(sum(self.rows(sa.select(*sizes))[0]))
 
     def damage(self) -> list[str]:
@@ -65,6 +68,10 @@ class PostgresDatabase(Database):
             self._limit_waiting(sql)
             sql.execute(sa.select(sa.func.pg_advisory_xact_lock(_TABLES_LOCK)))
             yield sql
+
+    def _take_recording_turn(self, sql: sa.Connection) -> None:
+        self._limit_waiting(sql)
+        sql.execute(sa.select(sa.func.pg_advisory_xact_lock(_RECORDING_LOCK)))
 
     def _limit_waiting(self, sql: sa.Connection) -> None:
         sql.execute(_LIMITS)

@@ -75,9 +75,7 @@ class SqliteDatabase(Database):
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         with self.transaction() as sql:
-            # Python's driver begins a transaction only before a write.
-            if not cast(sqlite3.Connection, sql.connection.driver_connection).in_transaction:
-                sql.exec_driver_sql("BEGIN")
+            _begin(sql, "BEGIN")
             yield
 
     def indexing(self) -> nullcontext[None]:
@@ -126,6 +124,9 @@ class SqliteDatabase(Database):
                 yield sql
         finally:
             self.close()  # That connection must not be used again without its foreign keys.
+
+    def _take_recording_turn(self, sql: sa.Connection) -> None:
+        _begin(sql, "BEGIN IMMEDIATE")
 
     def _limit_waiting(self, sql: sa.Connection) -> None:
         """Nothing to do, since each connection is opened with this timeout."""
@@ -226,6 +227,12 @@ class ReadOnlySqliteDatabase(SqliteDatabase):
     def _state(self) -> tuple[int, int, int]:
         stat = self.path.stat()
         return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def _begin(sql: sa.Connection, statement: str) -> None:
+    """Python's driver begins a transaction only before a write."""
+    if not cast(sqlite3.Connection, sql.connection.driver_connection).in_transaction:
+        sql.exec_driver_sql(statement)
 
 
 def _is_writable(path: Path) -> bool:

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from alembic import op
 from safetensors.numpy import load
 
+from vidmod.storage.migrations import format_3_review
+
 revision, down_revision = "3", "2"
 
 _settings = sa.table("settings", sa.column("name"), sa.column("value", sa.JSON))
@@ -24,6 +26,7 @@ def upgrade() -> None:
     _move_thumbnails(op.get_bind())
     _record_coverage(op.get_bind())
     _add_policies()
+    format_3_review.create(op.get_bind())
     op.bulk_insert(_settings, [{"name": name, "value": {}} for name in ("components", "abandoned")])
 
 
