@@ -1,0 +1,74 @@
+"""The matcher: landmarks say where to look, and the sketches say whether it is a copy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from vidmod_core import Inputs, Options, Segment
+from vidmod_plugins.fingerprint.aligning import Aligner, Line
+from vidmod_plugins.fingerprint.scoring import Agreement, agreement
+from vidmod_plugins.fingerprint.seeds import Pairs
+from vidmod_plugins.fingerprint.sketch import Sketch
+from vidmod_plugins.fingerprint.spectrum import BINS_PER_OCTAVE, FRAMES_PER_SECOND
+
+_SECONDS_PER_TRY = 60  # A longer stretch of an item may have one more seed that leads nowhere.
+_WORTH_GROWING, _WORTH_MOVING = 0.24, 0.42  # strengths
+_FOUND = 0.5  # From this score up, no other place is sought for the same seconds of the query.
+
+
+class FingerprintMatcher:
+    def __init__(self, options: Options) -> None:
+        pass
+
+    def match(self, query: Inputs, items: Sequence[Inputs]) -> list[list[Segment]]:
+        return [list(_segments(query, item)) for item in items]
+
+
+def _segments(query: Inputs, item: Inputs) -> Iterator[Segment]:
+    pairs = Pairs(query[0], item[0])
+    tries = 1 + np.ptp(item[0].starts) // _SECONDS_PER_TRY
+    aligner = None
+    while tries and (seed := pairs.take_seed()):
+        aligner = aligner or Aligner(Sketch(query[1]), Sketch(item[1]))
+        line = aligner.spread(aligner.through(seed), 0)
+        found = agreement(aligner, line)
+        if found.strength >= _WORTH_GROWING:
+            line = aligner.grown(line)
+            found = agreement(aligner, line)
+        if found.strength >= _WORTH_MOVING:
+            line, found = _best_placing(aligner, line, found)
+        if found.score >= _FOUND:
+            pairs.close((pairs.query_frames >= line.first) & (pairs.query_frames < line.end))
+        else:
+            tries -= 1
+        if found.strength > 0:
+            yield _segment(aligner, line, found)
+
+
+def _best_placing(aligner: Aligner, line: Line, found: Agreement) -> tuple[Line, Agreement]:
+    """Music repeats, and the right place is the one that agrees most closely and for longest."""
+    others = [aligner.grown(other) for other in aligner.repeats(line)]
+    placings = [(line, found), *((other, agreement(aligner, other)) for other in others)]
+    return max(placings, key=lambda placing: placing[1].strength)
+
+
+def _segment(aligner: Aligner, line: Line, found: Agreement) -> Segment:
+    frames = np.array([line.first, line.end]) - 0.5
+    ours, theirs = (
+        (at / FRAMES_PER_SECOND).clip(side.start_seconds, side.end_seconds).tolist()
+        for at, side in ((frames, aligner.query), (line.item_at(frames), aligner.item))
+    )
+    return Segment(
+        score=found.score,
+        query_start=ours[0],
+        query_end=ours[1],
+        item_start=theirs[0],
+        item_end=theirs[1],
+        evidence={
+            "speed": line.speed,
+            "tempo": line.speed,
+            "pitch": 2 ** (line.shift / BINS_PER_OCTAVE),
+            **asdict(found),
+        },
+    )
