@@ -73,7 +73,7 @@ def _compared_in_full(parts: Sequence[Part], vectors: Array, top: int) -> Iterat
         chosen = coded + np.flatnonzero(part.is_chosen[coded:])
         for first in range(0, len(chosen), _BLOCK_ROWS):
             rows = chosen[first : first + _BLOCK_ROWS]
-            held, addresses = part.segment.rows[rows]["vector"], rows + (number << _ROW_BITS)
+            held, addresses = part.segment.rows["vector"][rows], rows + (number << _ROW_BITS)
             if part.segment.is_binary:
                 from vidmod_plugins.fastscan.codes import nearest_bits
 

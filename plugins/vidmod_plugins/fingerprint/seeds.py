@@ -12,8 +12,8 @@ from vidmod_plugins.fingerprint.spectrum import BINS_PER_OCTAVE, FRAMES_PER_SECO
 
 MOST_RATIO = 1.48  # Tempo and pitch may each be this much higher or lower.
 _NEIGHBOURS = 3
-_CHANCE_SHARE = 0.55  # Many unrelated hashes have this share of their bits in common.
-_COMPARED = 96
+_CHANCE_SHARE = 0.52  # Unrelated hashes have about this share of their bits in common.
+_COMPARED = 160
 _NEAR_FRAMES, _SLACK_FRAMES, _SLACK_BINS = 6 * FRAMES_PER_SECOND, 5, 1.0
 
 
