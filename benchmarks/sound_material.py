@@ -24,7 +24,9 @@ BEATS = [  # the eighths of a bar on which the bass drum, the snare and the cymb
 def read(path: Path) -> np.ndarray:
     with av.open(str(path)) as file:
         resampler = av.AudioResampler("flt", "mono", RATE)
-        parts = (part for frame in [*file.decode(audio=0), None] for part in resampler.resample(frame))
+        parts = (
+            part for frame in [*file.decode(audio=0), None] for part in resampler.resample(frame)
+        )
         return np.concatenate([part.to_ndarray()[0] for part in parts])
 
 

@@ -83,6 +83,11 @@ class Lane(_Table):
     neighbours: int = Field(
         default=16, ge=1, le=256, description="Rows to ask the index for, for each candidate."
     )
+    places_per_minute: int | None = Field(
+        default=None,
+        ge=1,
+        description="If set, a query's rows vote for this many places a minute to be matched.",
+    )
     context_seconds: float = Field(
         default=16.0,
         gt=0,

@@ -16,8 +16,8 @@ _SPEEDS = np.geomspace(1 / MOST_RATIO, MOST_RATIO, 41, dtype=np.float32)
 _SEED_LAGS = np.arange(-3, 4, dtype=np.float32)
 _LAGS = 2  # Fitting moves each end of a line by up to this many frames,
 _MOVES = np.linspace(-1.5, 1.5, 13, dtype=np.float32)  # in these steps.
-_KEPT_SHARE = 0.35  # A stretch goes on while it agrees by this share of its mean,
-_MOST_BAR = 0.15  # or by this much.
+_KEPT_SHARE = 0.28  # A stretch goes on while it agrees by this share of its mean,
+_MOST_BAR = 0.25  # or by this much.
 _RIVALS, _RIVAL_SHARE = 3, 0.7
 
 

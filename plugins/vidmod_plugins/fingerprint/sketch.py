@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from vidmod_core import Array, Embeddings
+from vidmod_plugins.fingerprint.plain import REACH_SECONDS
 from vidmod_plugins.fingerprint.spectrum import BINS, FRAMES_PER_SECOND, blurred
 
 _EDGES = (-0.3, 0.3, 0.9)
@@ -50,8 +51,10 @@ class Sketch:
         return table.reshape(-1, BINS)[skipped : skipped + end - first]
 
     def are_plain(self, frames: Array) -> Array:
-        rows = self._seconds.searchsorted(frames // FRAMES_PER_SECOND)
-        return np.asarray(self._data[:, -1].take(rows, mode="clip") > 0)
+        """Which of these frames lie among the seconds that were together judged plain."""
+        marked, seconds = self._seconds[self._data[:, -1] > 0], frames // FRAMES_PER_SECOND
+        firsts = marked.searchsorted(seconds - REACH_SECONDS)
+        return np.asarray(firsts < marked.searchsorted(seconds + REACH_SECONDS, "right"))
 
 
 @cache

@@ -12,6 +12,7 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
+from vidmod.matching.voting import voted_findings
 from vidmod.pipeline.late_frames import LateFrames
 from vidmod.pipeline.stages import Step, Streams, join
 from vidmod.storage.coverage import PICTURES
@@ -110,6 +111,9 @@ class Scanner:
 
     def _scan(self, lane: LaneRunner, scope: Scope, rows: Embeddings) -> Iterator[Finding]:
         if not len(rows):
+            return
+        if places_per_minute := lane.lane.places_per_minute:
+            yield from voted_findings(lane, self.recent, rows, scope, places_per_minute)
             return
         crowd, vectors, count = Crowd(lane, rows, scope), rows.vectors, lane.lane.candidates
         findings = partial(lane.findings, self.recent, scope=scope)

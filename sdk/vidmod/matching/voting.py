@@ -35,8 +35,10 @@ def voted_findings(
     while len(rows):
         near = lane.page(rows.vectors, scope, count * lane.lane.neighbours, skipped)
         places = _elected(rows.starts, near, turn_seconds, count)
-        found, gone = lane.findings_at(query, places, scope)
-        if gone:
+        _, found = lane.findings(query, rows.vectors[:0], scope, count=0, rivals=places)
+        with lane.engine.snapshot(lane.pipeline.plan) as catalog:
+            gone = places.keys() - {stored.key for stored in catalog.items(places.keys())}
+        if gone:  # It has just been removed or replaced, and its successor must be looked up.
             skipped |= gone
             continue
         yield from found
