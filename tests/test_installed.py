@@ -89,5 +89,8 @@ def test_example_plugin_installs_and_finds_a_copy(environment, tmp_path):
 
 def test_tutorial_from_an_empty_folder(environment, tmp_path):
     said = run_page(ROOT / "docs/plugin-tutorial.md", tmp_path, environment)
-    assert "6 passed" in said
+    assert " 6 passed" in said
     assert re.search(r"upload\.gif +match +default +film\.gif", said)
+    assert "16 passed" in said
+    assert re.search(r"clip\.wav +match +default +song\.wav", said)
+    assert "censored" in said.rpartition("song.wav")[2]

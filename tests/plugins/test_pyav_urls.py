@@ -8,8 +8,9 @@ import serving
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from muxing import Video, film, follow, mux
+from muxing import SAMPLINGS, Audio, Video, film, follow, mux
 from serving import Files, web
+from sounds import RATE, hear_live, sound_file, tune
 
 FILM, OTHER = film(1, 4), film(2, 4)
 BROADCAST = mux("mpegts", Video(FILM), sound="ac3")
@@ -287,3 +288,64 @@ def test_a_segment_that_does_not_come_is_an_error(www, text, error):
 @pytest.mark.parametrize("text", [playlist(), "#EXTM3U\n#EXTINF:x,\na.ts\n"])
 def test_an_empty_or_malformed_playlist_is_an_error(www, text):
     assert "playlist" in watch(www, text).error
+
+
+SONG, DUB = tune(1, 4), tune(2, 4)
+
+
+def listen(www, text):
+    (www / "list.m3u8").write_text(text)
+    with web(www) as root:
+        return hear_live(f"{root}/list.m3u8", SAMPLINGS)
+
+
+def placed(heard, samples):
+    track, seconds = heard.find(samples[2 * RATE : 3 * RATE])
+    return track, round(2 * seconds) / 2
+
+
+@pytest.mark.parametrize("handler", [Files, Ranges])
+@pytest.mark.parametrize("suffix", ["mp3", "opus", "wav"])
+def test_a_sound_file_at_a_url(www, suffix, handler):
+    (www / "song").write_bytes(sound_file(suffix, SONG))
+    with web(www, handler=handler) as root:
+        heard = hear_live(f"{root}/song", SAMPLINGS)
+    assert (heard.error, placed(heard, SONG)) == (None, (0, 2))
+
+
+def test_the_sound_of_hls_goes_on_across_a_discontinuity(www):
+    for name, samples in (("a.ts", SONG), ("b.ts", DUB)):
+        (www / name).write_bytes(mux("mpegts", Video(FILM), Audio(samples)))
+    heard = listen(www, playlist("a.ts", "#EXT-X-DISCONTINUITY", "b.ts"))
+    assert (heard.error, placed(heard, SONG), placed(heard, DUB)) == (None, (0, 2), (0, 6))
+
+
+def test_every_language_of_hls_is_heard_on_the_clock_of_the_pictures(www):
+    (www / "a.ts").write_bytes(mux("mpegts", Video(FILM)))
+    (www / "en.ts").write_bytes(mux("mpegts", Audio(SONG, start=1.1)))
+    (www / "fr.aac").write_bytes(sound_file("aac", DUB, write_id3v2="1"))
+    for name in ("a.ts", "en.ts", "fr.aac"):
+        (www / f"{name}.m3u8").write_text(playlist(name))
+    text = """#EXTM3U
+#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="s",NAME="fr",URI="fr.aac.m3u8"
+#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="s",NAME="en",DEFAULT=YES,URI="en.ts.m3u8"
+#EXT-X-STREAM-INF:BANDWIDTH=1
+en.ts.m3u8
+#EXT-X-STREAM-INF:BANDWIDTH=2,AUDIO="s"
+a.ts.m3u8
+"""
+    heard = listen(www, text)
+    assert (heard.error, placed(heard, SONG), placed(heard, DUB)) == (None, (0, 3), (1, 2))
+    assert sum(len(window.frames["frames"]) for window in heard.windows if window.frames) == 4
+    (www / "fr.aac").unlink()
+    assert "could not be checked" in listen(www, text).error
+
+
+def test_a_variant_with_sound_alone_will_do_only_for_a_radio(www):
+    (www / "a.aac").write_bytes(sound_file("aac", SONG))
+    (www / "a.m3u8").write_text(playlist("a.aac"))
+    radio = "#EXTM3U\n#EXT-X-STREAM-INF:BANDWIDTH=1\na.m3u8\n"
+    heard = listen(www, radio)
+    assert (heard.error, placed(heard, SONG)) == (None, (0, 2))
+    assert "holds only sound" in watch(www, radio).error
+    assert "status 404" in listen(www, radio + "#EXT-X-STREAM-INF:BANDWIDTH=2\ngone.m3u8\n").error

@@ -83,7 +83,9 @@ class Blocks:
 def _channels(frame: av.AudioFrame) -> Array:
     """PyAV's `to_ndarray` reads past the end of a frame that has eight planes or more."""
     kind, count = np.dtype(_TYPES[frame.format.packed.name]), frame.layout.nb_channels
-    planes: list[Any] = [AudioPlane(frame, n) for n in range(count if frame.format.is_planar else 1)]
+    planes: list[Any] = [
+        AudioPlane(frame, n) for n in range(count if frame.format.is_planar else 1)
+    ]
     stored: list[Array] | Array
     if frame.format.is_planar:
         stored = [np.frombuffer(plane, kind, frame.samples) for plane in planes]
