@@ -15,9 +15,13 @@ nav:
   - architecture.md
   - Guides:
       - guides/rights-catalogue.md
+      - guides/sound.md
+      - guides/policies.md
       - guides/live-streams.md
       - guides/sharing.md
       - guides/python.md
+      - guides/service.md
+      - guides/reviewing.md
       - guides/operating.md
       - guides/cluster.md
       - guides/training.md
@@ -27,6 +31,9 @@ nav:
       - methods/sampling.md
       - methods/first-look.md
       - methods/second-look.md
+      - methods/sound.md
+      - methods/policies.md
+      - methods/words.md
       - methods/svrtn.md
       - methods/pdq.md
       - methods/search.md

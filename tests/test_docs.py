@@ -12,6 +12,7 @@ from api_reference import PLUGIN_PAGE, SDK_PAGE, api_pages
 from clips import disguised, save, scene
 from reference import pages
 from snippets import BLOCK, run_page
+from sounds import save_sound, save_video, tune
 
 import vidmod
 import vidmod_core
@@ -53,12 +54,19 @@ def test_page_runs(page, media, tmp_path):
     folder = shutil.copytree(media, tmp_path / "work")
     if page.stem == "rights-catalogue":
         add_studio(folder)
+    if page.stem == "sound":
+        save_sound(folder / "song.mp3", tune(1, 20))
+        save_video(folder / "dance.mp4", scene(5, 10), tune(1, 10, start=4, tempo=1.1, pitch=1.1))
+    for seed, name in enumerate(("toys/a.png", "reported/b.png") * (page.stem == "policies")):
+        (folder / name).parent.mkdir()
+        scene(30 + seed, 1)[0].save(folder / name)
     for seed in range(40, 50) if page.stem == "training" else ():
         save(folder / f"footage/{seed}.mp4", scene(seed, 3)[::4], fps=4)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     said = run_page(page, folder, os.environ | {"PATH": path}, RUN_BY_CI)
 
     wanted = {"README": "1 matched", "live-streams": "cut the stream: film.mp4"}
+    wanted |= {"sound": "sound, tempo +10%, pitch +10%", "policies": "files that break it flagged"}
     assert wanted.get(page.stem, "") in said
     assert said.count("1 matched") == 2 or page.stem != "sharing"
     if page.stem == "rights-catalogue":

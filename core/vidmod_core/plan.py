@@ -225,7 +225,9 @@ class Plan:
             for name, choice in document[table].items():
                 choice |= options(parts[name])
         document["decoder"] |= options(self.decoder)
-        return {key: value for key, value in document.items() if value != {}}
+        # These are written even if empty, which tells a choice from a file that predates them.
+        stated = "sounds", "labellers"
+        return {key: value for key, value in document.items() if value != {} or key in stated}
 
     def upstream(self, wanted: Iterable[Stream], *, text: bool = False) -> set[Stream]:
         """Return `wanted` and every stream that they are made from.

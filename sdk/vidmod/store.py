@@ -15,6 +15,7 @@ from vidmod.banks.committing import prepare
 from vidmod.banks.completing import FetchSource
 from vidmod.banks.listing import ItemFilter, list_items
 from vidmod.deployments.load import DeploymentLike, choose_plan
+from vidmod.deployments.upgrades import with_sound_and_policies
 from vidmod.engine import Engine
 from vidmod.matching import checking, searching, watching
 from vidmod.matching.checker import Checker, CheckOptions
@@ -452,6 +453,7 @@ class Store:
     ) -> list[Item]:
         """Rebuild the indexes from the catalog, or move to another deployment. All or nothing.
 
+        A `default` store from version 0.1.0 gains sound and policies, and keeps its weights.
         The features that items lack are made from their source files. `fetch` is asked for each
         such file, as when they live in object storage. It may return None for the path that the
         item was added from, and raise FileNotFoundError for a file that is gone.
@@ -460,7 +462,7 @@ class Store:
         disabled if `check` could no longer find it. Returns the items that were skipped.
         """
         is_move = preset is not None or deployment is not None
-        plan = choose_plan(preset, deployment) if is_move else self.plan
+        plan = choose_plan(preset, deployment) if is_move else with_sound_and_policies(self.plan)
         plan.require_runnable()
         return reindexing.reindex(self._engine, plan, fetch, skip_missing, track)
 

@@ -35,7 +35,8 @@ def released_store(tmp_path):
 def holds(found, pinned, without=()):
     """Whether the results have the pinned values. They may have gained fields."""
     keys = pinned[0].keys() - set(without)
-    dumps = [one.model_dump(mode="json", include=keys) for one in found]
+    new_within = {"excluded": {"__all__": {"medium"}}}
+    dumps = [one.model_dump(mode="json", include=keys, exclude=new_within) for one in found]
     return dumps == [{key: one[key] for key in keys} for one in pinned]
 
 

@@ -1,10 +1,15 @@
 """What a deployment that was made from an earlier `default` would gain from today's."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 from vidmod.deployments.load import choose_plan
+from vidmod_core import DeploymentError
 from vidmod_core.components import Component
-from vidmod_core.plan import Plan
+from vidmod_core.plan import Plan, Stream
+
+Document = dict[str, Any]
 
 
 def gains(plan: Plan) -> list[str]:
@@ -14,13 +19,10 @@ def gains(plan: Plan) -> list[str]:
     Its user has chosen another method, and not merely an earlier one.
     """
     today = choose_plan("default")
-    known = {part.component.name for part in today.parts}
-    shared = [name for name in plan.main_lanes if name in today.main_lanes]
-    checking = [name for name in shared if "check" in plan.main_lanes[name].answers]
-    if not checking or any(_components(plan, name).keys() - known for name in checking):
+    if not _is_from_default(plan, today):
         return []
     lanes_by_gain = defaultdict(list)
-    for lane in shared:
+    for lane in (name for name in plan.main_lanes if name in today.main_lanes):
         own = _components(plan, lane)
         for name, component in _components(today, lane).items():
             if name not in own:
@@ -28,7 +30,58 @@ def gains(plan: Plan) -> list[str]:
     return [
         f'"{name}" for {" and ".join(lanes)}: {summary}'
         for (name, summary), lanes in lanes_by_gain.items()
-    ]
+    ] + (["Sound and policies, which a plain `reindex` adds too."] if _predates(plan) else [])
+
+
+def with_sound_and_policies(plan: Plan) -> Plan:
+    """A plan from a `default` that had neither, with today's. Any other is returned as it is.
+
+    It keeps its own stages and weights. A lane or labeller that does not fit them is left out.
+    """
+    if not _predates(plan) or not _is_from_default(plan, today := choose_plan("default")):
+        return plan
+    offered = _document(today)
+    index = next(lane.index for lane in plan.lanes_for("check"))
+    for name, lane in today.deployment.lanes.items():
+        if today.medium_of(lane) == "sound":
+            matchers = {matcher: offered["matchers"][matcher] for matcher in lane.matchers}
+            tables = {
+                "lanes": {name: offered["lanes"][name] | {"index": index}},
+                "matchers": matchers,
+            }
+            plan = _extended(plan, tables, today.read_by([lane]), offered)
+    for name, labeller in today.deployment.labellers.items():
+        read = today.upstream(today.named(labeller.input))
+        plan = _extended(plan, {"labellers": {name: offered["labellers"][name]}}, read, offered)
+    return plan
+
+
+def _extended(plan: Plan, tables: Document, read: Iterable[Stream], offered: Document) -> Plan:
+    """The plan with these tables, and with those of the streams that they read if it lacks them."""
+    document, sources = _document(plan), {stream.source for stream in read} - plan.streams.keys()
+    for section in ("samplings", "sounds", "encoders", "aggregators"):
+        tables[section] = {n: table for n, table in offered[section].items() if n in sources}
+    for section, new in tables.items():
+        document[section] = new | document.get(section, {})
+    try:
+        return choose_plan(None, document)
+    except DeploymentError:
+        return plan
+
+
+def _document(plan: Plan) -> Document:
+    return plan.document(lambda _, weights: str(weights))
+
+
+def _predates(plan: Plan) -> bool:
+    return "sounds" not in plan.deployment.model_fields_set
+
+
+def _is_from_default(plan: Plan, today: Plan) -> bool:
+    known = {part.component.name for part in today.parts}
+    shared = (name for name in plan.main_lanes if name in today.main_lanes)
+    checking = [name for name in shared if "check" in plan.main_lanes[name].answers]
+    return bool(checking) and not any(_components(plan, name).keys() - known for name in checking)
 
 
 def _components(plan: Plan, lane_name: str) -> dict[str, Component]:

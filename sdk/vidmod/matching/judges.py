@@ -92,7 +92,7 @@ def judges_of(stored: StoredPolicy, plan: Plan) -> list[Judge]:
         remedy = (
             "Add an image classifier to it, as the guide to policies shows."
             if part == "classes"
-            else "The default preset does, and `vidmod info` says how to move to it."
+            else "The default preset does. A store from version 0.1.0 needs `vidmod reindex`."
         )
         raise QueryError(f"no labeller of this deployment judges {part}. {remedy}")
     return judges
