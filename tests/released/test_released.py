@@ -13,6 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from clips import save, scene
 from helpers import AS_ORDINARY_USER, VIDMOD, cli, flags, json_lines
+from sounds import save_sound, save_video, tune
 from surface import public_names, recipe_digests
 
 import vidmod
@@ -102,6 +103,22 @@ def test_info_says_what_a_reindex_gains_and_items_without_files_outlast_it(
     assert [match.lane for match in store.check(tmp_path / "own.mp4").matches] == ["copies"]
     assert store.check(save(tmp_path / "up.mp4", scene(1, 4, start=6))).status == "clear"
     assert [(v.query, v.status) for v in store.rescan(bank="studio")] == [("past.mp4", "match")]
+
+
+def test_a_plain_reindex_adds_sound_and_policies_and_keeps_the_answers(released_store, tmp_path):
+    store, upload = released_store, save(tmp_path / "up.mp4", scene(1, 6))
+    store.add(save_video(tmp_path / "own.mp4", scene(7, 8), tune(1, 8)), bank="studio")
+    before, recipes = flags(store.check(upload)), store.plan.recipes
+    assert store.info().without_sound == 5
+    with pytest.raises(vidmod.QueryError, match="needs `vidmod reindex`"):
+        store.set_policy("scams", words="free coins")
+
+    assert store.reindex() == []
+    assert recipes < store.plan.recipes
+    assert (store.info().without_sound, flags(store.check(upload))) == (4, before)
+    (match,) = store.check(save_sound(tmp_path / "heard.mp3", tune(1, 8))).matches
+    assert (match.item, match.medium) == ("own.mp4", "sound")
+    assert store.plan.labellers.keys() == vidmod.validate({"extends": "default"}).labellers.keys()
 
 
 def test_migration_gives_the_tables_of_a_new_store_and_reuses_no_key(released_store, tmp_path):
