@@ -123,7 +123,8 @@ def _types_used(one: griffe.Object, with_methods: bool = True) -> Iterator[griff
     elif isinstance(one, griffe.Function):
         expressions = [one.returns, *(parameter.annotation for parameter in one.parameters)]
     elif isinstance(one, griffe.Attribute):
-        expressions = [_without_metadata(one.annotation or one.value)]
+        is_alias = isinstance(one.parent, griffe.Module)
+        expressions = [_without_metadata(one.annotation or (one.value if is_alias else None))]
     for expression in expressions:
         for part in expression.iterate(flat=True) if isinstance(expression, griffe.Expr) else ():
             if isinstance(part, griffe.ExprName) and part.canonical_path.startswith("vidmod"):

@@ -58,6 +58,9 @@ class GuardedSampling(Sampling):
     every_shot: bool = Field(
         default=False, description="The shots that lie between two ticks should be sampled too."
     )
+    keeps_blanks: bool = Field(
+        default=False, description="A frame that looks blank may hold small text, and is sampled."
+    )
 
     def tick(self, seconds: float) -> int:
         """As `Sampling.tick`. Tick 0 is at the start, whatever the seed."""

@@ -40,3 +40,10 @@ def test_each_reader_places_what_it_finds(store, tmp_path):
     assert [one.start for one in labels] == pytest.approx([1.25, 5, 9.6], abs=0.7)
     assert [one.end for one in labels] == pytest.approx([2.25, 6, 10.3], abs=0.7)
     assert store.check(save(tmp_path / "silent.mp4", scene(1, 2))).status == "clear"
+
+
+def test_a_small_line_on_a_blank_picture_is_read(store, tmp_path):
+    picture = Image.new("RGB", (1280, 720), "white")
+    ImageDraw.Draw(picture).text((300, 704), "free coins", "black", ImageFont.load_default(13))
+    picture.save(tmp_path / "a.png")
+    assert [label.text for label in store.check(tmp_path / "a.png").labels] == ["free coins"]

@@ -80,7 +80,7 @@ class _Choice:
         if picture.render and (tick := sampling.tick(now)) > self.tick and now >= self.retry_at:
             image, again = picture.render(sampling), now + _RETRY_SECONDS
             # A blank frame must not use up its turn, or a blink a second would hide all.
-            if sampling.tick(again) == tick and is_flat(image):
+            if sampling.tick(again) == tick and self._is_blank(image):
                 self.retry_at = again
             else:
                 self.add(picture, image, now)
@@ -114,6 +114,10 @@ class _Choice:
             [min(end, end_seconds) for _, _, end in samples],
         )
 
+    def _is_blank(self, image: Array) -> bool:
+        keeps_blanks = isinstance(self.sampling, GuardedSampling) and self.sampling.keeps_blanks
+        return not keeps_blanks and is_flat(image)
+
     def _repeat(self, held: Picture, until_seconds: float) -> None:
         sampling = self.sampling
         first = max(self.tick + 1, sampling.tick(held.seconds))
@@ -125,7 +129,7 @@ class _Choice:
     def _make_up(self, held: Picture, since_seconds: float) -> None:
         """Sample this picture out of turn, unless there has been a sample since then."""
         is_missed = self.last_start < since_seconds
-        if is_missed and held.render and not is_flat(image := held.render(self.sampling)):
+        if is_missed and held.render and not self._is_blank(image := held.render(self.sampling)):
             self.add(held, image, held.seconds)
 
 

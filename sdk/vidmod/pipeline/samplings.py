@@ -20,10 +20,15 @@ def samplings_of(plan: Plan, seed: int | None) -> dict[str, Sampling]:
     Items are sampled by shots too, where the matcher takes that. A short shot of an item can be
     copied, and a library holds past uploads, which may have been made to dodge a check.
     """
-    by_shots = _sampled_by_shots(plan)
+    by_shots, read = _sampled_by_shots(plan), only_read(plan)
     return {
-        name: GuardedSampling(**plain.model_dump(), seed=seed or 0, every_shot=name in by_shots)
-        if seed is not None or name in by_shots
+        name: GuardedSampling(
+            **plain.model_dump(),
+            seed=seed or 0,
+            every_shot=name in by_shots,
+            keeps_blanks=name in read,
+        )
+        if seed is not None or name in by_shots | read
         else plain
         for name, plain in plan.deployment.samplings.items()
     }

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vidmod_core import Array
-from vidmod_plugins.kit.environment import switched_on
 from vidmod_plugins.kit.onnx import messages
-from vidmod_plugins.kit.onnx.providers import NO_TELEMETRY, Provider, thread_count
+from vidmod_plugins.kit.onnx.providers import Provider
+from vidmod_plugins.kit.onnx.sessions import open_session
 
-_CPU = "CPUExecutionProvider"
 _OPSETS = {"": 23, "com.microsoft": 1}
 
 Value = str
@@ -52,14 +51,7 @@ class Graph:
         self, output: Value, providers: Sequence[Provider] = ()
     ) -> Callable[[Array], Array]:
         """Return a function that any thread may call. The CPU runs what `providers` do not."""
-        with switched_on(NO_TELEMETRY):
-            import onnxruntime
-
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = thread_count()
-            # Work comes in bursts between stretches of decoding, and idle threads would spin.
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-            session = onnxruntime.InferenceSession(self.model(output), options, [*providers, _CPU])
+        session = open_session(self.model(output), providers)
         return lambda array: session.run(None, {Graph.input: array})[0]
 
     def _constant(self, array: Array | np.generic) -> Value:
