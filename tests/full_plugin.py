@@ -95,6 +95,9 @@ class Judge(Bands):
         rows = [*policy.sentences, *(inputs[0] for inputs in policy.examples)]
         return np.concatenate([one.vectors for one in rows]), policy.threshold
 
+    def reads(self, prepared):
+        return (0,)
+
     def begin(self, policies):
         return Judging(policies)
 
@@ -123,7 +126,9 @@ def _component(name, **declared):
 
 BANDS = _component("Bands", takes=("sound",), gives={"vectors": "float"})
 BRIGHTEST = _component("Brightest", takes=("frames",), gives={"texts": "detections"})
-JUDGE = _component("Judge", takes=("float",), judges=("sentences", "examples"), thread_safe=True)
+JUDGE = _component(
+    "Judge", takes=("float", "score"), judges=("sentences", "examples"), thread_safe=True
+)
 PLAIN = {
     "decoder": vidmod_plain.vidmod_decoders()[0],
     "encoder": vidmod_plain.vidmod_encoders()[0],

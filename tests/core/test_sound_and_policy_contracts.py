@@ -175,6 +175,9 @@ FAULTS = {
         ),
         "keeps_uploads_apart": ("begin", sharing),
         "leaves_its_inputs_alone": judging(push=scribbling),
+        "needs_only_the_inputs_that_it_reads": judging(
+            push=lambda self, inputs: len(inputs[1]) and Judging.push(self, inputs)
+        ),
         "is_safe_for_threads": judging(push=through_scratch),
     },
 }

@@ -173,7 +173,7 @@ def test_sound_before_the_first_picture_is_a_track_of_its_own(reader):
     late = Video(FILM[:32], times=list(range(48, 80)))
     heard = reader(mux("matroska", late, Audio(SONG, "flac")), SAMPLINGS)
     assert (heard.find(second(SONG, 1)), heard.find(second(SONG, 4))) == ((1, 1), (0, 1))
-    assert heard.error is None
+    assert (heard.error, heard.windows[0].medium, heard.windows[0].track) == (None, "sound", 1)
 
 
 @both_ways

@@ -26,6 +26,8 @@ def checks(harness: Harness) -> Iterator[CheckFunction]:
     yield judges_each_policy_alone
     yield keeps_uploads_apart
     yield leaves_its_inputs_alone
+    if harness.has_method("reads"):
+        yield needs_only_the_inputs_that_it_reads
     if harness.component.thread_safe:
         yield is_safe_for_threads
 
@@ -93,6 +95,15 @@ def leaves_its_inputs_alone(harness: Harness) -> None:
     inputs = harness.inputs(2, _SECONDS)
     _judged(harness.built, _prepared(harness, harness.built), [inputs])
     harness.require(all(map(is_same, inputs, harness.inputs(2, _SECONDS))), "changes its inputs")
+
+
+def needs_only_the_inputs_that_it_reads(harness: Harness) -> None:
+    inputs = harness.inputs(2, _SECONDS)
+    for policy in _prepared(harness, harness.built):
+        places = {0, *harness.built.reads(policy)}
+        fewer = [rows if place in places else rows[:0] for place, rows in enumerate(inputs)]
+        whole, without = (_judged(harness.built, [policy], [some]) for some in (inputs, fewer))
+        _require_same(harness, whole, without, "without the inputs that `reads` leaves out")
 
 
 def is_safe_for_threads(harness: Harness) -> None:

@@ -11,10 +11,10 @@ from vidmod_plugins.pyav.endings import stops_midway
 from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.holes import HoleFinder
 from vidmod_plugins.pyav.live import LiveReading, open_live
+from vidmod_plugins.pyav.opening import OnlySoundError, why_unwanted
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, too_many_tracks
 from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.playlists import Follower, Playlist, Segment, Variant, fetch_playlist
-from vidmod_plugins.pyav.reading import OnlySoundError, why_unwanted
 from vidmod_plugins.pyav.sound.tracks import MOST_SOUND_STREAMS, too_many_sound_streams
 from vidmod_plugins.pyav.streams import has_video
 from vidmod_plugins.pyav.tracks import MAIN

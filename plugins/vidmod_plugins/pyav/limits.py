@@ -1,6 +1,5 @@
 """Refusing what would cost too much, as soon as it shows."""
 
-import math
 from collections.abc import Iterable, Iterator
 
 from vidmod_core import MediaError
@@ -31,7 +30,7 @@ def too_fast(options: PyAVOptions) -> MediaError:
 
 def within_length(played: Iterable[Played], options: PyAVOptions) -> Iterator[Played]:
     for one in played:
-        if options.max_seconds < one.seconds < math.inf:
+        if one.seconds > options.max_seconds:
             raise too_long(options)
         yield one
         if isinstance(one, Heard) and len(one.samples) and one.end_seconds > options.max_seconds:

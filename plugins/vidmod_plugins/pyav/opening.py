@@ -33,17 +33,25 @@ _LENIENT_TAGS: dict[str, Any] = (
 warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
 
 
+class OnlySoundError(MediaError):
+    def __init__(self) -> None:
+        super().__init__(
+            "it holds only sound, and nothing here has sound to compare it with. "
+            "Bank some sound, or check that it is the right file."
+        )
+
+
 def is_playable(file: BinaryIO, options: PyAVOptions) -> bool:
     settings = {"format_whitelist": FILE_FORMATS + _ONLY_RECOGNISED}
     try:
         file.seek(0)
         with open_sealed(file, options, settings) as container:
-            return has_video(container) or has_sound(container)
+            return has_video(container) or _has_sound(container)
     except FAILURES:
         return _starts_as_mp4(file)
 
 
-def has_sound(container: InputContainer) -> bool:
+def _has_sound(container: InputContainer) -> bool:
     """It uses the container up, since FFmpeg takes some files of other kinds for bare sound."""
     streams = container.streams.audio
     if not (streams and is_bare_sound(container) and streams[0].codec_context):
@@ -56,7 +64,17 @@ def has_sound(container: InputContainer) -> bool:
     return decoded > len(packets) / 2
 
 
-def not_media() -> MediaError:
+def why_unwanted(container: InputContainer) -> MediaError:
+    """The error for a container that holds no video, where one is needed."""
+    with suppress(*FAILURES):
+        if _has_sound(container):
+            return OnlySoundError()
+    if container.streams.audio:
+        return _not_media()
+    return MediaError("it holds no video and no sound. Check that it is the right file.")
+
+
+def _not_media() -> MediaError:
     return MediaError(
         "not a readable video or picture, nor sound: it is another kind of file, or cut short. "
         "Get a complete copy, or encode it again as H.264."
@@ -75,7 +93,7 @@ def open_file(
                 "damaged or cut short: it is an MP4 or MOV file whose index cannot be read. "
                 "Get a complete copy."
             ) from error
-        raise not_media() from error
+        raise _not_media() from error
 
 
 def open_sealed(

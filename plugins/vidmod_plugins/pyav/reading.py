@@ -1,7 +1,6 @@
 """One pass through a container that decodes all its streams, and notes what is wrong."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import av
@@ -13,9 +12,10 @@ from vidmod_core import MediaError
 from vidmod_plugins.pyav.clock import SLACK_SECONDS, Clock
 from vidmod_plugins.pyav.covers import attached_covers, read_cover
 from vidmod_plugins.pyav.decoding import StreamDecoder
+from vidmod_plugins.pyav.demuxing import Demuxing
 from vidmod_plugins.pyav.faults import Faults
 from vidmod_plugins.pyav.holes import HoleFinder
-from vidmod_plugins.pyav.opening import FAILURES, has_sound, not_media
+from vidmod_plugins.pyav.opening import why_unwanted
 from vidmod_plugins.pyav.pictures import MOST_TRACKS, Picture, incidental, too_many_tracks
 from vidmod_plugins.pyav.playback import Playback, Played
 from vidmod_plugins.pyav.scaler import Decoded
@@ -24,7 +24,6 @@ from vidmod_plugins.pyav.sound.reading import SoundReading, no_sound
 from vidmod_plugins.pyav.streams import (
     has_video,
     is_bare_sound,
-    is_broadcast,
     is_cover,
     sound_streams,
     stated_crops,
@@ -35,19 +34,10 @@ from vidmod_plugins.pyav.timeline import Timeline
 from vidmod_plugins.pyav.tracks import MAIN, StreamTracks
 
 
-class OnlySoundError(MediaError):
-    def __init__(self) -> None:
-        super().__init__(
-            "it holds only sound, and nothing here has sound to compare it with. "
-            "Bank some sound, or check that it is the right file."
-        )
-
-
-class Reading:
+class Reading(Demuxing):
     """Reads the given `streams`, or else all that are wanted and the cover art.
 
-    `part` tells this pass's tracks from those of other passes over the same source. `holes` is the
-    file that the container reads.
+    `part` tells this pass's tracks from those of other passes over the same source.
     """
 
     start_seconds = 0.0  # of its clocks
@@ -64,8 +54,7 @@ class Reading:
         self.has_video = has_video(container)
         if not (self.has_video or (playback.hears and container.streams.audio)):
             raise why_unwanted(container)
-        self.container, self.playback, self.options = container, playback, playback.options
-        self.is_broadcast = is_broadcast(container)
+        self.playback, self.options = playback, playback.options
         self.reads_covers = streams is None and playback.shows_pictures
         if streams is None:
             streams = video_streams(container) if playback.shows_pictures else []
@@ -79,22 +68,11 @@ class Reading:
         self.unread_covers = {s.index for s in container.streams.video if is_cover(s)}
         self.decoders: dict[int, StreamDecoder] = {}  # of the streams that have had a packet
         main = video_streams(container)[0] if self.has_video and playback.hears else None
+        super().__init__(container, holes, filter(None, [*self.streams.values(), *sounds, main]))
         self.timed_index = None if main is None else main.index
         self.timeline = self.make_timeline(main)
         self.sound = SoundReading(sounds, playback, part, self.timeline)
-        self.time_bases = {
-            s.index: (base.numerator, base.denominator)
-            for s in container.streams
-            if (base := s.time_base)
-        }
-        self.holes, self.last_position = holes, 0  # of a packet in the file
-        if holes:
-            wanted = [*self.streams.values(), *sounds, *([main] if main else [])]
-            holes.begin(container.format.name, {stream.id for stream in wanted})
         self.faults = Faults()
-        self.broke_off = False
-        self.corrupt_packets = 0
-        self.reached_seconds: float | None = None  # by the timestamps of any stream
 
     @property
     def may_jump(self) -> bool:
@@ -135,31 +113,6 @@ class Reading:
         cover = read_cover(data, self.options, self.playback.numbers)
         return self.faults.until_fault(incidental(cover))
 
-    def packets(self) -> Iterator["av.Packet[Any]"]:
-        # Joining two broadcast files marks a packet corrupt, and so does the end of a streamed WAV.
-        trusts_marks = not (self.is_broadcast or is_bare_sound(self.container))
-        try:
-            for packet in self.container.demux():
-                if span := self.span_of(packet):
-                    self.reached_seconds = max(span[1], self.reached_seconds or span[1])
-                self.corrupt_packets += trusts_marks and packet.is_corrupt
-                if packet.size:
-                    self.last_position = packet.pos or self.last_position
-                    yield packet
-        except IndexError:
-            pass  # PyAV 18 may end so after a stream began late, which callers look for anyway.
-        except FAILURES:
-            self.broke_off = True
-            self.corrupt_packets += 1
-
-    def span_of(self, packet: "av.Packet[Any]") -> tuple[float, float] | None:
-        """When a packet starts and ends by its timestamps, if it is shown and has any."""
-        stamp = packet.dts if packet.pts is None else packet.pts
-        base = self.time_bases.get(packet.stream_index)
-        if stamp is None or base is None or packet.is_discard:
-            return None
-        return stamp * base[0] / base[1], (stamp + (packet.duration or 0)) * base[0] / base[1]
-
     def take(self, packet: "av.Packet[Any]") -> Iterator[Picture]:
         if decoder := self.decoders.get(packet.stream_index) or self._start(packet):
             if span := self.span_of(packet):
@@ -168,7 +121,8 @@ class Reading:
                 yield from self.show(packet.stream_index, decoded)
 
     def show(self, index: int, decoded: Decoded) -> Iterator[Picture]:
-        return self.tracks[index].show(decoded)
+        pictures = self.tracks[index].show(decoded)
+        return pictures if self.has_video else incidental(pictures)  # as a podcast's chapters are
 
     def finish(self, decoder: StreamDecoder) -> Iterator[Picture]:
         for decoded in decoder.finish():
@@ -256,16 +210,4 @@ class Reading:
                 "Get a complete copy."
             )
         self.sound.check()
-        hole = self.holes.first_hole() if self.holes else None
-        if hole is not None and hole < self.last_position:
-            raise MediaError(f"damaged: it has a hole near byte {hole:,}. Get a complete copy.")
-
-
-def why_unwanted(container: InputContainer) -> MediaError:
-    """The error for a container that holds no video, where one is needed."""
-    with suppress(*FAILURES):
-        if has_sound(container):
-            return OnlySoundError()
-    if container.streams.audio:
-        return not_media()
-    return MediaError("it holds no video and no sound. Check that it is the right file.")
+        self.check_no_hole()

@@ -37,6 +37,7 @@ class Heard:
     samples: Array = field(default_factory=lambda: np.zeros(0, np.float32))
     rate_hz: int = 1
     is_incidental: bool = False  # see Window
+    is_last: bool = False  # No more of its track will come.
 
     @property
     def end_seconds(self) -> float:

@@ -70,4 +70,5 @@ class SoundTracks:
                 [replace(block, seconds=block.seconds + self._lead_seconds)]
             )
             if block.end_seconds > -1 / block.rate_hz:
-                yield from self._early.silent_until(float("inf"))
+                ends = self._early.silent_until(self._lead_seconds)
+                yield from (replace(end, is_last=True) for end in ends)

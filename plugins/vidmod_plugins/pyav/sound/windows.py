@@ -34,7 +34,7 @@ class SoundSampler:
         self._closes_at: float | None = None  # while there is sound that no window has held
 
     def take(self, heard: Heard) -> Iterator[Window]:
-        if self._is_full_at(heard.seconds):
+        if heard.is_last or self._is_full_at(heard.seconds):
             yield from self.finish()
         if not len(heard.samples):
             return
