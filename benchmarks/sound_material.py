@@ -4,6 +4,7 @@ The pieces are meant to be mistaken for one another. All are played on the same 
 and three drum kits, sample for sample, in common keys, chord sequences and beats.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,12 @@ def read(path: Path) -> np.ndarray:
             part for frame in [*file.decode(audio=0), None] for part in resampler.resample(frame)
         )
         return np.concatenate([part.to_ndarray()[0] for part in parts])
+
+
+def distractors(recordings: Path, count: int, seconds: float) -> Iterator[np.ndarray]:
+    """Made-up pieces, and remixes of the files in a folder, in turn."""
+    sources = [levelled(read(path)) for path in sorted(recordings.iterdir())]
+    return (remix(n, seconds, sources) if n % 2 else piece(n, seconds) for n in range(count))
 
 
 def piece(seed: int, seconds: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
-from vidmod.matching.voting import voted_findings
+from vidmod.matching.voting import Poll
 from vidmod.pipeline.late_frames import LateFrames
 from vidmod.pipeline.stages import Step, Streams, join
 from vidmod.storage.coverage import PICTURES
@@ -34,6 +34,7 @@ class Scanner:
         """`late` has the samplings that the windows come without."""
         self.lanes, self.track = {lane.name: lane for lane in lanes}, track
         self._late = dict(late or {})
+        self._polls = {n.name: Poll(n, rate) for n in lanes if (rate := n.lane.places_per_minute)}
         self.wanted = {stream for lane in lanes for stream in lane.wanted} - self._late.keys()
         self.recent: Streams = {}
         self.new: Streams = {}
@@ -112,8 +113,8 @@ class Scanner:
     def _scan(self, lane: LaneRunner, scope: Scope, rows: Embeddings) -> Iterator[Finding]:
         if not len(rows):
             return
-        if places_per_minute := lane.lane.places_per_minute:
-            yield from voted_findings(lane, self.recent, rows, scope, places_per_minute)
+        if poll := self._polls.get(lane.name):
+            yield from poll.findings(self.recent, rows, scope)
             return
         crowd, vectors, count = Crowd(lane, rows, scope), rows.vectors, lane.lane.candidates
         findings = partial(lane.findings, self.recent, scope=scope)

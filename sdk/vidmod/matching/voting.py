@@ -14,6 +14,7 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import Candidates, LaneRunner
 from vidmod.matching.scope import Scope
 from vidmod.pipeline.stages import Streams
+from vidmod.storage.tracks import stored_span
 from vidmod_core import Array, Embeddings, Neighbours
 
 _REACH_SECONDS = 5.0
@@ -23,38 +24,64 @@ _FEWEST_TURNS = 4  # A short query costs little, and has few rows to go by.
 _MOST_ELECTED = 16  # by one turn in one round
 
 
-def voted_findings(
-    lane: LaneRunner, query: Streams, rows: Embeddings, scope: Scope, places_per_minute: int
-) -> Iterator[Finding]:
-    """The rows of a copy vote again without its item, until they elect no further copy.
+class Poll:
+    """One such lane, as it follows one track of a query."""
 
-    So a song is found in every item that holds it, and beneath a banked voice.
-    """
-    turn_seconds = min(60 / places_per_minute, (np.ptp(rows.starts) + 1e-3) / _FEWEST_TURNS)
-    skipped, count = set[int](), lane.lane.candidates
-    while len(rows):
-        near = lane.page(rows.vectors, scope, count * lane.lane.neighbours, skipped)
-        places = _elected(rows.starts, near, turn_seconds, count)
-        _, found = lane.findings(query, rows.vectors[:0], scope, count=0, rivals=places)
-        with lane.engine.snapshot(lane.pipeline.plan) as catalog:
-            gone = places.keys() - {stored.key for stored in catalog.items(places.keys())}
-        if gone:  # It has just been removed or replaced, and its successor must be looked up.
-            skipped |= gone
-            continue
-        yield from found
-        # Those under a strict bank's threshold count too, or they would hide a lenient bank's.
-        copies = [f for f in found if f.is_strong or f.segment.score >= lane.lane.threshold]
-        if skipped and count < _MOST_ELECTED:
-            count *= 2
-        skipped |= {copy.stored.key for copy in copies}
-        rows = rows[_are_within(rows.starts, copies)]
+    def __init__(self, lane: LaneRunner, places_per_minute: int) -> None:
+        self._lane, self._turn_seconds = lane, 60 / places_per_minute
+        self._followed: list[Finding] = []
+
+    def findings(self, recent: Streams, rows: Embeddings, scope: Scope) -> Iterator[Finding]:
+        """The rows of a copy vote again without its item, until they elect no further copy.
+
+        So a song is found in every item that holds it, and beneath a banked voice.
+        """
+        lane, moments = self._lane, recent[self._lane.lookup].starts
+        turn_seconds = min(self._turn_seconds, (np.ptp(moments) + 1e-3) / _FEWEST_TURNS)
+        self._followed = [f for f in self._followed if f.segment.query_end > moments[0]]
+        ahead = self._places_ahead(scope, moments[-1])
+        skipped, count = set[int](), lane.lane.candidates
+        while len(rows):
+            near = lane.page(rows.vectors, scope, count * lane.lane.neighbours, skipped)
+            places = _elected(rows.starts, near, turn_seconds, count)
+            for item in ahead.keys() - skipped:
+                places[item] += ahead[item]
+            _, found = lane.findings(recent, rows.vectors[:0], scope, count=0, rivals=places)
+            if gone := self._gone(places):  # Their successors must be looked up.
+                skipped |= gone
+                continue
+            # Those under a strict bank's threshold count too, or they would hide a lenient bank's.
+            copies = [f for f in found if f.is_strong or f.segment.score >= lane.lane.threshold]
+            self._followed += copies
+            yield from found
+            if skipped and count < _MOST_ELECTED:
+                count *= 2
+            skipped |= {copy.stored.key for copy in copies}
+            rows, ahead = rows[_are_within(rows.starts, copies)], {}
+
+    def _places_ahead(self, scope: Scope, end_seconds: float) -> Candidates:
+        """Where the latest copies would go on. Their last seconds may be too few to win a vote."""
+        places: Candidates = defaultdict(list)
+        for copy in self._followed:
+            if copy.stored.bank_key in scope.banks and copy.stored.key not in scope.skip:
+                moments = np.linspace(copy.segment.query_end, end_seconds, 3).tolist()
+                seconds = map(copy.segment.item_at, moments)
+                places[copy.stored.key] += [
+                    stored_span(copy.item_track, (s, s))[0] for s in seconds
+                ]
+        return places
+
+    def _gone(self, places: Candidates) -> set[int]:
+        """The items that have just been removed or replaced."""
+        with self._lane.engine.snapshot(self._lane.pipeline.plan) as catalog:
+            return places.keys() - {stored.key for stored in catalog.items(places.keys())}
 
 
 def _elected(moments: Array, near: Neighbours, turn_seconds: float, count: int) -> Candidates:
     """The best supported neighbour in each of `count` items, for each turn of the query."""
-    is_hit, places = near.items >= 0, defaultdict(list)
-    if not is_hit.any():
-        return {}
+    places: Candidates = defaultdict(list)
+    if not (is_hit := near.items >= 0).any():
+        return places
     # A row that is like very much, such as a common chord, says little about any one neighbour.
     lowest = near.scores.min(axis=1, where=is_hit, initial=near.scores.max(), keepdims=True)
     weights = is_hit * (near.scores - lowest + 0.25 * (near.scores - lowest.min())) ** 2

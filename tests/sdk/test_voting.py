@@ -1,0 +1,90 @@
+"""A lane whose rows vote finds every item, follows a copy to its end, and does bounded work."""
+
+import numpy as np
+import pytest
+from helpers import TOY
+from sounds import save_sound, tune
+
+import vidmod
+from vidmod_plugins.fingerprint.matcher import FingerprintMatcher
+
+RATE = 8000
+STREAMS = {side: f"fingerprint.{side}" for side in ("landmarks", "probes", "sketch")}
+DEPLOYMENT = {
+    "extends": TOY,
+    "window_seconds": 16,
+    "sounds": {"sound": {"rate_hz": RATE}},
+    "aggregators": {"fingerprint": {"use": "fingerprint", "input": "sound"}},
+    "indexes": {"files": {"use": "fastscan"}},
+    "matchers": {
+        "fingerprint": {
+            "use": "fingerprint",
+            "input": [STREAMS["landmarks"], STREAMS["sketch"]],
+            "query": [STREAMS["probes"], STREAMS["sketch"]],
+        }
+    },
+    "lanes": {
+        "sound": {
+            "answers": ["check"],
+            "input": STREAMS["landmarks"],
+            "query": STREAMS["probes"],
+            "index": "files",
+            "matcher": "fingerprint",
+            "candidates": 1,
+            "neighbours": 4,
+            "places_per_minute": 15,
+        }
+    },
+}
+
+
+@pytest.fixture
+def store(tmp_path):
+    with vidmod.open(tmp_path / "store") as store:
+        store.init(deployment=DEPLOYMENT)
+        yield store
+
+
+@pytest.fixture
+def file(tmp_path):
+    def save(name, *parts):
+        return save_sound(tmp_path / f"{name}.wav", np.concatenate(parts), RATE)
+
+    return save
+
+
+def music(seed, seconds, start=0):
+    return tune(seed, seconds, start, rate=RATE)
+
+
+def test_a_song_is_found_in_more_items_than_the_index_names_at_once(store, file):
+    song = music(1, 6)
+    store.add_many([file(n, music(10 + n, 1 + n / 7), song) for n in range(14)])
+    assert len({match.item for match in store.check(file("up", song)).matches}) == 14
+
+
+def test_two_pieces_that_play_at_once_are_both_found(store, file):
+    store.add_many([file(n, music(n, 12)) for n in (1, 2, 3)])
+    verdict = store.check(file("up", music(1, 12) + 0.8 * music(2, 12)))
+    assert {match.item for match in verdict.matches} == {"1.wav", "2.wav"}
+
+
+def test_a_copy_is_followed_into_a_window_that_elects_another(store, file):
+    store.add_many([file(n, music(n, 30)) for n in (1, 2)])
+    upload = file("up", music(1, 14, 5), music(2, 18))  # The first window's rows end at 12 s.
+    first, second = sorted(store.check(upload).matches, key=lambda match: match.query_start)
+    assert (first.query_start, first.query_end) == pytest.approx((0, 14), abs=0.5)
+    assert (second.query_start, second.query_end) == pytest.approx((14, 32), abs=0.5)
+
+
+def test_the_matcher_sees_only_the_places_that_were_elected(store, file, monkeypatch):
+    store.add_many([file(n, music(n, 4)) for n in range(1, 15)])
+    counts, match = [], FingerprintMatcher.match
+
+    def counting(self, query, items):
+        counts.append(len(items))
+        return match(self, query, items)
+
+    monkeypatch.setattr(FingerprintMatcher, "match", counting)
+    assert store.check(file("up", music(50, 16))).status == "clear"
+    assert 0 < sum(counts) <= 6
