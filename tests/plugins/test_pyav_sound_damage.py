@@ -60,9 +60,18 @@ def test_a_codec_that_cannot_be_decoded():
     heard = hear(data)
     assert "sound stream 1 is in a codec that cannot be decoded" in heard.error
     assert heard.find(START)
-    assert hear(data, needs_every_sound_track=False).error is None
     only = mux("matroska", Video(FILM), Audio(SONG, "ac3")).replace(b"A_AC3", b"A_XYZ")
-    assert "cannot be decoded" in hear(only, needs_every_sound_track=False).error
+    assert "cannot be decoded" in hear(only).error
+
+
+def test_an_iphones_spatial_track_is_passed_over_beside_one_that_was_read():
+    def with_apac(*tracks):
+        return mux("mov", Video(FILM), *tracks, Audio(SONG, "alac")).replace(b"alac", b"apac")
+
+    data = with_apac(Audio(SONG, "aac"))
+    assert (hear(data).error, bool(hear(data).find(START))) == (None, True)
+    assert "cannot be decoded" in hear(data, refuses_spatial_sound=True).error
+    assert "cannot be decoded" in hear(with_apac()).error
 
 
 def test_a_stream_that_gives_no_sound():

@@ -27,9 +27,9 @@ class PyAVOptions(Options):
     max_fps: Annotated[float, Mark.RUNTIME] = Field(
         default=1000.0, gt=0, description="Videos with more frames a second are refused."
     )
-    needs_every_sound_track: Annotated[bool, Mark.RUNTIME] = Field(
-        default=True,
-        description="If false, a sound track in an unknown codec is no error if another was read.",
+    refuses_spatial_sound: Annotated[bool, Mark.RUNTIME] = Field(
+        default=False,
+        description="An iPhone's APAC track, which cannot be decoded, is an error even beside AAC.",
     )
 
 

@@ -18,6 +18,7 @@ SOUND_FORMATS = "aac,ac3,aiff,amr,ape,au,caf,dts,eac3,flac,loas,mp3,tta,w64,wav,
 _STATE_THEIR_LENGTH = ("aiff", "ape", "au", "caf", "flac", "tta", "wv")  # FFmpeg guesses the others
 _AVI_UNKNOWN = 2**30  # the frame count of a file that was written to a pipe
 _STREAM_LINE = re.compile(r"^ +Stream #0:(\d+)\S*: (Video|Audio):", re.MULTILINE)
+_SPATIAL_LINE = re.compile(r"^ +Stream #0:(\d+)\S*: Audio: \w+ \(apac / ", re.MULTILINE)
 _CROP_LINE = re.compile(r"Frame Cropping: (\d+)/(\d+)/(\d+)/(\d+)", re.IGNORECASE)
 _LOG_LEVEL_LOCK = threading.Lock()
 
@@ -105,6 +106,11 @@ def stated_seconds(container: InputContainer, head: Head | None = None) -> float
 def stated_crops(container: InputContainer) -> list[Crop]:
     found = _CROP_LINE.findall(_describe(container))
     return list(dict.fromkeys(Crop(*map(int, sides)) for sides in found))
+
+
+def spatial_sound_streams(container: InputContainer) -> set[int]:
+    """The streams in Apple's codec APAC, which an iPhone records beside the same sound in AAC."""
+    return {int(index) for index in _SPATIAL_LINE.findall(_describe(container))}
 
 
 def _describe(container: InputContainer) -> str:

@@ -17,7 +17,7 @@ from vidmod_plugins.pyav.sound.tracks import (
     SoundTracks,
     too_many_sound_streams,
 )
-from vidmod_plugins.pyav.streams import is_bare_sound
+from vidmod_plugins.pyav.streams import is_bare_sound, spatial_sound_streams
 from vidmod_plugins.pyav.timeline import Timeline
 
 # Sound waits for the first picture, which sets the clock. After this much it gets its own.
@@ -46,7 +46,7 @@ class SoundReading:
         self._held: list[av.Packet[Any]] = []
         self._held_bytes = 0
         self._faults = Faults()
-        self._undecodable: list[int] = []
+        self._undecodable: dict[int, Any] = {}  # the container of each such stream
 
     @property
     def end_seconds(self) -> float:
@@ -88,10 +88,12 @@ class SoundReading:
     def check(self) -> None:
         """Raise MediaError if any sound could not be read."""
         self._faults.check()
-        may_pass = self.total_seconds and not self._playback.options.needs_every_sound_track
-        if self._undecodable and not may_pass:
+        unread = set(self._undecodable)
+        if unread and self.total_seconds and not self._playback.options.refuses_spatial_sound:
+            unread -= spatial_sound_streams(self._undecodable[min(unread)])
+        if unread:
             raise MediaError(
-                f"its sound stream {self._undecodable[0]} is in a codec that cannot be decoded. "
+                f"its sound stream {min(unread)} is in a codec that cannot be decoded. "
                 "Encode it again as AAC."
             )
         for index, stream in self._started.items():
@@ -122,7 +124,7 @@ class SoundReading:
         if (stream := self.streams.get(index)) is None:
             return None
         if stream.codec_context is None:
-            self._undecodable.append(index)
+            self._undecodable[index] = stream.container
         elif len(self._started) == MOST_SOUND_STREAMS:
             self._faults.add(too_many_sound_streams())
         else:
