@@ -109,13 +109,13 @@ def test_a_plain_reindex_adds_sound_and_policies_and_keeps_the_answers(released_
     store, upload = released_store, save(tmp_path / "up.mp4", scene(1, 6))
     store.add(save_video(tmp_path / "own.mp4", scene(7, 8), tune(1, 8)), bank="studio")
     before, recipes = flags(store.check(upload)), store.plan.recipes
-    assert store.info().without_sound == 5
+    assert store.info().without_sound == 6
     with pytest.raises(vidmod.QueryError, match="needs `vidmod reindex`"):
         store.set_policy("scams", words="free coins")
 
     assert store.reindex() == []
     assert recipes < store.plan.recipes
-    assert (store.info().without_sound, flags(store.check(upload))) == (4, before)
+    assert (store.info().without_sound, flags(store.check(upload))) == (5, before)
     (match,) = store.check(save_sound(tmp_path / "heard.mp3", tune(1, 8))).matches
     assert (match.item, match.medium) == ("own.mp4", "sound")
     assert store.plan.labellers.keys() == vidmod.validate({"extends": "default"}).labellers.keys()

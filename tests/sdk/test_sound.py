@@ -145,7 +145,9 @@ def test_only_the_same_items_sound_in_step_lifts_a_doubtful_picture(
 def test_sound_lifts_a_match_that_its_pictures_alone_do_not_flag(store, media):
     alone = store.check(media / "dubbed.mp4").matches
     (score,) = (match.score for match in alone if match.medium == "picture")
-    store.set_bank("default", threshold=score + (1 - score) / 10)
+    strict = toy_with_sound()
+    strict["lanes"]["copies"] = {"threshold": score + (1 - score) / 4}
+    store.reindex(deployment=strict)
     assert ("film.mp4", "picture", True) not in found(store.check(media / "dubbed.mp4"))
     assert found(store.check(media / "copy.mp4")) == [("film.mp4", "both", True)]
 
