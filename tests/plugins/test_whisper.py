@@ -10,6 +10,7 @@ from speech import RATE, speak, spoken_over
 from vidmod_core import DeploymentError, Detections, ModelError, Sound
 from vidmod_plugins.whisper import WhisperOptions
 from vidmod_plugins.whisper.aggregator import WhisperAggregator
+from vidmod_plugins.whisper.hearings import words_in
 from vidmod_plugins.whisper.transcriber import Transcriber
 from vidmod_plugins.whisper.words import Word, believable
 
@@ -64,6 +65,18 @@ def test_silence_and_gaps_cost_nothing_and_keep_the_clock(listener, monkeypatch)
 @pytest.mark.parametrize("samples", [tune(2, 12), noise(1, 8), noise(1, 0.01)])
 def test_music_and_noise_give_no_words(listener, samples):
     assert said(Detections.join(pushed(listener, Sound.of(samples, RATE)))) == ""
+
+
+def test_a_sentence_that_was_passed_over_is_heard_once_the_others_are_silenced():
+    def hear(samples):
+        """It hears only the loudest run of seconds, a word in each."""
+        levels = samples[: len(samples) // RATE * RATE].reshape(-1, RATE).max(axis=1)
+        loudest = np.flatnonzero(levels == levels.max())
+        return [Word(f"{levels.max():.1f}", second, second + 1, 1) for second in loudest]
+
+    levels = np.repeat([0.5] * 3 + [0.9] * 3 + [0.1] * 2 + [0.3], RATE)
+    words = words_in(levels * np.resize([1, -1], len(levels)), hear)
+    assert [(w.text, w.start) for w in words] == [("0.5" if n < 3 else "0.9", n) for n in range(6)]
 
 
 def test_remarks_and_unsure_or_crammed_utterances_are_left_out():

@@ -5,18 +5,17 @@ import re
 
 import numpy as np
 
-from vidmod_core import Array, DeploymentError, Detections, Inputs, Outputs, Sound
+from vidmod_core import DeploymentError, Detections, Inputs, Outputs, Sound
 from vidmod_plugins.whisper import WhisperOptions
+from vidmod_plugins.whisper.hearings import silent_samples, words_in
 from vidmod_plugins.whisper.network import CHUNK_SECONDS, RATE_HZ
 from vidmod_plugins.whisper.transcriber import Transcriber
 from vidmod_plugins.whisper.words import Word
 
-_SILENT_BELOW = 1e-3  # of full scale, which is -60 dB
-_LEVEL_SAMPLES = RATE_HZ // 10
 _LEAD_SECONDS = 2.0  # A chunk begins with this much that was heard before, as its context.
 _UNSETTLED_SECONDS = 1.0  # A word so near the end of a chunk may be cut, and is left to the next.
 _SAME_WORD_SECONDS = 0.5
-_LEFT_OVER_SECONDS, _SHORT_STEP_SECONDS = 3.0, 5.0
+_REHEARD_SECONDS = 3.0  # The start of a sentence may have given no word, if a chunk cut it short.
 # A chunk costs as much when it is short. So only a live source, whose windows are short, is heard
 # before a chunk is full.
 _SHORT_WINDOW_SECONDS, _LIVE_WAIT_SECONDS = 15.0, 5.0
@@ -38,7 +37,6 @@ class _Aggregation:
         self._last = Word("", 0.0, -math.inf, 0.0)  # the latest of those
         self._heard = 0.0  # where the latest chunk ended
         self._short_windows = 0  # in a row
-        self._stepped_short = False
 
     @property
     def _end(self) -> float:
@@ -68,49 +66,26 @@ class _Aggregation:
         return _rows(self._hear_the_rest())
 
     def _hear_the_rest(self) -> list[Word]:
-        words = []
-        while self._skip_silence():
-            words += self._hear(is_last=True)
-        return words
+        return self._hear(is_last=True) if self._skip_silence() else []
 
     def _skip_silence(self) -> float:
         """Return the seconds that are left."""
-        loud = np.flatnonzero(_are_loud(self._samples))
-        self._drop(max(0, loud[0] - 2) * _LEVEL_SAMPLES if len(loud) else len(self._samples))
+        self._drop(silent_samples(self._samples))
         return len(self._samples) / RATE_HZ
 
     def _hear(self, *, is_last: bool) -> list[Word]:
         """Return the settled words of the next chunk, and move past them."""
-        chunk, start = self._samples[: CHUNK_SECONDS * RATE_HZ], self._start
+        chunk, start, words = self._samples[: CHUNK_SECONDS * RATE_HZ], self._start, []
         self._heard = start + len(chunk) / RATE_HZ
-        heard = self._transcriber.words(chunk) if self._loud_seconds(self._settled) else []
-        new = self._unsettled([w._replace(start=start + w.start, end=start + w.end) for w in heard])
-        until = self._heard if is_last else self._heard - _UNSETTLED_SECONDS
-        words = []
-        for word in (word for word in new if is_last or word.end <= until):
-            self._last = word._replace(start=max(word.start, self._last.start))
-            words.append(self._last._replace(end=max(word.end, self._last.start)))
-        self._move_on(bool(words), is_last)
+        heard = [word.moved(start) for word in words_in(chunk, self._transcriber.words)]
+        for word in self._unsettled(heard):
+            if is_last or word.end <= self._heard - _UNSETTLED_SECONDS:
+                self._last = word._replace(start=max(word.start, self._last.start))
+                words.append(self._last._replace(end=max(word.end, self._last.start)))
+        self._settled = max(self._last.end, self._heard - _REHEARD_SECONDS)
+        done = len(chunk) if is_last else round((self._settled - _LEAD_SECONDS - start) * RATE_HZ)
+        self._drop(max(0, done))
         return words
-
-    def _move_on(self, has_words: bool, is_last: bool) -> None:
-        """Drop the sound that the next chunk does not need."""
-        last, start = self._last.end, self._start
-        # Whisper may stop early, so the sound after its last word gets another hearing. A step
-        # that is short costs a whole chunk, so two of them never follow each other.
-        is_short = last - start < _SHORT_STEP_SECONDS
-        is_left_over = has_words and self._loud_seconds(last) >= _LEFT_OVER_SECONDS
-        is_again = is_left_over and not (is_short and self._stepped_short)
-        self._stepped_short = is_again and is_short
-        if is_again:
-            # It may have stopped at the end of the context, and would do so again.
-            self._settled, resume = last, last if is_short else last - _LEAD_SECONDS
-        elif is_last:
-            self._settled, resume = self._heard, self._end
-        else:
-            self._settled = max(last, self._heard - _LEFT_OVER_SECONDS)
-            resume = self._settled - _LEAD_SECONDS
-        self._drop(max(0, round((resume - start) * RATE_HZ)))
 
     def _unsettled(self, words: list[Word]) -> list[Word]:
         """Two chunks time a word a little differently, so the last one given is looked for."""
@@ -121,23 +96,10 @@ class _Aggregation:
         }
         if apart and min(apart.values()) <= _SAME_WORD_SECONDS:
             return words[1 + min(apart, key=apart.__getitem__) :]
-        given = max(self._settled, self._last.end)
-        return [word for word in words if word.end > given + _SAME_WORD_SECONDS / 4]
-
-    def _loud_seconds(self, since: float) -> float:
-        """How much of the next chunk after this moment is not silent."""
-        first = round(max(0.0, since - self._start) * RATE_HZ)
-        loud = _are_loud(self._samples[first : CHUNK_SECONDS * RATE_HZ])
-        return int(loud.sum()) * _LEVEL_SAMPLES / RATE_HZ
+        return [word for word in words if word.end > self._settled + _SAME_WORD_SECONDS / 4]
 
     def _drop(self, samples: int) -> None:
         self._samples, self._start = self._samples[samples:], self._start + samples / RATE_HZ
-
-
-def _are_loud(samples: Array) -> Array:
-    """For each tenth of a second, whether it is not silent."""
-    padded = np.pad(samples, (0, -len(samples) % _LEVEL_SAMPLES))
-    return np.asarray(padded.reshape(-1, _LEVEL_SAMPLES).std(axis=1) >= _SILENT_BELOW)
 
 
 def _bare(text: str) -> str:

@@ -18,6 +18,7 @@ _ENDS_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff]$")
 _REMARK = re.compile(r"[(\[（【][^)\]）】]{0,40}(?:[)\]）】]|$)|\*\w[^*]{0,40}\*")  # noqa: RUF001
 _SPOKEN = re.compile(r"[\w\ufffd]")  # A token may hold only a part of a character.
 _PAUSE_SECONDS = 1.0  # between two utterances
+_LONE_WORD_FROM = 0.6  # the chance that a word needs if it has no others beside it
 _MOST_WORDS_A_SECOND = 10  # Words that were made up tend to be crammed into one moment.
 
 
@@ -32,6 +33,9 @@ class Word(NamedTuple):
     start: float
     end: float
     chance: float
+
+    def moved(self, seconds: float) -> "Word":
+        return self._replace(start=self.start + seconds, end=self.end + seconds)
 
 
 def words_of(tokens: Sequence[Token], tokenizer: Tokenizer) -> list[Word]:
@@ -62,19 +66,25 @@ def believable(words: Sequence[Word], least_chance: float) -> list[Word]:
     """
     lines = "\n".join(word.text for word in words)
     text = _REMARK.sub(lambda remark: "\n" * remark[0].count("\n"), lines)
-    utterances: list[list[Word]] = []
-    for word, left in zip(words, text.split("\n"), strict=False):
-        if any(map(str.isalnum, left)):
-            if not utterances or word.start - utterances[-1][-1].end > _PAUSE_SECONDS:
-                utterances.append([])
-            utterances[-1].append(word)
+    spoken = [w for w, left in zip(words, text.split("\n"), strict=False) if _SPOKEN.search(left)]
     kept = []
-    for own in utterances:
+    for own in utterances(spoken):
         mean = float(np.mean([word.chance for word in own]))
         is_crammed = len(own) - 1 > _MOST_WORDS_A_SECOND * (own[-1].start - own[0].start) + 1
-        if mean >= least_chance and not is_crammed:
+        needed = max(least_chance, _LONE_WORD_FROM) if len(own) == 1 else least_chance
+        if mean >= needed and not is_crammed:
             kept += [word._replace(chance=(word.chance + mean) / 2) for word in own]
     return kept
+
+
+def utterances(words: Sequence[Word]) -> list[list[Word]]:
+    """The runs of words between pauses."""
+    runs: list[list[Word]] = []
+    for word in words:
+        if not runs or word.start - runs[-1][-1].end > _PAUSE_SECONDS:
+            runs.append([])
+        runs[-1].append(word)
+    return runs
 
 
 def _grouped(numbers: list[int], tokenizer: Tokenizer) -> Iterator[tuple[str, range]]:
