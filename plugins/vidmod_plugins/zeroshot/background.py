@@ -14,7 +14,7 @@ _SYNONYM_FROM = 0.45
 # The bar is set from ranks that a few true violations in the background hardly move. The margin
 # reaches from the first of them to a rate of 1%, since the tail thins out at a steady rate.
 _OVERALL_RANK, _OVERALL_MARGIN, _KIND_RANK = 0.975, 1.2, 0.97
-_FEWEST_OF_A_KIND, _LEAST_KIND_SHARE = 40, 0.01
+_FEWEST_OF_A_KIND, _LEAST_KIND_SHARE = 30, 0.01
 
 
 @dataclass(frozen=True)
