@@ -23,7 +23,7 @@ import json, sys, vidmod
 from vidmod.service.server import run
 from vidmod.service.settings import Settings
 with vidmod.open(sys.argv[1]) as store:
-    run(store, Settings(port=0, **json.loads(sys.argv[2])))
+    run(store, Settings(**{"port": 0} | json.loads(sys.argv[2])))
 """
 
 
@@ -139,7 +139,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.plans = f"http://127.0.0.1:{self.server_port}", {}
-        self.requests, self.is_released = [], threading.Event()
+        self.requests, self.accepted, self.is_released = [], [], threading.Event()
 
     def of(self, path):
         """The headers and body of each request to this path."""
@@ -159,6 +159,8 @@ class _Handler(BaseHTTPRequestHandler):
         if (status := plan.pop(0) if plan else 204) == "hang":
             self.server.is_released.wait()
             return
+        if status == 204:
+            self.server.accepted.append((dict(self.headers), body))
         self.send_response(status)
         self.send_header("Location", f"{self.server.url}/elsewhere")
         self.end_headers()

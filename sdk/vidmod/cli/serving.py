@@ -1,7 +1,6 @@
 """The commands of the service: `serve` and `token`. They import it only when they run."""
 
 import os
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,7 +13,6 @@ from vidmod.service.settings import Settings
 from vidmod.store import Store
 from vidmod.workers.dispatch import MOST_JOBS
 from vidmod_core import QueryError
-from vidmod_core.extras import missing_extra
 
 if TYPE_CHECKING:
     from vidmod.review.tokens import Tokens
@@ -68,9 +66,13 @@ def serve(
 
     Example: `vidmod serve --port 8000`
     """
-    if missing := missing_extra(distribution("vidmod"), "service"):
-        raise QueryError(f"`vidmod serve` {missing}")
-    from vidmod.service.server import run
+    try:
+        from vidmod.service.server import run
+    except ModuleNotFoundError as error:
+        raise QueryError(
+            f'`vidmod serve` needs the extra "service" (not installed: {error.name}). '
+            'Install vidmod again with it, as in `pip install ".[service]"` in its folder.'
+        ) from error
 
     has_cores = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(0)) if has_cores else os.cpu_count() or 1
