@@ -18,7 +18,8 @@ import vidmod
 import vidmod_core
 
 ROOT = Path(__file__).parents[1]
-RUN_ELSEWHERE = {"plugin-tutorial.md", "cluster.md"}  # test_installed.py and servers/ run them.
+# test_installed.py, servers/ and service/ run these.
+RUN_ELSEWHERE = {"plugin-tutorial.md", "cluster.md", "service.md"}
 ONLY_SIGNATURES = {SDK_PAGE, PLUGIN_PAGE}
 RUN_BY_CI = "python3.11 run.py", "source .venv"
 PAGES = [
