@@ -155,12 +155,13 @@ def test_dense_frames_are_not_read_for_an_upload_that_shows_something_else():
     assert SecondLook(SecondLookOptions(floor=-1)).match([rows, samples], [film()]) == [[]]
 
 
-def test_nor_are_they_read_where_only_a_still_strip_lines_up():
+def test_nor_are_they_read_for_a_weak_likeness_in_which_only_a_still_strip_lines_up():
     upload = [picture.copy() for picture in OTHER]
     for picture in upload:
         picture.paste(FILM[0].crop((0, 0, WIDTH, 60)))
     rows, samples, _ = inputs(upload, as_query=True)
-    assert matcher().match([rows, samples], [film()]) == [[]]
+    weak = replace(rows, biases=rows.biases - 0.3)
+    assert matcher().match([weak, samples], [film()]) == [[]]
 
 
 def lead(promise, seconds=0):

@@ -51,9 +51,10 @@ def dismissed(samples: Upload, item: Item, found: Anchor) -> Outcome | None:
     """An empty outcome, if the samples around a doubtful anchor show that it holds by chance.
 
     A horizon or a box lines up for seconds on end, but with no moment of the item more than with
-    another. Seeing that here saves decoding those seconds again.
+    another. Seeing that here saves decoding those seconds again. A likely lead is never dismissed,
+    since a true copy under a rough pose looks the same.
     """
-    if found.strength >= TUNING.sure_strength or found.lead.is_strong:
+    if found.strength >= TUNING.sure_strength or found.lead.is_likely:
         return None
     share = least_level(found.seen) / found.seen.level
     others = alike_nearby(samples, item, found.seen, _NEARBY_SAMPLES, share)
@@ -63,7 +64,6 @@ def dismissed(samples: Upload, item: Item, found: Anchor) -> Outcome | None:
     is_promising = any(
         max(e["motion_lead"], e["picture_lead"], e["light_lead"]) >= TUNING.sampled_lead
         or e["motion"] >= TUNING.sampled_motion
-        or (found.lead.is_likely and e["agreement"] >= TUNING.hopeful_agreement)
         for e in (segment.evidence for segment in outcome.segments)
     )
     return None if is_promising else Outcome([], outcome.covered)
