@@ -71,7 +71,7 @@ def test_a_lapsed_lease_saves_nothing_and_a_suspect_runs_alone(new_store, short,
             assert queue.lease().jobs[0].id == "poison"
     with serving(path, lease_seconds=1) as api:
         poison, innocent = verdicts(api, "poison", "innocent")
-        assert ("the service stopped 6 times" in poison.error, innocent.status) == (True, "match")
+        assert ("the service stopped 10 times" in poison.error, innocent.status) == (True, "match")
         until(lambda: not api.desk.webhooks.all()[0].waiting)
         assert (api.desk.cases.counts()["open"], len(receiver.requests)) == (2, 2)
 

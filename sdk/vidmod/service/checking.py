@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MOST_SETBACKS = 6
+# A host that keeps dying interrupts innocent checks too, some of them four or five times.
+MOST_SETBACKS = 10
 _INTERRUPTED = (
     f"the service stopped {MOST_SETBACKS} times while checking it, so it may be the cause. "
     "Check the free memory, and run it by itself."
