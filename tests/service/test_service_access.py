@@ -29,7 +29,8 @@ def api(new_store):
 def test_every_route_with_every_role(api):
     paths = api.admin.get("/openapi.json").json()["paths"]
     routes = [(method.upper(), path) for path in paths for method in paths[path]]
-    routes += [("GET", "/openapi.json")]
+    routes += [("GET", "/openapi.json"), ("GET", "/media/cases/7/upload/preview")]
+    routes += [("GET", "/media/cases/7/matches/0/preview")]
     assert len(routes) > 40
     for role in (None, "wrong", *sorted(EVERYONE)):
         secret = api.token(role, role) if role in EVERYONE else role

@@ -117,18 +117,22 @@ def test_a_bad_form_is_refused_and_leaves_nothing(api, body, status):
 
 
 def test_limits_refuse_before_the_body_is_read(new_store, short):
-    with serving(new_store(), jobs=0, max_bytes=100_000, max_queue=2, rate=4) as api:
+    with serving(new_store(), jobs=0, max_bytes=100_000, max_queue=2, rate=5) as api:
         token = api.token("platform", "submit")
         assert status_before_body(api, "wrong") == 401
         assert status_before_body(api, api.token("ann", "review")) == 403
         assert status_before_body(api, token, 10**9) == 413
         assert status_before_body(api, token, 2 << 20, route="/v1/checks/a/appeal") == 413
         assert api.send(b"x" * 100_001).status_code == 413
-        assert [api.send(short.clear).status_code for _ in "ab"] == [202, 202]
+        with unfinished(api, token, len(body := FILE_PART + b"1\r\n--b--")) as overtaken:
+            until(api.uploads)
+            assert [api.send(short.clear).status_code for _ in "ab"] == [202, 202]
+            overtaken.sendall(body)
+            assert b" 429 " in overtaken.recv(4096)
         assert status_before_body(api, token) == 429  # The queue is full.
         slowed = api.send(short.clear)
-        assert "4 uploads a minute" in slowed.text
-        assert 1 <= int(slowed.headers["Retry-After"]) <= 15
+        assert "5 uploads a minute" in slowed.text
+        assert 1 <= int(slowed.headers["Retry-After"]) <= 12
         assert "2 checks are waiting" in api.send(short.clear, by=api.admin).text
         assert len(api.uploads()) == 2
         endless = iter([b'{"statement": "', *[b"x" * 100_000] * 12])

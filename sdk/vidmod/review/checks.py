@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from vidmod.review.errors import ConflictError, NotFoundError
+from vidmod.review.errors import BusyError, ConflictError, NotFoundError
 from vidmod.review.records import Check, CheckState
 from vidmod.storage.database import Database
 from vidmod.storage.review_schema import cases, checks
@@ -31,7 +31,7 @@ class Checks:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def submit(self, new: Submission) -> tuple[Check, bool]:
+    def submit(self, new: Submission, most_queued: int) -> tuple[Check, bool]:
         """Returns the check, and whether it is new. One that is not has no need of the new file."""
         with self._database.recording() as sql:
             old = sql.execute(_ONE, {"by": new.submitter, "of": new.id}).first()
@@ -40,10 +40,15 @@ class Checks:
                     f'you have sent another file as "{new.id}". Give this one an id of its own.'
                 )
             if not old:
+                self.require_room(most_queued)
                 now = time.time()
                 start = {"state": "queued", "submitted": now, "due": now, "setbacks": 0}
                 sql.execute(checks.insert(), asdict(new) | start)
             return self.get(new.submitter, new.id), not old
+
+    def require_room(self, most_queued: int) -> None:
+        if self.count("queued") >= most_queued:
+            raise BusyError(f"{most_queued:,} checks are waiting, which is the limit.")
 
     def get(self, submitter: str, id: str) -> Check:
         if rows := self._database.rows(_ONE, {"by": submitter, "of": id}):

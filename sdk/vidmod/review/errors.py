@@ -13,3 +13,7 @@ class ConflictError(VidmodError):
 
 class GoneError(VidmodError):
     """The file that it needs has been deleted."""
+
+
+class BusyError(VidmodError):
+    """It can be done later, when the queue is shorter."""

@@ -114,11 +114,11 @@ class Webhooks:
             names = sa.select(checks.c.id, checks.c.submitter, checks.c.uploader)
             check, now = sql.execute(names.where(checks.c.key == check_key)).one(), time.time()
             row = {"check_key": check_key, "event": event, "at": now, "due": now, "failures": 0}
-            row["data"] = check._asdict() | dict(data)
+            told = {"data": check._asdict() | dict(data)}
             for webhook in enabled:
                 if event in webhook.events and webhook.submitter in (None, check.submitter):
                     own = {"webhook_key": webhook.key, "id": f"msg_{uuid.uuid4().hex}"}
-                    sql.execute(deliveries.insert(), row | own)
+                    sql.execute(deliveries.insert(), row | told | own)
 
     def lease(self, seconds: float, most: int, busy: Mapping[int, int]) -> list[Delivery]:
         """Take the messages that are due. They are due again if `settle` does not follow in time.

@@ -13,10 +13,9 @@ from fastapi import HTTPException
 
 from vidmod.review.desk import NOTHING_TO_CHECK, Desk
 from vidmod.review.tokens import Caller
+from vidmod.service.failures import LATER
 from vidmod.service.settings import Settings
 from vidmod.storage.disk import free_bytes
-
-_LATER = {"Retry-After": "30"}
 
 
 class Admission:
@@ -26,15 +25,14 @@ class Admission:
         self._files: set[Path] = set()  # those of the requests that are under way
 
     def admit(self, caller: Caller, size: int, *, is_check: bool) -> None:
-        """Raises HTTPException, unless an upload of about this many bytes may begin."""
+        """Raises, unless an upload of about this many bytes may begin."""
         self._count(caller)
         if is_check and not self._desk.can_flag():
-            raise HTTPException(503, NOTHING_TO_CHECK, _LATER)
-        if is_check and self._desk.checks.count("queued") >= self._settings.max_queue:
-            detail = f"{self._settings.max_queue:,} checks are waiting, which is the limit."
-            raise HTTPException(429, f"{detail} Try again later.", _LATER)
+            raise HTTPException(503, NOTHING_TO_CHECK, LATER)
+        if is_check:
+            self._desk.checks.require_room(self._settings.max_queue)
         if not self.has_room(size):
-            raise HTTPException(507, "the service's disk has no room for this upload.", _LATER)
+            raise HTTPException(507, "the service's disk has no room for this upload.", LATER)
 
     def has_room(self, size: int = 0) -> bool:
         uploads = self._desk.media.uploads

@@ -105,6 +105,8 @@ class _Worker:
 
     def _step(self) -> bool:
         """Do the next group of checks. Returns False if there is none."""
+        if not (uploads := self._service.desk.media.uploads).is_dir():
+            raise StoreError(f"{uploads} cannot be reached. Check that its disk is mounted.")
         can_flag = self._service.desk.can_flag()
         if can_flag and (not self.is_ready or time.monotonic() > self._next_trial):
             self._try_out()

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from vidmod.engine import Engine
 from vidmod.results import Verdict
-from vidmod.review.errors import ConflictError, GoneError, NotFoundError
+from vidmod.review.errors import BusyError, ConflictError, GoneError, NotFoundError
 from vidmod_core import ItemError, MediaError, QueryError, StoreError, VidmodError
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,9 @@ _STATUSES = {
     GoneError: 410,
     QueryError: 422,
     MediaError: 422,
+    BusyError: 429,
 }
+LATER = {"Retry-After": "30"}
 _UNAVAILABLE = "the service cannot do this now. Its log says why."
 # A path or a URL, unless it is in double quotes, as the names that users chose are.
 _PLACE = re.compile(r"""(?<![^\s'(])(?:\w+:/)?/[^\s'",;)]+/[^\s'",;)]*[^\s'",;).:]""")
@@ -59,7 +61,7 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
 
 
-def reply_to(request: Request, error: Exception) -> JSONResponse:
+async def reply_to(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -70,10 +72,10 @@ def reply_to(request: Request, error: Exception) -> JSONResponse:
         return refusal(422, "; ".join(problems) + ".")
     redactor: Redactor = request.app.state.service.redactor
     if status := _status_of(error, redactor):
-        return refusal(status, redactor.text(str(error)))
+        return refusal(status, redactor.text(str(error)), LATER if status == 429 else None)
     if isinstance(error, VidmodError | OSError):
         log.error("a request failed: %s", error)
-        return refusal(503, _UNAVAILABLE, {"Retry-After": "30"})
+        return refusal(503, _UNAVAILABLE, LATER)
     log.error("a request failed", exc_info=error)
     return refusal(500, "the service has met a fault of its own. Its log says where.")
 

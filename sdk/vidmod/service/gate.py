@@ -58,7 +58,7 @@ class Gate:
         except ClientDisconnect:
             pass
         except Exception as error:
-            reply = reply_to(request, error)
+            reply = await reply_to(request, error)
             if not status:
                 await reply(scope, receive, send_safely)
         finally:

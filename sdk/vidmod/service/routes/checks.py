@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from vidmod.review.checks import Submission
 from vidmod.review.deciding import FEWEST_CHARACTERS, MOST_APPEAL_CHARACTERS
-from vidmod.review.errors import ConflictError
+from vidmod.review.errors import BusyError, ConflictError
 from vidmod.review.records import Check, CheckState
 from vidmod.review.tokens import Caller
 from vidmod.service.access import Running, Submitter
@@ -73,8 +73,8 @@ async def submit_check(
             # A commit may go through and yet be reported as failed. Its file must then be there.
             upload.is_kept = True
             try:
-                check, upload.is_kept = service.desk.checks.submit(new)
-            except ConflictError:
+                check, upload.is_kept = service.desk.checks.submit(new, service.settings.max_queue)
+            except (BusyError, ConflictError):
                 upload.is_kept = False
                 raise
             return check

@@ -73,7 +73,9 @@ async def set_policy(_: Admin, service: Running, name: NameInPath, body: PolicyB
     if body.clear and body.extend:
         raise QueryError("give `clear` or `extend`, not both.")
     # The store reads a text among the examples as a path, so the caller's must never get there.
-    parts = body.model_dump(exclude={"clear"}) | {role: [] for role in body.clear}
+    parts = body.model_dump(exclude={"clear"})
+    for role in body.clear:
+        parts[role] = []
     if "threshold" in body.model_fields_set and body.threshold is None:
         parts["threshold"] = "default"
     return await service.slowly(lambda: service.store.set_policy(name, **parts))
