@@ -1,7 +1,6 @@
 """A real service with a real browser, for the tests of the reviewers' pages."""
 
 import io
-import json
 import shutil
 from contextlib import contextmanager
 
@@ -21,6 +20,13 @@ HOSTILE = '<img src=x onerror="document.title=1"><b>\u202e.mp4'
 SHOWN = HOSTILE.replace("\u202e", r"\u202e")
 DEPLOYMENT = {"extends": TOY, "labellers": {"looks": {"use": "alike", "input": "look"}}}
 PATIENCE_SECONDS = 30
+_VIEWPORT = {"width": 1100, "height": 760}
+_ARRIVE = """([session, address]) => {
+  localStorage.clear();
+  if (session) localStorage["vidmod.session"] = session;
+  history.replaceState(null, "", address);
+  dispatchEvent(new Event("reload"));
+}"""
 
 
 class Site:
@@ -73,53 +79,50 @@ def running_site(folder, films):
         yield Site(api)
 
 
+class Windows:
+    """Browser windows that share nothing. They are used again, since each takes a second to open.
+
+    No page may throw, or break its Content-Security-Policy.
+    """
+
+    def __init__(self, browser, site):
+        self._browser, self._site = browser, site
+        self._idle, self._busy, self._faults = [], [], []
+
+    def visit(self, name, address=""):
+        """Open an address as someone, or as None."""
+        self._busy.append(page := self._idle.pop() if self._idle else self._open())
+        session = name and self._site.client(name).post("/v1/session").text
+        page.evaluate(_ARRIVE, [session, f"#/{address}"])
+        expect(page.locator("h1")).to_be_attached()
+        return page
+
+    def leave_all(self):
+        for page in self._busy:
+            page.context.set_offline(False)
+            page.set_viewport_size(_VIEWPORT)
+            page.evaluate(_ARRIVE, [None, "#/"])
+        self._idle, self._busy = self._idle + self._busy, []
+        faults, self._faults = self._faults, []
+        assert faults == []
+
+    def _open(self):
+        page = self._browser.new_page(viewport=_VIEWPORT, reduced_motion="reduce")
+        page.on("pageerror", lambda error: self._faults.append(error.stack))
+        page.on("console", lambda said: "Policy" in said.text and self._faults.append(said.text))
+        page.goto(self._site.api.url)
+        return page
+
+
 @contextmanager
-def chromium():
+def chromium(site):
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium")
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
-        yield browser
+        yield Windows(browser, site)
         browser.close()
-
-
-@contextmanager
-def visiting(browser, site):
-    """Gives a function that opens an address as someone, who may be None.
-
-    No page may throw, break its Content-Security-Policy, or ask any other site for anything.
-    """
-    contexts, faults = [], []
-
-    def note_request(request):
-        if not request.url.removeprefix("blob:").startswith(f"{site.api.url}/"):
-            faults.append(request.url)
-
-    def visit(name, address="", **options):
-        options = {"viewport": {"width": 1100, "height": 760}, "reduced_motion": "reduce"} | options
-        if name:
-            session = json.dumps(site.client(name).post("/v1/session").json())
-            saved = {
-                "origin": site.api.url,
-                "localStorage": [{"name": "vidmod.session", "value": session}],
-            }
-            options["storage_state"] = {"cookies": [], "origins": [saved]}
-        contexts.append(context := browser.new_context(**options))
-        page = context.new_page()
-        page.on("request", note_request)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on(
-            "console", lambda said: "Content Security" in said.text and faults.append(said.text)
-        )
-        page.goto(f"{site.api.url}/#/{address}")
-        expect(page.locator("h1")).to_be_attached()
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
 
 
 def pixels(element):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from clips import save, scene
 from muxing import Audio, Video, film, mux
-from pages_helpers import chromium, match, pixels, running_site, visiting
+from pages_helpers import chromium, match, pixels, running_site
 from playwright.sync_api import expect
 from service_helpers import until
 from sounds import sound_file, tune
@@ -35,15 +35,15 @@ def site(tmp_path_factory, films):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+def windows(site):
+    with chromium(site) as windows:
+        yield windows
 
 
 @pytest.fixture
-def visit(browser, site):
-    with visiting(browser, site) as visit:
-        yield visit
+def visit(windows):
+    yield windows.visit
+    windows.leave_all()
 
 
 def settled(page, count=2):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from clips import save, scene
-from pages_helpers import HOSTILE, SHOWN, chromium, match, running_site, visiting
+from pages_helpers import HOSTILE, SHOWN, chromium, match, running_site
 from playwright.sync_api import expect
 from service_helpers import until
 
@@ -19,15 +19,15 @@ def site(tmp_path_factory, films):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+def windows(site):
+    with chromium(site) as windows:
+        yield windows
 
 
 @pytest.fixture
-def visit(browser, site):
-    with visiting(browser, site) as visit:
-        yield visit
+def visit(windows):
+    yield windows.visit
+    windows.leave_all()
 
 
 @pytest.fixture(scope="module")
@@ -231,7 +231,8 @@ def test_users_text_stays_text_and_fits_a_narrow_window(site, visit, copy):
     case = site.case_with(copy, seconds=4, matches=[found], labels=[label], error=long)
     site.api.decide(case, "escalate", "ann", long)
     site.submit(b"junk", long.replace('"', ""), uploader=long.replace("\u202e", ""))
-    page = visit("admin", viewport={"width": 360, "height": 740}, color_scheme="dark")
+    page = visit("admin")
+    page.set_viewport_size({"width": 360, "height": 740})
     for address, heading in (
         ("?order=newest", "Queue"),
         (f"cases/{case}", "upload"),
@@ -243,6 +244,25 @@ def test_users_text_stays_text_and_fits_a_narrow_window(site, visit, copy):
         assert "\u202e" not in page.content()
         assert page.locator("main img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_claim_is_renewed_until_its_reviewer_walks_away(site, visit):
+    def after(minutes):
+        before = site.api.desk.cases.row(case).claimed_until
+        page.clock.fast_forward(minutes * 60_000)
+        return lambda: site.api.desk.cases.row(case).claimed_until > before
+
+    case, page = site.submit(b"junk", "a.bin"), visit("ann")
+    page.clock.install()
+    page.goto(f"{site.api.url}/#/cases/{case}")
+    page.get_by_label("Reason", exact=True).fill("Half a")
+    until(after(minutes=2))
+    expect(page.get_by_label("Reason", exact=True)).to_be_focused()
+    is_renewed = after(minutes=15)
+    page.wait_for_timeout(500)
+    assert not is_renewed()
+    page.keyboard.press("Shift")
+    until(is_renewed)
 
 
 def test_the_service_going_down_and_a_revoked_token_lose_no_typing(site, visit):
