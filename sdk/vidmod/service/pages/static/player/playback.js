@@ -262,7 +262,8 @@ function remark(facts, clip, isHeard, isCutShort) {
   if (facts.thumbnails_because)
     return `These are its thumbnails, since ${facts.thumbnails_because}`;
   const endsEarly = !facts.goes_on && facts.read_seconds < clip.end - SHORT_BY_SECONDS;
-  if (facts.damage && isCutShort) return `It can be read up to ${clock(facts.read_seconds)}.`;
+  const endsHere = isCutShort && !facts.goes_on;
+  if (facts.damage && endsHere) return `It can be read up to ${clock(facts.read_seconds)}.`;
   if (facts.damage) return `Not all of it can be read: ${facts.damage}`;
   if (isHeard && !facts.loudness) return "It has no sound here.";
   return endsEarly && !isCutShort ? `This track ends at ${clock(facts.read_seconds)}.` : "";
