@@ -190,6 +190,7 @@ def test_teaching_the_store(site, visit, tmp_path):
         (9, 16, "An intro.")
     ]
     expect(page.get_by_role("img", name="Excluded, 0:09.0\u20130:16.0")).to_be_visible()
+    expect(page.get_by_role("region", name="History")).to_contain_text("ann excluded 0:09.0")
     teach("1", "Banked in known", bank="known")
     teach("2", "Allowed, in allowed", id="trailer")
     assert store.item(f"case-{case}", bank="known").seconds == pytest.approx(5, abs=0.1)

@@ -1,6 +1,7 @@
 // What cases and audit entries are called, wherever they are shown.
 
 import { badge, theirs } from "./kit/dom.js";
+import { span } from "./kit/format.js";
 
 const STATES = {
   open: ["Open", "blue"],
@@ -52,5 +53,7 @@ export function deed({ action, subject, details }) {
   const [kind] = action.split(".");
   const name = kind !== "case" && (subject[kind] === null ? "(since erased)" : subject[kind]);
   const bank = kind === "item" && [action === "item.added" ? " to " : " in ", theirs(subject.bank)];
-  return [ACTIONS[action] ?? theirs(action), name && [" ", theirs(name)], bank];
+  const stretches = details.excluded?.map((seconds) => span(...seconds)).join(", ");
+  const verb = stretches ? `excluded ${stretches} of the item` : ACTIONS[action];
+  return [verb ?? theirs(action), name && [" ", theirs(name)], bank];
 }
