@@ -48,7 +48,7 @@ def main() -> None:
     def check(size: str) -> np.ndarray:
         rows = "--all", "--csv", args.out / f"{size}.csv"
         of_set = run(f"check the set, {size} bank", asked, "check", queries, *rows)
-        rows = "--csv", args.out / f"{size}-unrelated.csv"
+        rows = "--all", "--csv", args.out / f"{size}-unrelated.csv"
         of_hour = run(f"check an unrelated hour, {size} bank", 1, "check", unrelated, *rows)
         return np.array([of_set.cpu_seconds, of_hour.cpu_seconds])
 

@@ -24,6 +24,7 @@ from vidmod_plugins.fingerprint import landmarks, spectrum
 
 FPS, TOP = spectrum.FRAMES_PER_SECOND, 3
 Rows = tuple[np.ndarray, np.ndarray]  # keys or vectors, and their frames
+Describe = Callable[[np.ndarray, bool], Rows]
 Hits = tuple[np.ndarray, np.ndarray, np.ndarray]  # the query's rows, the bank's rows, weights
 
 
@@ -55,12 +56,12 @@ def triplets(relief: np.ndarray, is_query: bool) -> Rows:
     return keys[is_kept], np.broadcast_to(peaks.frames[first], keys.shape)[is_kept]
 
 
-def learned(spectra: list[np.ndarray], minutes: float) -> Callable[[np.ndarray, bool], Rows]:
+def learned(spectra: list[np.ndarray], minutes: float) -> Describe:
     """A network that gives 128 numbers for two seconds, trained to pair edited excerpts."""
     rng, widths, layers = np.random.default_rng(0), (1, 16, 48, 96, 192), list[nn.Module]()
-    for before, after, stride in zip(widths, widths[1:], (2, 2, 2, (2, 1)), strict=False):
+    for before, after, stride in zip(widths, widths[1:], (2, 2, 2, 1), strict=False):
         layers += [
-            nn.Conv2d(before, after, (3, 7), stride, (1, 3)),
+            nn.Conv2d(before, after, (3, 7), (2, stride), (1, 3)),
             nn.BatchNorm2d(after),
             nn.ReLU(),
         ]
@@ -126,14 +127,16 @@ def searcher(bank: np.ndarray) -> Callable[[np.ndarray], Hits]:
     return equal if bank.ndim == 1 else nearest
 
 
-def elected(items: np.ndarray, ours: np.ndarray, theirs: np.ndarray, weights: np.ndarray) -> list:
+def elected(
+    items: np.ndarray, ours: np.ndarray, theirs: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """The items of the fullest cells, among those for each tempo and second of offset."""
     best = np.zeros(items.max(initial=0) + 1)
     for tempo in np.geomspace(0.72, 1.39, 9):
         offsets = (theirs - tempo * ours).astype(int) // FPS + 512
         cells, which = np.unique(items * 1024 + offsets, return_inverse=True)
         np.maximum.at(best, cells // 1024, np.bincount(which, weights))
-    return np.argsort(-best)[:TOP].tolist()
+    return np.argsort(-best)[:TOP]
 
 
 def main() -> None:
@@ -154,7 +157,7 @@ def main() -> None:
     reliefs += map(spectrum.relief, others)
     hours = sum(map(len, queries)) / FPS / 3600
 
-    kinds = {"hashed surroundings": patches, "triplets of peaks": triplets}
+    kinds: dict[str, Describe] = {"hashed surroundings": patches, "triplets of peaks": triplets}
     if args.minutes:
         kinds["a small network"] = learned(2 * lessons + others[:120], args.minutes)
     print(f"{'':22}{'bank h':>7}{'found':>7}{'rows a second':>15}{'CPU s an hour':>15}")

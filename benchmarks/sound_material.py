@@ -54,9 +54,9 @@ def piece(seed: int, seconds: float) -> np.ndarray:
     for bar in range(int(seconds * RATE / eighth / 8) + 1):
         if bar % 8 == 0:
             chords = SEQUENCES[rng.integers(6)] if rng.random() < 0.5 else rng.integers(6, size=4)
-            strums, plucks = (np.flatnonzero(rng.random(8) < p) for p in (0.3, 0.4))
+            strums, plucks = (np.flatnonzero(rng.random(8) < p).tolist() for p in (0.3, 0.4))
         root, start = int(chords[bar % 4]), 8 * bar
-        for at in np.flatnonzero(rng.random(8) < 0.6):
+        for at in np.flatnonzero(rng.random(8) < 0.6).tolist():
             step = int(np.clip(step + rng.integers(-3, 4), 5, 18))
             play(start + at, _note(lead, pitch(step)), 1)
         for at in {0, *strums} if has[0] else ():
@@ -87,7 +87,7 @@ def remix(seed: int, seconds: float, recordings: list[np.ndarray]) -> np.ndarray
 
 
 def levelled(samples: np.ndarray) -> np.ndarray:
-    return (samples * (0.05 / (samples.std() + 1e-9))).astype(np.float32)
+    return np.asarray(samples * (0.05 / (samples.std() + 1e-9)), np.float32)
 
 
 @cache
@@ -100,7 +100,7 @@ def _note(instrument: int, pitch: int) -> np.ndarray:
     waves = gains * np.sin(2 * np.pi * hz * partials * t) * np.exp(-t * partials**0.5 / lasts)
     breath = 0.03 * np.random.default_rng([instrument, pitch]).normal(size=len(t)) * np.exp(-6 * t)
     shape = np.minimum(1, np.minimum(t / attack, (lasts - t) / 0.1))
-    return ((waves.sum(axis=0) + breath) * shape).astype(np.float32)
+    return np.asarray((waves.sum(axis=0) + breath) * shape, np.float32)
 
 
 @cache

@@ -88,6 +88,12 @@ class Lane(_Table):
         ge=1,
         description="If set, a query's rows vote for this many places a minute to be matched.",
     )
+    last_byte_within: int | None = Field(
+        default=None,
+        ge=1,
+        le=255,
+        description="The index may skip binary rows whose last byte is further from the query's.",
+    )
     context_seconds: float = Field(
         default=16.0,
         gt=0,

@@ -178,7 +178,7 @@ class Plan:
                     self.indexes[n.index].identity(),
                     self.streams[n.input].recipe,
                     n.hash_lists,
-                    *filter(None, [n.fallback_for]),
+                    *filter(None, [n.fallback_for, n.last_byte_within]),
                 ]
             )
             for n in self.deployment.lanes.values()

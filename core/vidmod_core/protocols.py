@@ -143,6 +143,8 @@ class IndexSite:
     name: str  # letters, digits and underscores, unique to the store and the stage
     binary: bool  # packed bits, scored 1 - Hamming distance / bits; otherwise inner products
     shared: bool = False  # other processes and hosts use the store, so it must live on a server
+    # If set, a search may pass over binary rows whose last byte is further from the vector's.
+    last_byte_within: int | None = None
 
 
 class Index(Protocol):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import each_second, unit, unit_vectors
 
-from vidmod_core import IndexSite, StoreError
+from vidmod_core import Embeddings, IndexSite, StoreError
 from vidmod_plugins.fastscan import FastScanOptions, index, searching, segment
 
 ITEM_ROWS = 300
@@ -126,3 +126,19 @@ def test_after_damage_it_counts_only_what_it_finds(tmp_path, name, damage, items
 def test_a_shared_store_is_refused(tmp_path):
     with pytest.raises(StoreError, match=r"\[indexes\.milvus\]"):
         index.FastScanIndex(FastScanOptions()).open(IndexSite(tmp_path, "i", False, shared=True))
+
+
+def test_a_search_reads_only_the_band_of_a_vectors_last_byte(tmp_path):
+    vectors = np.random.default_rng(0).integers(0, 256, (256, 16), np.uint8)
+    vectors[:, -1] = np.arange(256)[::-1]
+    bands = index.FastScanIndex(FastScanOptions())
+    bands.open(IndexSite(tmp_path, "bands", binary=True, last_byte_within=10))
+    for item in (1, 2):  # The second comes after a search.
+        bands.add(item, 0, 0, Embeddings.spanning(vectors, np.arange(256), np.arange(256)))
+        near = bands.search(vectors, 40, [0], range(item))
+        assert set(near.items.ravel()) == {-1, item}
+        assert near.seconds[:, 0].tolist() == list(range(256))
+        for row, (items, seconds) in enumerate(zip(near.items, near.seconds, strict=True)):
+            found = set(seconds[items >= 0])
+            assert set(range(max(0, row - 10), min(256, row + 11))) <= found
+            assert found <= set(range(row - 20, row + 21))

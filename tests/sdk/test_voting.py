@@ -1,11 +1,14 @@
 """A lane whose rows vote finds every item, follows a copy to its end, and does bounded work."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from helpers import TOY
 from sounds import save_sound, tune
 
 import vidmod
+from vidmod.matching import voting
 from vidmod_plugins.fingerprint.matcher import FingerprintMatcher
 
 RATE = 8000
@@ -69,12 +72,16 @@ def test_two_pieces_that_play_at_once_are_both_found(store, file):
     assert {match.item for match in verdict.matches} == {"1.wav", "2.wav"}
 
 
-def test_a_copy_is_followed_into_a_window_that_elects_another(store, file):
-    store.add_many([file(n, music(n, 30)) for n in (1, 2)])
-    upload = file("up", music(1, 14, 5), music(2, 18))  # The first window's rows end at 12 s.
-    first, second = sorted(store.check(upload).matches, key=lambda match: match.query_start)
-    assert (first.query_start, first.query_end) == pytest.approx((0, 14), abs=0.5)
-    assert (second.query_start, second.query_end) == pytest.approx((14, 32), abs=0.5)
+def test_a_copy_is_followed_through_windows_that_elect_nothing(store, file, monkeypatch):
+    store.add(file("song", music(1, 50)))
+    elected = voting._elected
+
+    def only_at_first(moments, *rest):
+        return elected(moments, *rest) if moments[0] < 10 else defaultdict(list)
+
+    monkeypatch.setattr(voting, "_elected", only_at_first)
+    (match,) = store.check(file("up", music(1, 40, 5))).matches
+    assert (match.query_start, match.query_end) == pytest.approx((0, 40), abs=0.5)
 
 
 def test_the_matcher_sees_only_the_places_that_were_elected(store, file, monkeypatch):

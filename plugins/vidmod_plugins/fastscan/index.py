@@ -15,6 +15,7 @@ from vidmod_plugins.fastscan.searching import Part, nearest
 from vidmod_plugins.fastscan.segment import FULL_ROWS, DamagedError, Segment, row_type
 
 if TYPE_CHECKING:
+    from vidmod_plugins.fastscan.bands import Bands
     from vidmod_plugins.fastscan.codes import Codes
 
 log = logging.getLogger("vidmod.fastscan")
@@ -27,6 +28,7 @@ class FastScanIndex:
         self._is_exact = options.exact
         self._segments: list[Segment] = []
         self._codes: dict[Segment, Codes] = {}
+        self._bands: dict[Segment, Bands] = {}
         self._grown: set[Segment] = set()  # those whose codes may be behind
 
     def open(self, site: IndexSite) -> None:
@@ -36,6 +38,7 @@ class FastScanIndex:
                 "Give the deployment an [indexes.milvus] with its `uri`."
             )
         self._folder, self._is_binary = site.folder / site.name, site.binary
+        self._reach = site.last_byte_within
         with self._reporting():
             names = {file.stem for file in self._folder.glob("*") if file.stem.isdecimal()}
             self._last_number = max(map(int, names), default=0)
@@ -64,6 +67,7 @@ class FastScanIndex:
                 self._segments.remove(segment)
                 self._move_rows(segment, without=gone)
                 self._codes.pop(segment, None)
+                self._bands.pop(segment, None)
                 self._grown.discard(segment)
                 segment.delete()
 
@@ -80,7 +84,11 @@ class FastScanIndex:
         filters = np.array(list(banks), np.int64), np.array(list(skip), np.int64)
         chosen = ((segment, segment.chosen(*filters)) for segment in self._segments)
         with self._reporting():
-            parts = [Part(one, rows, self._codes_of(one)) for one, rows in chosen if rows.any()]
+            parts = [
+                Part(one, rows, self._codes_of(one), self._bands_of(one))
+                for one, rows in chosen
+                if rows.any()
+            ]
             return nearest(parts, vectors if self._is_binary else vectors.astype(np.float32), top)
 
     def close(self) -> None:
@@ -124,8 +132,17 @@ class FastScanIndex:
             self._codes[segment] = Codes(segment)
         return self._codes[segment]
 
+    def _bands_of(self, segment: Segment) -> "Bands | None":
+        if self._is_exact or not self._is_binary or self._reach is None:
+            return None
+        if segment not in self._bands or self._bands[segment].count != len(segment):
+            from vidmod_plugins.fastscan.bands import Bands
+
+            self._bands[segment] = Bands(segment, self._reach)
+        return self._bands[segment]
+
     def _forget(self) -> None:
-        self._segments, self._codes, self._grown = [], {}, set()
+        self._segments, self._codes, self._bands, self._grown = [], {}, {}, set()
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

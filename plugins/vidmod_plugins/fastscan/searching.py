@@ -10,6 +10,7 @@ from vidmod_core import Array, Neighbours
 from vidmod_plugins.fastscan.segment import Segment
 
 if TYPE_CHECKING:
+    from vidmod_plugins.fastscan.bands import Bands
     from vidmod_plugins.fastscan.codes import Codes
 
 _SHORTLIST_ROWS = 512
@@ -35,6 +36,7 @@ class Part:
     segment: Segment
     is_chosen: Array  # for each row
     codes: "Codes | None"
+    bands: "Bands | None" = None
 
 
 def nearest(parts: Sequence[Part], vectors: Array, top: int) -> Neighbours:
@@ -69,6 +71,10 @@ def _hits(parts: Sequence[Part], vectors: Array, top: int) -> Hits:
 
 def _compared_in_full(parts: Sequence[Part], vectors: Array, top: int) -> Iterator[Hits]:
     for number, part in enumerate(parts):
+        if part.bands:
+            scores, rows = part.bands.best(vectors, top, part.is_chosen)
+            yield scores, rows + (number << _ROW_BITS)
+            continue
         coded = part.codes.count if part.codes else 0
         chosen = coded + np.flatnonzero(part.is_chosen[coded:])
         for first in range(0, len(chosen), _BLOCK_ROWS):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -11,14 +12,16 @@ from vidmod_plugins.fingerprint.seeds import MOST_RATIO, Seed
 from vidmod_plugins.fingerprint.sketch import Sketch
 from vidmod_plugins.fingerprint.spectrum import BINS, FRAMES_PER_SECOND
 
-_SEED_REACH = 3 * FRAMES_PER_SECOND
+_SEED_REACH = 3 * FRAMES_PER_SECOND  # The first line reaches this far to either side of its seed.
 _SPEEDS = np.geomspace(1 / MOST_RATIO, MOST_RATIO, 41, dtype=np.float32)
 _SEED_LAGS = np.arange(-3, 4, dtype=np.float32)
 _LAGS = 2  # Fitting moves each end of a line by up to this many frames,
 _MOVES = np.linspace(-1.5, 1.5, 13, dtype=np.float32)  # in these steps.
 _KEPT_SHARE = 0.28  # A stretch goes on while it agrees by this share of its mean,
 _MOST_BAR = 0.25  # or by this much.
-_RIVALS, _RIVAL_SHARE = 3, 0.7
+_RIVALS, _RIVAL_SHARE = 3, 0.7  # This many repeats are tried, if they fit by this share as well.
+
+Moments = TypeVar("Moments", float, Array)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Line:
     speed: float
     shift: float  # by how many bins the query is higher
 
-    def item_at(self, frames: float | Array) -> float | Array:
+    def item_at(self, frames: Moments) -> Moments:
         return self.offset + self.speed * frames
 
 
@@ -40,7 +43,7 @@ class Aligner:
         self.query, self.item = query, item
 
     def sides(self, line: Line) -> tuple[Array, Array]:
-        """The query's frames, and the item's at the query's tempo and pitch."""
+        """The frames of the query, and those of the item that the line pairs with them."""
         return self.query.frames(line.first, line.end), self._warped(line)
 
     def through(self, seed: Seed) -> Line:
@@ -67,7 +70,8 @@ class Aligner:
         slope = (late - early) / max(1, count - 1)
         offset = line.offset + line.speed * (early - slope * line.first)
         flat, other = ours.ravel(), lagged[_LAGS + round((early + late) / 2)].ravel()
-        shift = _summit(flat[:-1] @ other[1:], flat @ other, flat[1:] @ other[:-1])
+        # A step along the flattened frames is a step of one bin.
+        shift = _summit(*map(float, (flat[:-1] @ other[1:], flat @ other, flat[1:] @ other[:-1])))
         return Line(line.first, line.end, offset, line.speed * (1 + slope), line.shift + shift)
 
     def spread(self, line: Line, reach: int) -> Line:
@@ -114,6 +118,7 @@ class Aligner:
         return replace(line, first=first, end=end)
 
     def _warped(self, line: Line) -> Array:
+        """The item at the query's tempo and pitch, for the line's frames."""
         first, fraction = divmod(line.item_at(line.first), 1)
         frames = self.item.frames(int(first), math.ceil(line.item_at(line.end)) + 1)
         matrix = np.array([[1, 0, -line.shift], [0, line.speed, fraction]])
@@ -126,7 +131,7 @@ def _best_path(products: Array, paths: Array) -> tuple[int, int]:
     columns = paths.reshape(-1, len(products))
     rows = np.tile(np.arange(len(products), dtype=np.float32), (len(columns), 1))
     sums = cv2.remap(products, columns, rows, cv2.INTER_LINEAR).sum(axis=1)
-    return divmod(int(sums.argmax()), paths.shape[1])
+    return divmod(int(sums.argmax()), int(paths.shape[1]))
 
 
 def _best_run(gains: Array) -> slice:

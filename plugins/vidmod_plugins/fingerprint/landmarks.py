@@ -16,7 +16,7 @@ from vidmod_core import Array
 from vidmod_plugins.fingerprint.spectrum import FRAMES_PER_SECOND, blurred
 
 HASH_BYTES = 63  # One more byte holds the peak's bin.
-_LOWEST_BIN, _HIGHEST_BIN = 20, 170
+_LOWEST_BIN, _HIGHEST_BIN = 20, 170  # 130 to 2400 Hz, which most codecs and loudspeakers keep
 _STEPS_PER_BIN = 255 / (_HIGHEST_BIN - _LOWEST_BIN + 1)
 _LEAST_HEIGHT = 0.05
 _LASTING = 0.7  # This share of what lasts is left out, or a hum would win every second.
@@ -39,6 +39,7 @@ class Peaks:
 
 
 def peaks_of(relief: Array) -> Peaks:
+    """Each is the top of a note or a vowel. Blurring in time flattens noise and gliding voices."""
     heights = blurred(relief, 2, 0.8) - _LASTING * blurred(relief, 8, 0.8)
     is_top = heights == cv2.dilate(heights, np.ones((9, 7), np.uint8))
     frames, bins = np.nonzero((is_top & (heights > _LEAST_HEIGHT))[:, _LOWEST_BIN:_HIGHEST_BIN])
@@ -54,7 +55,7 @@ def peaks_of(relief: Array) -> Peaks:
 
 
 def surroundings(relief: Array, peaks: Peaks) -> Array:
-    """(N, D) float32. The relief must reach two seconds past every peak."""
+    """(N, D) float32. The relief must reach two seconds to either side of every peak."""
     padded = np.pad(relief, ((0, 0), (_REACH_BINS, _REACH_BINS + 1)))
     views = sliding_window_view(padded, (2 * _REACH_FRAMES + 1, 2 * _REACH_BINS + 2))
     whole, fractions = np.divmod(peaks.bins, 1)
@@ -73,6 +74,7 @@ def hashed(relief: Array, peaks: Peaks) -> Array:
 
 
 def bins_of(hashes: Array) -> Array:
+    """The bin of each hash's peak, to within a third of one."""
     return np.asarray(hashes[:, HASH_BYTES] / _STEPS_PER_BIN + _LOWEST_BIN - 0.5)
 
 
@@ -84,6 +86,7 @@ def _taps() -> Array:
     bells = np.exp(-0.5 * ((seconds - _TAP_SECONDS[:, None]) / widths) ** 2)
     areas = bells.sum(axis=1, keepdims=True)
     means = bells / areas
+    # What all taps share is played down, since a chord alone is common to many pieces.
     return np.asarray((means - 0.85 * means.mean(axis=0)) * np.sqrt(areas), np.float32)
 
 

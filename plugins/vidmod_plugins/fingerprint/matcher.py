@@ -1,7 +1,6 @@
 """The matcher: landmarks say where to look, and the sketches say whether it is a copy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from vidmod_plugins.fingerprint.sketch import Sketch
 from vidmod_plugins.fingerprint.spectrum import BINS_PER_OCTAVE, FRAMES_PER_SECOND
 
 _SECONDS_PER_TRY = 60  # A longer stretch of an item may have one more seed that leads nowhere.
-_WORTH_GROWING, _WORTH_MOVING = 0.24, 0.42  # strengths
+# From these strengths up, a line is fitted with care, and other places in the item are tried.
+_WORTH_GROWING, _WORTH_MOVING = 0.24, 0.42
 _FOUND = 0.5  # From this score up, no other place is sought for the same seconds of the query.
 
 
@@ -28,7 +28,7 @@ class FingerprintMatcher:
 def _segments(query: Inputs, item: Inputs) -> Iterator[Segment]:
     pairs = Pairs(query[0], item[0])
     tries = 1 + np.ptp(item[0].starts) // _SECONDS_PER_TRY
-    aligner = None
+    aligner = None  # The item's sketch is read only if there is a seed.
     while tries and (seed := pairs.take_seed()):
         aligner = aligner or Aligner(Sketch(query[1]), Sketch(item[1]))
         line = aligner.spread(aligner.through(seed), 0)
@@ -39,7 +39,7 @@ def _segments(query: Inputs, item: Inputs) -> Iterator[Segment]:
         if found.strength >= _WORTH_MOVING:
             line, found = _best_placing(aligner, line, found)
         if found.score >= _FOUND:
-            pairs.close((pairs.query_frames >= line.first) & (pairs.query_frames < line.end))
+            pairs.close(line.first, line.end)
         else:
             tries -= 1
         if found.strength > 0:
@@ -69,6 +69,7 @@ def _segment(aligner: Aligner, line: Line, found: Agreement) -> Segment:
             "speed": line.speed,
             "tempo": line.speed,
             "pitch": 2 ** (line.shift / BINS_PER_OCTAVE),
-            **asdict(found),
+            "likeness": found.likeness,
+            "notes": found.notes,
         },
     )

@@ -10,11 +10,11 @@ from vidmod_plugins.fingerprint.spectrum import BINS, SILENCE, SPECTRA_PER_SECON
 
 REACH_SECONDS = 2  # A second is judged together with this many on either side.
 _STEPS_PER_SECOND = 4
-_LEAST_LUMPINESS = 0.075
-_LEAST_VARIETY = 0.03
-_LEAST_ACCOMPANIMENT = 0.3
+_LEAST_LUMPINESS = 0.075  # Generated noise has about 0.04, and recordings 0.1 or more.
+_LEAST_VARIETY = 0.03  # Beeps have under 0.02, and recordings 0.1 or more.
+_LEAST_ACCOMPANIMENT = 0.3  # A sweep or a siren has none, and recordings nearly 1.
 _FAINT = 1e-4  # Power that is this share of the loudest may be what a codec made of that.
-_TONE_BINS = 18
+_TONE_BINS = 18  # how far a tone may glide in one step
 
 
 def are_plain(spectra: Array) -> Array:

@@ -14,10 +14,10 @@ from vidmod_core import Array
 from vidmod_plugins.fingerprint.aligning import Aligner, Line
 from vidmod_plugins.fingerprint.spectrum import FRAMES_PER_SECOND, blurred
 
-_NOTE_FRAMES, _NOTE_HEIGHT = 1.5, 0.3
+_NOTE_FRAMES, _NOTE_HEIGHT = 1.5, 0.3  # A note is still this high after a blur of these frames.
 _ENOUGH_SECONDS = 12  # Two pieces may share an accompaniment for any length of time.
 _FEWEST_SECONDS = 1.5  # Anything shorter may be one stock note or word.
-_SCALE = 10  # of log odds. Scores near 0 and 1 slowly, so that they still rank when rounded.
+_SCALE = 10  # Log odds of 10 score 0.875. Scores approach 0 and 1 slowly, so that they still rank.
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,9 @@ class Agreement:
 
     @property
     def score(self) -> float:
-        """From 0 to 1. The weights are those of logistic fits; see docs/methods/sound.md."""
+        """From 0 to 1, by the higher of two log odds. See docs/methods/sound.md."""
         seconds = min(self.seconds, _ENOUGH_SECONDS)
+        # The first suffices for a clear copy. The second finds one under noise or a voice.
         plainly = 3.6 * _log(seconds) + 9.1 * _log(self.likeness)
         through_cover = (
             2.8 * _log(seconds)

@@ -18,7 +18,7 @@ _SURROUNDING_BINS = 5.0
 _VALLEY = 0.3  # Noise fills the valleys first, so they are cut off at this share of the mean.
 _RANGE = 1e-5  # A bin with less than this share of the spectrum's mean power counts as empty,
 SILENCE = 1e-11  # and so does one below this, which is the rounding noise of 16-bit samples.
-_LEAST_CONTRAST = 0.2
+_LEAST_CONTRAST = 0.2  # Flat parts of a spectrum are not amplified beyond this.
 
 
 def window_of(rate_hz: int) -> int:

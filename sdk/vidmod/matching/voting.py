@@ -88,7 +88,7 @@ def _elected(moments: Array, near: Neighbours, turn_seconds: float, count: int) 
     turns = (moments - moments[0]) // turn_seconds
     for turn in np.unique(turns):
         own = np.flatnonzero(turns == turn)
-        supports = weights[own] + [_support(moments, near, weights, row) for row in own]
+        supports = weights[own] + [_support(moments, near, weights, row) for row in own.tolist()]
         order = np.argsort(-supports[is_hit[own]], kind="stable")
         items, seconds = (one[own][is_hit[own]][order] for one in (near.items, near.seconds))
         for best in np.sort(np.unique(items, return_index=True)[1])[:count]:

@@ -69,13 +69,14 @@ class Generation:
 
     def place_of(self, lane: Lane) -> Place:
         stream = self.plan.streams[lane.input]
-        holds = [lane.hash_lists, *filter(None, [lane.fallback_for])]
+        holds = [lane.hash_lists, *filter(None, [lane.fallback_for, lane.last_byte_within])]
         unique = digest([self.name, lane.index, stream.recipe, *holds])
         site = IndexSite(
             self.folder / self.name,
             f"vidmod_{stream.source}_{unique}",
             stream.kind == "binary",
             self.catalog.database.is_shared,
+            lane.last_byte_within,
         )
         return Place(lane.index, stream, indexed_by(lane, self.plan), site)
 
