@@ -13,6 +13,7 @@ import sys
 import wave
 from pathlib import Path
 
+import av
 import numpy as np
 from measuring import Cost, measure
 from sound_material import RATE, distractors, piece, read
@@ -26,6 +27,18 @@ def save(path: Path, samples: np.ndarray) -> None:
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
         file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
+
+
+def save_upload(path: Path, samples: np.ndarray) -> None:
+    """As AAC at 44.1 kHz, so that it costs as much to decode as a real upload."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("aac", 44_100, {"aac_coder": "fast"}, layout="mono")
+        for first in range(0, len(samples), RATE):
+            frame = av.AudioFrame.from_ndarray(samples[None, first : first + RATE], "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, first
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
 
 
 def hours_in(folder: Path) -> float:
@@ -52,9 +65,9 @@ def main() -> None:
         of_hour = run(f"check an unrelated hour, {size} bank", 1, "check", unrelated, *rows)
         return np.array([of_set.cpu_seconds, of_hour.cpu_seconds])
 
-    queries, unrelated = args.set / "queries", args.out / "unrelated.wav"
+    queries, unrelated = args.set / "queries", args.out / "unrelated.m4a"
     asked = hours_in(queries)
-    save(unrelated, np.concatenate([piece(10**6 + n, 60) for n in range(60)]))
+    save_upload(unrelated, np.concatenate([piece(10**6 + n, 60) for n in range(60)]))
     run("add the references", hours_in(args.set / "refs"), "add", args.set / "refs")
     small = check("small")
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vidmod_core import Array
 from vidmod_plugins.fingerprint.seeds import MOST_RATIO, Seed
@@ -67,7 +68,9 @@ class Aligner:
         along = np.linspace(0, 1, count, dtype=np.float32)
         paths = _LAGS + _MOVES[:, None, None] * (1 - along) + _MOVES[:, None] * along
         early, late = (float(_MOVES[move]) for move in _best_path(products, paths))
-        slope = (late - early) / max(1, count - 1)
+        # A few frames fit any tempo, so it is kept within the range that is searched.
+        speed = line.speed * (1 + (late - early) / max(1, count - 1))
+        slope = min(max(speed, 1 / MOST_RATIO), MOST_RATIO) / line.speed - 1
         offset = line.offset + line.speed * (early - slope * line.first)
         flat, other = ours.ravel(), lagged[_LAGS + round((early + late) / 2)].ravel()
         # A step along the flattened frames is a step of one bin.
@@ -100,10 +103,12 @@ class Aligner:
     def repeats(self, line: Line) -> list[Line]:
         """The other places in the item that fit nearly as well, such as other bars of a loop."""
         count = line.end - line.first
-        first = math.floor((self.item.first - line.offset) / line.speed) - count // 2
+        first = math.floor((self.item.first - line.offset) / line.speed) - (count + 1) // 2
         end = math.ceil((self.item.end - line.offset) / line.speed) + count // 2 + 1
         ours, theirs = self.query.frames(line.first, line.end), replace(line, first=first, end=end)
-        fits = cv2.matchTemplate(self._warped(theirs), ours, cv2.TM_CCORR)
+        products = ours @ self._warped(theirs).T
+        diagonals = sliding_window_view(products, count, axis=1).diagonal(axis1=0, axis2=2)
+        fits = diagonals.sum(axis=1, keepdims=True)
         own = int(np.clip(line.first - first, 0, len(fits) - 1))
         is_top = (fits == cv2.dilate(fits, np.ones((5, 1), np.uint8))).ravel()
         is_top[max(0, own - 2) : own + 3] = False

@@ -12,8 +12,8 @@ from vidmod_plugins.fingerprint.sketch import Sketch
 from vidmod_plugins.fingerprint.spectrum import BINS_PER_OCTAVE, FRAMES_PER_SECOND
 
 _SECONDS_PER_TRY = 60  # A longer stretch of an item may have one more seed that leads nowhere.
-# From these strengths up, a line is fitted with care, and other places in the item are tried.
-_WORTH_GROWING, _WORTH_MOVING = 0.24, 0.42
+# From these scores up, a line is fitted with care, and other places in the item are tried.
+_WORTH_GROWING, _WORTH_MOVING = 0.12, 0.2
 _FOUND = 0.5  # From this score up, no other place is sought for the same seconds of the query.
 
 
@@ -33,10 +33,10 @@ def _segments(query: Inputs, item: Inputs) -> Iterator[Segment]:
         aligner = aligner or Aligner(Sketch(query[1]), Sketch(item[1]))
         line = aligner.spread(aligner.through(seed), 0)
         found = agreement(aligner, line)
-        if found.strength >= _WORTH_GROWING:
+        if found.score >= _WORTH_GROWING:
             line = aligner.grown(line)
             found = agreement(aligner, line)
-        if found.strength >= _WORTH_MOVING:
+        if found.score >= _WORTH_MOVING:
             line, found = _best_placing(aligner, line, found)
         if found.score >= _FOUND:
             pairs.close(line.first, line.end)

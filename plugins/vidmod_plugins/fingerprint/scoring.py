@@ -39,7 +39,7 @@ class Agreement:
         """From 0 to 1, by the higher of two log odds. See docs/methods/sound.md."""
         seconds = min(self.seconds, _ENOUGH_SECONDS)
         # The first suffices for a clear copy. The second finds one under noise or a voice.
-        plainly = 3.6 * _log(seconds) + 9.1 * _log(self.likeness)
+        plainly = 3.6 * _log(seconds) + 9.1 * _log(self.likeness) - 1
         through_cover = (
             2.8 * _log(seconds)
             - 14.8 / (seconds + 0.03)

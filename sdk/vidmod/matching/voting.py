@@ -15,7 +15,7 @@ from vidmod.matching.lanes import Candidates, LaneRunner
 from vidmod.matching.scope import Scope
 from vidmod.pipeline.stages import Streams
 from vidmod.storage.tracks import stored_span
-from vidmod_core import Array, Embeddings, Neighbours
+from vidmod_core import Array, Embeddings, Neighbours, spans
 
 _REACH_SECONDS = 5.0
 _SPEEDS = 0.65, 1.5  # Rows agree if the item runs at a speed between these,
@@ -32,7 +32,7 @@ class Poll:
         self._followed: list[Finding] = []
 
     def findings(self, recent: Streams, rows: Embeddings, scope: Scope) -> Iterator[Finding]:
-        """The rows of a copy vote again without its item, until they elect no further copy.
+        """The rows around a copy vote again without its item, until they elect no further copy.
 
         So a song is found in every item that holds it, and beneath a banked voice.
         """
@@ -57,7 +57,7 @@ class Poll:
             if skipped and count < _MOST_ELECTED:
                 count *= 2
             skipped |= {copy.stored.key for copy in copies}
-            rows, ahead = rows[_are_within(rows.starts, copies)], {}
+            rows, ahead = rows[_are_near(rows.starts, copies, turn_seconds)], {}
 
     def _places_ahead(self, scope: Scope, end_seconds: float) -> Candidates:
         """Where the latest copies would go on. Their last seconds may be too few to win a vote."""
@@ -107,8 +107,8 @@ def _support(moments: Array, near: Neighbours, weights: Array, row: int) -> Arra
     return np.asarray((agrees * weights[around]).max(axis=2).sum(axis=1))
 
 
-def _are_within(moments: Array, copies: Collection[Finding]) -> Array:
-    are_within = np.zeros(len(moments), bool)
-    for start, end in (copy.segment.query_span for copy in copies):
-        are_within |= (moments >= start) & (moments <= end)
-    return are_within
+def _are_near(moments: Array, copies: Collection[Finding], reach_seconds: float) -> Array:
+    are_near = np.zeros(len(moments), bool)
+    for start, end in (spans.widened(copy.segment.query_span, reach_seconds) for copy in copies):
+        are_near |= (moments >= start) & (moments <= end)
+    return are_near
