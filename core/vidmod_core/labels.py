@@ -60,6 +60,7 @@ class PolicyInputs:
     unlike: Sequence[Inputs] = ()  # the same for the counter-examples
     words: Sequence[str] = ()
     classes: Sequence[str] = ()
+    known_classes: Sequence[str] | None = None  # the `names` of the stage before, if it has any
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     )
     from vidmod.sharing.hashes import pdq_hashes
     from vidmod.sharing.vpdq import FrameHash
+    from vidmod.storage.audit import acting_as
     from vidmod.store import Store
     from vidmod.tables.manifest import read_manifest
     from vidmod.tables.vsc import MatchWriter
@@ -83,6 +84,7 @@ __all__ = [
     "TrainingError",
     "Verdict",
     "VidmodError",
+    "acting_as",
     "components",
     "fetch_models",
     "json_schema",
@@ -107,6 +109,7 @@ _NAMES_BY_MODULE = {
     "Policy PolicyExample Shared Verdict",
     "vidmod.sharing.hashes": "pdq_hashes",
     "vidmod.sharing.vpdq": "FrameHash",
+    "vidmod.storage.audit": "acting_as",
     "vidmod.store": "Store",
     "vidmod.tables.manifest": "read_manifest",
     "vidmod.tables.vsc": "MatchWriter",

@@ -97,7 +97,8 @@ class Cleared(Result):
     start: Seconds
     end: Seconds
     only_in_context: bool
-    """The allowed item quotes it, so it is cleared only in copies of the allowed item itself."""
+    """It is cleared only in copies of the allowed item itself, which quotes it or plays to it."""
+    medium: Medium = "picture"
 
 
 class Added(Item):

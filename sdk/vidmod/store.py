@@ -266,7 +266,10 @@ class Store:
         policies: Names = None,
         lane: str | None = None,
     ) -> None:
-        """Open the catalog, indexes and models. Raises what would fail every such question."""
+        """Open the catalog, indexes and models. Raises what every such question would raise.
+
+        A policy that cannot be judged gives error verdicts instead, and `info` names it.
+        """
         if question == "check":
             Checker(self._engine, CheckOptions(listed(banks), policies=listed(policies)))
         else:
@@ -417,12 +420,13 @@ class Store:
         *,
         bank: str | None = None,
         format: ExportFormat = "features",
-        policies: bool = True,
+        policies: bool | None = None,
     ) -> int:
         """Write a bank without its media: features as one file, or vPDQ lists in a folder.
 
-        `bank` is "default" unless it is named. A file of features also carries the store's
-        policies, unless `policies` is false. Returns the number of items written.
+        `bank` is "default" unless it is named. `policies` says whether a file of features carries
+        the store's policies too; by default it does if no bank is named. Returns the number of
+        items written.
         """
         return exchange.export_bank(self._engine, bank, Path(path), format, policies)
 
@@ -433,12 +437,15 @@ class Store:
         bank: str | None = None,
         purpose: Purpose | None = None,
         replace: bool = False,
-        policies: bool = True,
+        policies: bool | None = None,
     ) -> list[Added | Failed]:
         """Bank exported features, vPDQ lists, or folders of them. One bad item stops no other.
 
-        Without `bank`, features keep the name of theirs, and lists go to "default". An export's
-        policies are set too, unless `policies` is false. Only those that fail are in the list.
+        Without `bank`, features keep the name of theirs, and lists go to "default".
+
+        `policies` says whether an export's policies are set too; by default they are if neither
+        `bank` nor `purpose` is given. One of the store's own is overwritten only if both `policies`
+        and `replace` are true. The list has only those policies that failed.
         """
         return list(exchange.import_all(self._made(), paths, bank, purpose, replace, policies))
 

@@ -229,7 +229,8 @@ def test_an_export_carries_policies_without_their_files(store, media, tmp_path):
         other.set_policy("scam", words="other words")
         (failed,) = other.import_bank(export)
         assert "another policy of this name" in failed.error
-        assert other.import_bank(export, replace=True) == []
+        assert other.import_bank(export, replace=True) == [failed]
+        assert other.import_bank(export, replace=True, policies=True) == []
         assert other.policy("scam").words == ["free coins"]
     with vidmod.open(tmp_path / "unlike") as unlike:
         unlike.init(deployment=changed(encoders={"look": {"side": 10}}))
@@ -237,8 +238,27 @@ def test_an_export_carries_policies_without_their_files(store, media, tmp_path):
         assert "described by another deployment" in failed.error
         assert [policy.name for policy in unlike.policies()] == ["scam"]
     store.add(media / "example.mp4")
-    store.export_bank(export, policies=False)
-    assert b"free coins" not in zipfile.ZipFile(export).read("manifest.json")
+    for options in ({"policies": False}, {"bank": "default"}):
+        store.export_bank(export, **options)
+        assert b"free coins" not in zipfile.ZipFile(export).read("manifest.json")
+
+
+def test_a_bank_that_is_taken_from_another_store_brings_no_policy_unasked(store, media, tmp_path):
+    store.add(media / "ordinary.mp4")
+    store.export_bank(tmp_path / "all.zip")
+    store.remove_policy("rule")
+    result = cli(store.path, "import", tmp_path / "all.zip", "--bank", "partner")
+    assert (store.policies(), "Pass --policies" in result.stderr) == ([], True)
+    result = cli(store.path, "import", tmp_path / "all.zip", "--bank", "partner", "--policies")
+    assert "now in force: rule" in result.stderr
+
+
+def test_a_policy_does_not_hide_that_every_item_is_disabled(store, media):
+    store.add(media / "ordinary.mp4")
+    store.disable("ordinary.mp4")
+    for question in (lambda: store.check(media / "ordinary.mp4"), store.rescan):
+        with pytest.raises(StoreError, match="is disabled"):
+            question()
 
 
 def test_reindex_takes_policies_along_or_changes_nothing(bare, media, tmp_path):

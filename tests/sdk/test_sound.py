@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from clips import save, scene
 from helpers import TOY, cli, json_lines
+from muxing import Audio, Video, mux
 from sounds import save_sound, save_video, tune
 
 import vidmod
@@ -113,6 +114,22 @@ def test_allowed_pictures_never_clear_the_song_under_them(store, media, tmp_path
     ]
 
 
+def test_an_allowed_video_clears_its_song_only_with_its_pictures(bare, media, tmp_path):
+    bare.add(media / "song.mp3")
+    (cleared,) = bare.add(media / "dance.mp4", bank="ok", purpose="allowlist").clears
+    assert (cleared.item, cleared.medium, cleared.only_in_context) == ("song.mp3", "sound", True)
+    repost = save_video(tmp_path / "repost.mp4", scene(5, 9, start=1), tune(1, 9, start=21))
+    other = save_video(tmp_path / "other.mp4", scene(6, 9), tune(1, 9, start=21))
+    assert [bare.check(upload).status for upload in (repost, other)] == ["clear", "match"]
+    bare.add_many([repost, other], bank="past", purpose="library")
+    assert [(v.query, v.status) for v in bare.rescan()] == [
+        ("other.mp4", "match"),
+        ("repost.mp4", "clear"),
+    ]
+    bare.set_bank("ok", sound="flags")
+    assert bare.check(other).status == "clear"
+
+
 def test_an_exclusion_may_name_one_medium(store, media):
     store.set_bank("default", sound="flags")
     store.exclude("film.mp4", 0, medium="picture")
@@ -138,11 +155,11 @@ def test_only_the_same_items_sound_in_step_lifts_a_doubtful_picture(
         return Finding(StoredItem(item, "", key=key), segment, "lane", 0.5, **more)
 
     picture, sound = finding(1, score, 10), finding(key, 0.9, item_start, medium="sound")
-    assert strengthened([picture, sound])[0].is_strong == is_strong
-    assert not strengthened([picture, replace(sound, threshold=0.95)])[0].is_strong
+    assert strengthened([picture], [sound])[0].is_strong == is_strong
+    assert not strengthened([picture], [replace(sound, threshold=0.95)])[0].is_strong
 
 
-def test_sound_lifts_a_match_that_its_pictures_alone_do_not_flag(store, media):
+def test_sound_lifts_a_match_that_its_pictures_alone_do_not_flag(store, media, tmp_path):
     alone = store.check(media / "dubbed.mp4").matches
     (score,) = (match.score for match in alone if match.medium == "picture")
     strict = toy_with_sound()
@@ -150,10 +167,16 @@ def test_sound_lifts_a_match_that_its_pictures_alone_do_not_flag(store, media):
     store.reindex(deployment=strict)
     assert ("film.mp4", "picture", True) not in found(store.check(media / "dubbed.mp4"))
     assert found(store.check(media / "copy.mp4")) == [("film.mp4", "both", True)]
+    store.exclude("film.mp4", 0, medium="sound")
+    assert store.check(media / "copy.mp4").status == "clear"
+    store.clear_exclusions("film.mp4")
+    store.add(save(tmp_path / "ok.mp4", scene(1, 12)), bank="ok", purpose="allowlist")
+    assert store.check(media / "copy.mp4").status == "clear"
 
 
 def test_a_store_with_no_sound_never_listens_and_refuses_a_sound_file(bare, media, tmp_path):
-    assert bare.add(media / "silent.mp4").medium == "picture"
+    hushed = save_video(tmp_path / "hushed.mp4", scene(7, 3), np.zeros(48_000, np.float32))
+    assert bare.add(hushed).medium == "picture"
     bare.add(media / "song.mp3", bank="ok", purpose="allowlist")
     pipeline, heard = bare._engine.pipeline(), []
     sounds = pipeline.sounds
@@ -230,6 +253,36 @@ def test_items_without_sound_keep_working_until_a_reindex_hears_them(empty_store
     store.remove("song.mp3")
     store.reindex(deployment=TOY)
     assert [item.medium for item in store.items()] == ["picture", "picture"]
+
+
+def test_damaged_sound_stops_no_reindex_and_a_rescan_says_what_it_could_not_hear(
+    empty_store, media, tmp_path, caplog
+):
+    data = mux("matroska", Video(scene(6, 4)), Audio(tune(2, 4), "ac3")).replace(b"A_AC3", b"A_XYZ")
+    (tmp_path / "odd.mkv").write_bytes(data)
+    empty_store.add(tmp_path / "odd.mkv", bank="past", purpose="library")
+    empty_store.reindex(deployment=toy_with_sound() | {"samplings": {"frames": {"size": 300}}})
+    assert "left the sound of" in caplog.text
+    assert (empty_store.info().without_sound, empty_store.info().incomplete) == (1, 0)
+    empty_store.add(media / "film.mp4")
+    assert empty_store.rescan() == []
+    empty_store.set_bank("default", sound="flags")
+    assert [verdict.status for verdict in empty_store.rescan()] == ["error"]
+
+
+def test_an_import_gives_sound_to_an_item_that_keeps_its_file(store, media, tmp_path):
+    store.export_bank(tmp_path / "bank.zip")
+    with vidmod.open(tmp_path / "older") as older:
+        older.init(deployment=TOY)
+        older.set_bank("default", thumbnails=True)
+        older.add(file := shutil.copy(media / "film.mp4", tmp_path))
+        shutil.move(file, tmp_path / "away")
+        older.reindex(deployment=toy_with_sound())
+        shutil.move(tmp_path / "away", file)
+        assert [a.medium for a in older.import_bank(tmp_path / "bank.zip")] == ["both", "sound"]
+        catalog = older._engine.catalog
+        film = catalog.get("default", "film.mp4")
+        assert (str(film.source), catalog.thumbnails.exist_for(film.key)) == (file, True)
 
 
 def test_a_deployment_loses_the_presets_sound_with_what_it_needs():

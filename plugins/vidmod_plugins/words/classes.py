@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vidmod_core import Detections, Inputs, Options, PolicyInputs, QueryError, Region, Sighting
+from vidmod_core.errors import suggest
 from vidmod_plugins.words.stretches import Stretches
 
 
@@ -20,6 +21,11 @@ class ClassesMatcher:
         names = frozenset(map(_plain, policy.classes))
         if "" in names:
             raise QueryError("a class has no name. Give it as the classifier does.")
+        known = {name for label in policy.known_classes or () for name in _names(label)}
+        if known and (unknown := min(names - known, default=None)):
+            raise QueryError(
+                f'the classifier has no class "{unknown}" ({suggest(unknown, known)}).'
+            )
         return _Policy(names, policy.threshold)
 
     def begin(self, policies: Sequence[_Policy]) -> "_Labelling":

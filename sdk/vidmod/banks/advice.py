@@ -20,9 +20,9 @@ from vidmod.matching.rescanning import copies_in
 from vidmod.matching.scanning import stored_windows
 from vidmod.matching.scope import FLAGGING, Scope, Scopes
 from vidmod.matching.tally import Tally
-from vidmod.results import Added, Cleared, Shared
+from vidmod.results import Added, Bank, Cleared, Shared
 from vidmod.storage.catalog import StoredItem
-from vidmod.storage.coverage import PICTURES
+from vidmod.storage.coverage import HASH_LIST
 from vidmod_core import Span, spans
 
 _FEWEST_OTHERS, _MOST_OTHERS = 2, 4
@@ -41,16 +41,20 @@ def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
         return added
     pipeline, stored = engine.pipeline(), engine.catalog.find(added.bank, added.item)
     can_check = any("check" in lane.answers for lane in pipeline.plan.deployment.lanes.values())
-    if added.outcome == "unchanged" or not (can_check and stored and PICTURES in stored.coverage):
+    if added.outcome == "unchanged" or not (
+        can_check and stored and HASH_LIST not in stored.coverage
+    ):
         return added
     scopes, comparer = Scopes(engine, pipeline.plan), Comparer(engine, pipeline)
     bank, lanes = scopes.banks.get(stored.bank_key), [n for n in comparer.lanes if n.matches_stored]
-    if not (bank and lanes):
+    if not bank:
         return added
     if bank.purpose == "allowlist":
         flagging = scopes.with_purpose(*FLAGGING).banks
         scope = scopes.of(key for key, other in flagging.items() if excuses(bank, other))
-        return added.model_copy(update={"clears": list(_clears(stored, scope, lanes, comparer))})
+        comparers = comparer, Comparer(engine, pipeline, "sound")
+        clears = [cleared for one in comparers for cleared in _clears(stored, bank, scope, one)]
+        return added.model_copy(update={"clears": clears})
     is_crowded = engine.catalog.holds_at_least(stored.bank_key, _FEWEST_OTHERS + 1)
     if bank.purpose not in FLAGGING or not is_crowded:
         return added
@@ -64,10 +68,9 @@ def _advised(engine: Engine, added: Added, only_clears: bool) -> Added:
     return added.model_copy(update={"shared": list(shared), "duplicates": duplicates})
 
 
-def _clears(
-    allowed: StoredItem, scope: Scope, lanes: Sequence[LaneRunner], comparer: Comparer
-) -> Iterator[Cleared]:
-    by_pairing = defaultdict(list)
+def _clears(allowed: StoredItem, bank: Bank, scope: Scope, comparer: Comparer) -> Iterator[Cleared]:
+    lanes, by_pairing = [lane for lane in comparer.lanes if lane.matches_stored], defaultdict(list)
+    is_tied = comparer.medium == "sound" and allowed.item.medium == "both" and bank.sound == "lists"
     for finding in Tally(copies_in(allowed, scope, lanes) if scope.banks else ()).stitched():
         by_pairing[finding.pairing].append(finding)
     for first, *others in by_pairing.values():
@@ -75,9 +78,10 @@ def _clears(
         holder = Stretch(allowed, track=first.query_track)
         banked = Stretch(first.stored, track=first.item_track)
         holding = Holding(holder, banked, scope.banks[first.stored.bank_key], segments, comparer)
+        kind = {"only_in_context": is_tied or holding.is_quotation, "medium": comparer.medium}
         for start, end in spans.merged(segment.item_span for segment in segments):
             place = {"bank": item.bank, "item": item.item, "start": start, "end": end}
-            yield Cleared.model_validate(place | {"only_in_context": holding.is_quotation})
+            yield Cleared.model_validate(place | kind)
 
 
 def _crowded_findings(stored: StoredItem, lane: LaneRunner, scope: Scope) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Putting one new item into the catalog, whether it came from a file, an export or a hash list."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -23,6 +23,7 @@ from vidmod.storage.coverage import (
     lanes_in_use,
 )
 from vidmod.storage.spool import Spool, spooling
+from vidmod.storage.thumbnails import Thumbnail
 from vidmod_core import ItemError
 from vidmod_core.plan import Plan
 
@@ -95,6 +96,9 @@ def _put(
     # An item that has only now become findable counts as new, so that `rescan --since` takes it.
     if not (old and old.sha256 == new.sha256 and new.coverage <= old.coverage):
         changes["added"] = datetime.now(UTC)
+    pictures: Iterable[Thumbnail] = spool.thumbnails()
+    if old and old.sha256 == new.sha256 and not request.is_file:
+        new, pictures = replace(new, source=old.source), catalog.thumbnails.all_of(old.key)
     if old:
         catalog.remove(old)
         if old.item.excluded and not item.excluded:
@@ -102,7 +106,7 @@ def _put(
     stored = catalog.put(replace(new, item=item.model_copy(update=changes)))
     catalog.features.put(stored.key, spool.chunks())
     if bank.thumbnails:
-        catalog.thumbnails.put(stored.key, spool.thumbnails())
+        catalog.thumbnails.put(stored.key, pictures)
     _record(catalog, "item.replaced" if old else "item.added", item, purpose=bank.purpose)
     return old, stored.item
 
@@ -183,8 +187,8 @@ def _successor(old: StoredItem | None, new: StoredItem, request: Request) -> Ite
     metadata = new.item.metadata or old.item.metadata
     if request.brings_exceptions:
         first = old.item if old.sha256 == new.sha256 else new.item
-        kept = {"metadata": metadata, "added": first.added, "medium": first.medium}
-        return new.item.model_copy(update=kept)
+        kept = {name: getattr(first, name) for name in ("added", "medium", "seconds", "tracks")}
+        return new.item.model_copy(update=kept | {"metadata": metadata})
     if old.sha256 == new.sha256:
         return old.item.model_copy(update={"metadata": metadata})
     return new.item.model_copy(update={"metadata": metadata, "enabled": old.item.enabled})

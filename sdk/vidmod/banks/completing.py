@@ -126,7 +126,7 @@ class Completer:
         """A PDQ hash is the same whatever the decoder, so a hash list's one stream is copied."""
         features, old = self._catalog.features, min(stored.coverage - ORIGINS)
         with self._catalog.database.writing():
-            if self._extend(stored, recipes, stored.item.tracks):
+            if self._extend(stored, recipes, stored.item.tracks, stored.item.seconds):
                 for recipe in recipes:
                     chunks = features.chunks(stored.key, old)
                     features.put(stored.key, (replace(chunk, recipe=recipe) for chunk in chunks))
@@ -142,16 +142,21 @@ class Completer:
                 ) as file,
                 spooling() as spool,
             ):
-                spool_file(self.pipeline, file, bank, streams, spool)
+                seconds = spool_file(self.pipeline, file, bank, streams, spool)
                 sound = as_read(recipes | {PICTURES}, True, +spool.row_counts, self._plan) & {SOUND}
                 with self._catalog.database.writing():
-                    if self._extend(stored, recipes | sound, spool.tracks):
+                    if self._extend(stored, recipes | sound, spool.tracks, seconds):
                         self._catalog.features.put(stored.key, spool.chunks())
         except MediaError as error:
             # A read that fails may well succeed next time, so it is no reason to skip an item.
             is_gone = isinstance(error, SourceGoneError)
             if is_gone and not lacking(stored.coverage, self._plan):
                 return  # It can do without sound, and without the features of fallback lanes.
+            of_sound = recipes & complete(SOUND, self._plan)
+            if of_sound and not is_gone and SOUND not in stored.coverage:
+                self._describe(stored, recipes - of_sound)
+                log.warning("left the sound of %s unread: %s", _title(stored), error)
+                return
             if not (is_gone and self._may_skip(stored)):
                 raise StoreError(
                     f"nothing was changed, because of {_title(stored)}: {error}\n  {_REMEDY}"
@@ -166,10 +171,12 @@ class Completer:
             raise SourceGoneError("its source file is gone.") from error
         return stored.source if fetched is None else fetched
 
-    def _extend(self, stored: StoredItem, recipes: Coverage, tracks: int) -> bool:
+    def _extend(self, stored: StoredItem, recipes: Coverage, tracks: int, seconds: float) -> bool:
         """Record that an item has these streams. Returns False if it has been removed meanwhile."""
         for now in self._catalog.items([stored.key]):
-            item = now.item.model_copy(update={"tracks": max(tracks, now.item.tracks)})
+            longest = max(round(seconds, 3), now.item.seconds)  # Sound may outlast the pictures.
+            changes = {"tracks": max(tracks, now.item.tracks), "seconds": longest}
+            item = now.item.model_copy(update=changes)
             self._catalog.update(replace(now, item=item, coverage=now.coverage | recipes))
             if recipes & self._present:
                 self._catalog.mark_pending(now.key)

@@ -114,8 +114,9 @@ def _tell_cleared(added: Sequence[vidmod.Added]) -> None:
     pairs = [(item, cleared) for item in added for cleared in item.clears]
     for item, cleared in pairs[:_MOST_ADVICE]:
         where = f"only in copies of {item.item}" if cleared.only_in_context else "in any upload"
+        what = "the sound of " if cleared.medium == "sound" else ""
         terminal.say(
-            f"note: {item.item} clears {terminal.span(cleared.start, cleared.end)} of "
+            f"note: {item.item} clears {what}{terminal.span(cleared.start, cleared.end)} of "
             f'{cleared.item} in bank "{cleared.bank}", {where}'
         )
     if more := pairs[_MOST_ADVICE:]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -28,6 +28,7 @@ Policies = Annotated[
     list[str] | None,
     typer.Option("--policy", metavar="NAME", help="Only this policy; may be repeated."),
 ]
+PolicyName = Annotated[str, typer.Argument(help="The policy's name.")]
 NoPolicies = Annotated[bool, typer.Option("--no-policies", help="Leave the policies out.")]
 Lane = Annotated[str | None, typer.Option(metavar="NAME", help="Search with this lane alone.")]
 Top = Annotated[int, typer.Option(metavar="K", min=1, max=MOST_HITS, help="Hits for each query.")]
@@ -60,6 +61,10 @@ def pairs(settings: Sequence[str] | None, option: str) -> dict[str, str]:
     if not all(key and equals for key, equals, _ in split):
         raise QueryError(f"{option} takes KEY=VALUE.")
     return {key: value for key, _, value in split}
+
+
+def repeated(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{help}; may be repeated.")
 
 
 def chosen_policies(names: list[str] | None, leaves_out: bool) -> list[str] | None:

@@ -223,7 +223,7 @@ def _deliver(
     statuses, rows = Counter[str](), list[list[str]]()
     with ExitStack() as stack:
         page = stack.enter_context(store.report(outputs.report)) if outputs.report else None
-        writer = None
+        writer, unwritten = None, 0
         if outputs.csv:
             form = {"include_weak": outputs.include_weak, "plain_ids": outputs.plain_ids}
             writer = stack.enter_context(vidmod.MatchWriter(outputs.csv, **form))
@@ -237,8 +237,11 @@ def _deliver(
                 rows += rows_of(verdict)
             if writer:
                 writer.write(verdict)
+                unwritten += any(label.flagged for label in verdict.labels)
             if page:
                 page.add(verdict, source)
+    if unwritten:
+        terminal.warn(f"--csv has no rows for labels, which flag {unwritten} here. Use --json.")
     return statuses, rows
 
 

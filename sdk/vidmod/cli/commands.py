@@ -14,6 +14,7 @@ from vidmod.cli import (
     evaluating,
     items,
     policies,
+    policy_trial,
     searching,
     serving,
     sharing,
@@ -96,7 +97,7 @@ _add_group(
         "load": policies.load,
         "list": policies.list_policies,
         "remove": policies.remove,
-        "test": policies.try_out,
+        "test": policy_trial.try_out,
     },
 )
 _add_group(

@@ -9,7 +9,7 @@ import typer
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.adding import complain_of, sum_up
-from vidmod.cli.arguments import BankPurpose, Json, NoPolicies, Replace
+from vidmod.cli.arguments import BankPurpose, Json, Replace
 from vidmod.sharing.exchange import ExportFormat
 from vidmod.sharing.vpdq import write_list
 
@@ -21,22 +21,23 @@ def export(
     format: Annotated[
         ExportFormat, typer.Option(metavar="NAME", help="features, vpdq-text or vpdq-json.")
     ] = "features",
-    no_policies: NoPolicies = False,
+    policies: Annotated[
+        bool | None, typer.Option(help="Carry the policies too. By default, if no --bank is named.")
+    ] = None,
 ) -> None:
     """Write a bank without its media, for another vidmod store or for users of vPDQ.
-
-    A file of features carries the store's policies too.
 
     Example: `vidmod export studio.zip --bank studio`
     """
     with vidmod.open(context.obj) as store:
-        written = store.export_bank(path, bank=bank, format=format, policies=not no_policies)
+        written = store.export_bank(path, bank=bank, format=format, policies=policies)
         left_out = sum(b.items for b in store.banks() if b.name == (bank or "default")) - written
-        policies = store.policies() if format == "features" and not no_policies else []
+        names = ", ".join(policy.name for policy in store.policies() if format == "features")
     terminal.say(f"wrote {terminal.count(written, 'item')} to {path}")
-    if policies:
-        names = ", ".join(policy.name for policy in policies)
+    if names and (policies or (policies is None and not bank)):
         terminal.say(f"It also holds the policies {names}. --no-policies leaves them out.")
+    elif names and policies is None:
+        terminal.say("It holds no policies. --policies adds them.")
     if left_out > 0:
         terminal.warn(f"left out {left_out}: disabled, blank or wholly excluded")
 
@@ -52,10 +53,13 @@ def import_(
     ] = None,
     purpose: BankPurpose = None,
     replace: Replace = False,
-    no_policies: NoPolicies = False,
+    policies: Annotated[
+        bool | None,
+        typer.Option(help="Set an export's policies. By default, without --bank and --purpose."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Bank exported features, or vPDQ lists as text or JSON. An export's policies are set too.
+    """Bank exported features, or vPDQ lists as text or JSON.
 
     Example: `vidmod import hashes/ --bank partner`
 
@@ -64,7 +68,7 @@ def import_(
     began = datetime.now(UTC)
     with vidmod.open(context.obj) as store:
         outcomes = store.import_bank(
-            paths, bank=bank, purpose=purpose, replace=replace, policies=not no_policies
+            paths, bank=bank, purpose=purpose, replace=replace, policies=policies
         )
         if names := [policy.name for policy in store.policies() if policy.updated >= began]:
             terminal.say(f"these policies are now in force: {', '.join(names)}")

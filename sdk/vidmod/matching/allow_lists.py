@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from vidmod.engine import Engine
 from vidmod.matching.clearing import SLACK_SECONDS, Clearance, pieces
 from vidmod.matching.comparing import Comparer
 from vidmod.matching.exclusions import MOVING, excluded
@@ -13,10 +12,9 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.holding import SHORTEST_OWN_SECONDS, Holding, area
 from vidmod.matching.lanes import Stretch
 from vidmod.matching.stitching import DRIFT_SECONDS, drift, is_beside
-from vidmod.pipeline.stages import Pipeline
 from vidmod.results import Bank
 from vidmod.storage.catalog import StoredItem
-from vidmod_core import WHOLE, Medium, Segment, Span, spans
+from vidmod_core import WHOLE, Segment, Span, spans
 
 CONTEXT_SECONDS = 3.0  # how far from a quotation the allowed item's own material may be found
 _COMPARED_SECONDS = 12
@@ -29,25 +27,10 @@ def excuses(allow_list: Bank, bank: Bank) -> bool:
     return allow_list.excuses is None or bank.name in allow_list.excuses
 
 
-def allow_lists_for(
-    engine: Engine,
-    pipeline: Pipeline,
-    allowed: Sequence[Finding],
-    copies: Sequence[Finding],
-    banks: Mapping[int, Bank],
-    query_sha256: str | None,
-) -> dict[Medium, "AllowLists"]:
-    """The allow-lists of each medium in which the query holds a copy."""
-    return {
-        medium: AllowLists(allowed, copies, banks, Comparer(engine, pipeline, medium), query_sha256)
-        for medium in {copy.medium for copy in copies}
-    }
-
-
 class AllowLists:
     """What one query shares with allowed items, beside the copies that it holds.
 
-    It looks at the medium of its comparer alone, so allowed music never clears pictures.
+    All that it is given is of one medium, so allowed music never clears pictures.
     """
 
     def __init__(
@@ -58,9 +41,8 @@ class AllowLists:
         comparer: Comparer,
         query_sha256: str | None,
     ) -> None:
-        self._banks, self._comparer, medium = banks, comparer, comparer.medium
-        self._allowed = [finding for finding in allowed if finding.medium == medium]
-        self._copies = [finding for finding in copies if finding.medium == medium]
+        self._allowed, self._copies, self._banks, self._comparer = allowed, copies, banks, comparer
+        medium = comparer.medium
         lists = [key for key, bank in banks.items() if bank.purpose == "allowlist"]
         same = comparer.catalog.with_content(query_sha256, lists) if query_sha256 and lists else []
         self._same_files = [

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from vidmod.engine import Engine
 from vidmod.matching.labelling import Rulebook
 from vidmod.matching.lanes import lanes_for
-from vidmod.matching.scope import FLAGGING, Scope, Scopes
+from vidmod.matching.scope import Scope, Scopes
 from vidmod.pipeline.samplings import seed_for
 from vidmod.pipeline.stages import Step
-from vidmod.storage.coverage import SOUND, is_checkable
+from vidmod.storage.coverage import PICTURES, SOUND, is_checkable
 from vidmod_core import DeploymentError, QueryError
 from vidmod_core.plan import Stream
 
@@ -54,6 +54,11 @@ class Checker:
             )
         # Items of any kind may be added while a live source plays, so it runs every main lane.
         media = {lane.medium for lane in lanes if flagging.has_items_with(lane.needs)}
+        # An allowed video clears its sound only where the upload shows its pictures too.
+        self.sees_for_sound = "sound" in media and allowing.has_items_with(
+            frozenset({PICTURES, SOUND})
+        )
+        media |= {"picture"} if self.sees_for_sound else set()
         self.lanes = [
             lane
             for lane in lanes
@@ -82,12 +87,12 @@ class Checker:
         """The banks that can flag. There need be none if a policy can."""
         banks, has_policies = self.options.banks, bool(self.rulebook.names)
         if has_policies and banks is None:
-            return scopes.with_purpose(*FLAGGING)
+            return scopes.flagging_if_any()
         # An empty list of banks is mostly a mistake, so it counts only beside named policies.
         return scopes.of([]) if self.options.policies and not banks else scopes.flagging(banks)
 
-    def can_judge_sound(self) -> bool:
-        """Whether anything could flag an upload that has only sound."""
+    def has_use_for_sound(self) -> bool:
+        """Whether an upload's sound is compared with any item, or judged by any policy."""
         is_heard = any(stream.medium == "sound" for stream in self.rulebook.wanted)
         return is_heard or self.flagging(self.scopes()).has_items_with(frozenset({SOUND}))
 

@@ -9,22 +9,23 @@ from vidmod._support.deadline import Deadline, deadline_at
 from vidmod._support.errors import StoreChangedError, failure_of_one
 from vidmod._support.progress import Progress, quiet
 from vidmod.engine import Engine
-from vidmod.matching.allow_lists import CONTEXT_SECONDS, allow_lists_for
+from vidmod.matching.allow_lists import CONTEXT_SECONDS
 from vidmod.matching.checker import Checker, CheckOptions
 from vidmod.matching.crowds import MOST_RIVALS
 from vidmod.matching.findings import Finding
-from vidmod.matching.fusing import sound_could_decide, strengthened
-from vidmod.matching.judging import Gate, judge, verdict_of
+from vidmod.matching.fusing import may_count
+from vidmod.matching.judging import Gate, verdict_of
 from vidmod.matching.labelling import Labelled
 from vidmod.matching.scanning import Scanner
 from vidmod.matching.scope import Scope, Scopes
 from vidmod.matching.tally import Tally
+from vidmod.matching.weighing import Scales
 from vidmod.media.sources import Source, is_rereadable, name_of, open_source, sha256_of
 from vidmod.pipeline.short_files import read_alone, read_together
 from vidmod.pipeline.stages import Step
 from vidmod.pipeline.uploads import Upload
 from vidmod.results import Bank, Match, Verdict
-from vidmod_core import MediaError, Medium, Window
+from vidmod_core import MediaError, Medium, PluginError, Window
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Check:
         self.sha256: str | None = None
         self.labelled = Labelled(checker.rulebook)
         self._is_cut_short = False  # whether it had more rivals than could be compared
-        self._media: set[Medium] = set()  # those that it has, cover art aside
+        self.reached: dict[Medium, float] = {}  # by the media that it has, cover art aside
         self._began = time.monotonic()
         self._signals: dict[str, float] = {}
         self._scanners: dict[tuple[Medium, int], Scanner] = {}  # by track
@@ -57,14 +58,14 @@ class Check:
 
     def take(self, step: Step) -> None:
         if not step.is_incidental:
-            self._media.add(step.medium)
+            self.reached[step.medium] = max(step.end_seconds, self.reached.get(step.medium, 0))
         scopes = self.checker.scopes()
         flagging = self.checker.flagging(scopes)
         if any(flagging.has_items_with(lane.needs) for lane in self.checker.idle_lanes):
             raise StoreChangedError("items with other features were banked meanwhile. Try again.")
         if scanner := self._scanner(step.medium, step.track):
             scanner.advance(step.rows, step.end_seconds)
-            self._scan(scanner, flagging, scopes)
+            self._scan(scanner, step.medium, flagging, scopes)
         self.labelled.take(step)
         for name, stream in self.checker.signals.items():
             if len(scores := step.rows[stream].vectors):
@@ -100,8 +101,11 @@ class Check:
 
     def verdict(self, query: str, error: str | None, id: str | None = None) -> Verdict:
         facts = {"id": id, "sha256": self.sha256, "seconds": self.seconds, "signals": self._signals}
-        matches = self.matches()
-        labels = self.labelled.labels(include_weak=self.checker.options.include_weak)
+        matches, labels = self.matches(), []
+        try:
+            labels = self.labelled.labels(include_weak=self.checker.options.include_weak)
+        except PluginError as failure:
+            error = error or str(failure)
         flagged = sum(match.flagged for match in matches) + sum(label.flagged for label in labels)
         error = error or self.error(has_flag=flagged > 0)
         verdict = verdict_of(query, matches, self.checker.pipeline.identity, error, labels, **facts)
@@ -122,7 +126,7 @@ class Check:
                 f"it looks like more than {MOST_RIVALS} banked items, and only the nearest were "
                 "compared. Review it, or check it against fewer banks at a time."
             )
-        if self._media == {"sound"} and not self.checker.can_judge_sound():
+        if self.reached.keys() == {"sound"} and not self.checker.has_use_for_sound():
             return "it holds only sound, and nothing here has sound to compare it with."
         return None
 
@@ -150,35 +154,34 @@ class Check:
             self._scanners[medium, track] = Scanner(lanes, track, late)
         return self._scanners.get((medium, track))
 
-    def _scan(self, scanner: Scanner, flagging: Scope, scopes: Scopes) -> None:
+    def _scan(self, scanner: Scanner, medium: Medium, flagging: Scope, scopes: Scopes) -> None:
         self._banks |= scopes.banks
         found = scanner.scan(flagging)
         self._is_cut_short |= scanner.is_cut_short
         copies = [finding for finding in found if finding.is_strong]
-        possible = [one for one in found if one.is_strong or sound_could_decide(one)]
+        possible = list(filter(may_count, found))
         self._found.add(found if self.checker.options.include_weak else possible)
         self._found.add(scanner.other_occurrences(copies))
         # Search the allow-lists also in the window after a copy, where a report's own footage may
         # follow the quotation. Live windows are short, so search every one.
         allowed = []
-        if possible or self._had_copy.get(scanner) or self.checker.is_live:
+        is_owed = self.checker.is_live or (medium == "picture" and self.checker.sees_for_sound)
+        if possible or self._had_copy.get(scanner) or is_owed:
             self._allowed.add(allowed := scanner.scan_allowed(scopes.with_purpose("allowlist")))
         self._had_copy[scanner] = bool(possible)
-        self._found.add(scanner.beside([c for c in copies if allowed or c.exclusions]))
+        is_allowed = any(finding.is_strong for finding in allowed)
+        self._found.add(scanner.beside([c for c in copies if is_allowed or c.exclusions]))
 
     def _judged(self, found: list[Finding]) -> list[Match]:
         engine, pipeline, options = self.checker.engine, self.checker.pipeline, self.checker.options
         signals = pipeline.plan.deployment.signals
         low = [name for name, value in self._signals.items() if value < signals[name].gate]
         gate = Gate(low[0], self.sha256) if low else None
-        found = strengthened(found)
-        copies = [finding for finding in found if finding.is_strong]
-        allowed = self._allowed.stitched() if copies else []
-        allow_lists = allow_lists_for(engine, pipeline, allowed, copies, self._banks, self.sha256)
+        scales, weak = Scales(engine, pipeline, self._banks, self.sha256), options.include_weak
+        allowed = self._allowed.stitched() if any(map(may_count, found)) else []
         # A live match may have been told before its rival was found, and must be told to end.
-        with_losers = options.include_weak or self.checker.is_live
-        listed = found if options.include_weak else copies
-        return judge(listed, self._banks, allow_lists, gate, with_losers=with_losers)
+        with_losers = weak or self.checker.is_live
+        return scales.matches(found, allowed, gate, include_weak=weak, with_losers=with_losers)
 
 
 def check(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from vidmod.results import Exclusion
+from vidmod.results import Bank, Exclusion
 from vidmod.storage.catalog import StoredItem
 from vidmod_core import Embeddings, Medium, Segment
 
@@ -39,3 +39,7 @@ class Finding:
     def pairing(self) -> tuple[int, Medium, int, int]:
         """Equal for the findings between the same track of an item and of the query."""
         return self.stored.key, self.medium, self.item_track, self.query_track
+
+    def stands_alone(self, banks: Mapping[int, Bank]) -> bool:
+        """Whether the item's sound counts without its pictures."""
+        return self.stored.item.medium == "sound" or banks[self.stored.bank_key].sound == "flags"

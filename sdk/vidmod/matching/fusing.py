@@ -1,13 +1,13 @@
 """Weighing the sound and the pictures of one item together."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from vidmod.matching.clearing import Clearance, pieces
 from vidmod.matching.findings import Finding
 from vidmod.matching.stitching import drift
-from vidmod_core import spans
+from vidmod_core import Segment, Span, spans
 
 # Sound multiplies the odds of a picture match by this. It is modest, since a dance or a lip sync
 # is also in step with its song, and looks a little like the original.
@@ -22,10 +22,9 @@ def agree(picture: Finding, sound: Finding) -> bool:
     if (picture.medium, sound.medium) != ("picture", "sound") or not sound.is_strong:
         return False
     seen, heard = picture.segment, sound.segment
-    seconds = seen.query_end - seen.query_start
     return (
         picture.stored.key == sound.stored.key
-        and spans.common_seconds(seen.query_span, heard.query_span) > _MOST_OF_IT * seconds
+        and is_mostly_within(seen, [heard.query_span])
         and drift(seen, heard) <= _IN_STEP_SECONDS
         and (
             seen.speed is None
@@ -35,21 +34,28 @@ def agree(picture: Finding, sound: Finding) -> bool:
     )
 
 
-def sound_could_decide(finding: Finding) -> bool:
-    """Whether it is a picture match that is too weak alone, but would do with its item's sound."""
-    is_open = finding.medium == "picture" and finding.stored.item.medium == "both"
-    return is_open and not finding.is_strong and _with_sound(finding).is_strong
+def is_mostly_within(segment: Segment, others: Iterable[Span]) -> bool:
+    """Whether these seconds of the query cover most of a segment."""
+    outside = spans.length(spans.without(segment.query_span, others))
+    return outside < _MOST_OF_IT * (segment.query_end - segment.query_start)
 
 
-def strengthened(found: Sequence[Finding]) -> list[Finding]:
-    """The findings, with a higher score for each picture match that sound agrees with."""
-    sounds = [finding for finding in found if finding.medium == "sound"]
-    return [_with_sound(one) if any(agree(one, s) for s in sounds) else one for one in found]
+def may_count(finding: Finding) -> bool:
+    """Whether it is strong, or is a picture match that its item's sound could make so."""
+    has_sound = finding.stored.item.medium == "both"
+    return (lifted(finding) if has_sound else finding).is_strong
+
+
+def strengthened(found: Iterable[Finding], sounds: Sequence[Finding]) -> list[Finding]:
+    """The findings, with a higher score for each picture match that one of `sounds` agrees with."""
+    return [lifted(one) if any(agree(one, sound) for sound in sounds) else one for one in found]
 
 
 def with_sound_evidence(picture: Finding, sound: Finding) -> Finding:
     heard = {key: value for key, value in sound.segment.evidence.items() if key != "speed"}
     evidence = {**heard, **picture.segment.evidence, "sound": sound.segment.score}
+    if sound.query_track or sound.item_track:
+        evidence |= {"query_sound_track": sound.query_track, "item_sound_track": sound.item_track}
     return replace(picture, segment=replace(picture.segment, evidence=evidence), has_sound=True)
 
 
@@ -61,7 +67,10 @@ def beyond(sound: Finding, pictures: Sequence[Finding]) -> Iterator[Finding]:
             yield replace(sound, segment=piece)
 
 
-def _with_sound(finding: Finding) -> Finding:
+def lifted(finding: Finding) -> Finding:
+    """A picture match with the score that it has where sound agrees. Sound itself gains nothing."""
+    if finding.medium == "sound":
+        return finding
     score = finding.segment.score
     raised = score * _ODDS_FROM_SOUND / (score * _ODDS_FROM_SOUND + 1 - score)
     return replace(finding, segment=replace(finding.segment, score=raised))

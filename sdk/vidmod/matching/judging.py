@@ -52,7 +52,9 @@ def judge(
     better counts as weak, and is listed only `with_losers`.
     """
     parts = [
-        part for finding in found for part in _parts(finding, allow_lists.get(finding.medium), gate)
+        part
+        for finding in found
+        for part in parts_of(finding, allow_lists.get(finding.medium), gate)
     ]
     flagged = [part for part, reason in parts if part.is_strong and not reason]
     judged = [(part, reason) for part, reason in parts if reason or not part.is_strong]
@@ -99,7 +101,9 @@ def verdict_of(
     )
 
 
-def _parts(finding: Finding, allow_lists: AllowLists | None, gate: Gate | None) -> Iterator[Judged]:
+def parts_of(
+    finding: Finding, allow_lists: AllowLists | None, gate: Gate | None
+) -> Iterator[Judged]:
     """The finding, cut where exceptions start and end. Each part has what holds it back."""
     clearances, held_back = [], None
     if finding.is_strong:
@@ -121,11 +125,8 @@ def _fused(judged: Sequence[Judged], banks: Mapping[int, Bank]) -> Iterator[Judg
             sound = next((sound for sound in sounds if agree(part, sound)), None)
             yield with_sound_evidence(part, sound) if sound else part, None
         else:
-            flags = (
-                part.stored.item.medium == "sound" or banks[part.stored.bank_key].sound == "flags"
-            )
             for piece in beyond(part, [picture for picture in in_force if agree(picture, part)]):
-                yield piece, None if flags else _ONLY_SOUND
+                yield piece, None if part.stands_alone(banks) else _ONLY_SOUND
 
 
 def _match(finding: Finding, bank: Bank, suppressed: str | None) -> Match:

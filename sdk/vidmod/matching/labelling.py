@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vidmod.engine import Engine
-from vidmod.matching.judges import Judge, judges_of, recipes_of
+from vidmod.matching.labellers import Labeller, labellers_of, recipes_of
 from vidmod.pipeline.output_checks import sightings_of
 from vidmod.pipeline.stages import Pipeline, Step
 from vidmod.results import Label
@@ -22,7 +22,7 @@ class _Task:
     """One policy, as one labeller judges it."""
 
     policy: str
-    judge: Judge
+    labeller: Labeller
     threshold: float
     prepared: Any
     reads: set[Stream]  # those of the labeller's inputs that this policy needs
@@ -48,13 +48,15 @@ class Rulebook:
                     self.fault = self.fault or f'the policy "{name}" cannot be judged: {error}'
                     continue
                 for task in tasks:
-                    self.tasks[task.judge.name].append(task)
-        self.judges = [tasks[0].judge for tasks in self.tasks.values()]
-        self.wanted = self.read_by(self.judges)
+                    self.tasks[task.labeller.name].append(task)
+        self.labellers = [tasks[0].labeller for tasks in self.tasks.values()]
+        self.wanted = self.read_by(self.labellers)
 
-    def read_by(self, judges: Iterable[Judge]) -> set[Stream]:
+    def read_by(self, labellers: Iterable[Labeller]) -> set[Stream]:
         """The streams that these labellers need for their policies."""
-        return {s for judge in judges for task in self.tasks[judge.name] for s in task.reads}
+        return {
+            s for labeller in labellers for task in self.tasks[labeller.name] for s in task.reads
+        }
 
 
 class Labelled:
@@ -64,30 +66,31 @@ class Labelled:
         self._rulebook, self._pipeline = rulebook, rulebook.pipeline
         self._begun: dict[tuple[str, int], Labelling] = {}  # by labeller and track
 
-    def take(self, step: Step, judges: Sequence[Judge] | None = None) -> None:
+    def take(self, step: Step, labellers: Sequence[Labeller] | None = None) -> None:
         """Show a step to these labellers, or to all."""
-        for judge in self._rulebook.judges if judges is None else judges:
-            inputs = [step.rows.get(stream, Embeddings.empty()) for stream in judge.inputs]
-            key = judge.name, step.track
+        for labeller in self._rulebook.labellers if labellers is None else labellers:
+            inputs = [step.rows.get(stream, Embeddings.empty()) for stream in labeller.inputs]
+            key = labeller.name, step.track
             if len(inputs[0]):
-                with self._pipeline.using(judge.plan.labellers[judge.name]) as matcher:
+                with self._pipeline.using(labeller.plan.labellers[labeller.name]) as matcher:
                     if key not in self._begun:
-                        tasks = self._rulebook.tasks[judge.name]
+                        tasks = self._rulebook.tasks[labeller.name]
                         self._begun[key] = matcher.begin([task.prepared for task in tasks])
                     self._begun[key].push(inputs)
 
     def labels(self, *, include_weak: bool = False) -> list[Label]:
         """The flagged labels, best first. `include_weak` adds each other policy's best."""
         kept: list[Label] = []
-        policies: dict[str, list[Label]] = defaultdict(list)
+        tracks: dict[str, dict[int, list[Label]]] = defaultdict(dict)  # of those kept, by policy
         for label in sorted(
             self._all(), key=lambda n: (not n.flagged, -n.score, n.start, n.policy)
         ):
-            better = policies[label.policy]
+            better = tracks[label.policy]
             is_wanted = label.flagged or (include_weak and not better)
-            if is_wanted and not any(_is_same_in_another_track(label, one) for one in better):
+            others = (one for track, some in better.items() if track != label.track for one in some)
+            if is_wanted and not any(_repeats(label, one) for one in others):
                 kept.append(label)
-                better.append(label)
+                better.setdefault(label.track, []).append(label)
         return kept
 
     def _all(self) -> Iterator[Label]:
@@ -100,7 +103,7 @@ class Labelled:
                     yield Label(
                         policy=task.policy,
                         flagged=sighting.score >= task.threshold,
-                        medium=task.judge.medium,
+                        medium=task.labeller.medium,
                         track=track,
                         labeller=name,
                         threshold=task.threshold,
@@ -116,22 +119,22 @@ def _remembered(
     tasks: list[_Task] | None = memory.get(place)
     if tasks is None:
         stored = catalog.policies.get(name)
-        judges = judges_of(stored, pipeline.plan)
-        rows = catalog.policies.rows(key, recipes_of(judges))
+        labellers = labellers_of(stored, pipeline.plan)
+        rows = catalog.policies.rows(key, recipes_of(labellers))
         tasks = []
-        for judge in judges:
-            prepared = judge.prepare(stored, rows, pipeline)
-            reads = judge.inputs_for(prepared, pipeline)
+        for labeller in labellers:
+            prepared = labeller.prepare(stored, rows, pipeline)
+            reads = labeller.inputs_for(prepared, pipeline)
             pipeline.load(reads)
-            tasks.append(_Task(name, judge, judge.threshold_of(stored), prepared, reads))
+            tasks.append(_Task(name, labeller, labeller.threshold_of(stored), prepared, reads))
         if len(memory) >= _MOST_PREPARED:
             memory.clear()
         memory[place] = tasks
     return tasks
 
 
-def _is_same_in_another_track(label: Label, better: Label) -> bool:
+def _repeats(label: Label, better: Label) -> bool:
     """A transparent picture, say, is judged on each of its backgrounds, and is listed once."""
     is_within = better.start <= label.start and label.end <= better.end
     is_alike = (label.labeller, label.text) == (better.labeller, better.text)
-    return label.track != better.track and is_alike and is_within
+    return is_alike and is_within

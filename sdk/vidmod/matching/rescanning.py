@@ -8,22 +8,24 @@ from typing import Any
 
 from vidmod._support.progress import Track
 from vidmod.engine import Engine
-from vidmod.matching.allow_lists import CONTEXT_SECONDS, allow_lists_for
+from vidmod.matching.allow_lists import CONTEXT_SECONDS
 from vidmod.matching.exclusions import touches_exclusion
 from vidmod.matching.findings import Finding
-from vidmod.matching.fusing import sound_could_decide, strengthened
-from vidmod.matching.judging import judge, verdict_of
+from vidmod.matching.fusing import may_count
+from vidmod.matching.judging import verdict_of
 from vidmod.matching.lanes import LaneRunner, Stretch, lanes_for
 from vidmod.matching.scanning import stored_windows
 from vidmod.matching.scope import Scope, Scopes
 from vidmod.matching.tally import Tally
-from vidmod.results import Verdict
+from vidmod.matching.weighing import Scales
+from vidmod.results import Bank, Verdict
 from vidmod.storage.catalog import StoredItem
 from vidmod.storage.coverage import (
     FALLBACK,
     HASH_LIST,
     ORIGIN_OF,
     PICTURES,
+    SOUND,
     Coverage,
     can_pair,
     is_sound_file,
@@ -91,7 +93,7 @@ def rescan(
         videos[video.key] = video
         tallies[video.key].add([copy])
     errors = {}
-    for video, item in _not_comparable(engine, items, library, lanes):
+    for video, item in _not_comparable(engine, items, library, scopes, lanes):
         videos[video.key] = video
         errors[video.key] = (
             f'it could not be compared with "{item.item.item}", which has other features. '
@@ -102,10 +104,10 @@ def rescan(
     for video in sorted(videos.values(), key=lambda video: (video.item.bank, video.item.item)):
         tally = tallies[video.key]
         tally.add(list(_other_occurrences(video, tally.stitched(), lanes)))
-        copies = [copy for copy in strengthened(tally.stitched()) if copy.is_strong]
+        copies = tally.stitched()
         allowed = _allowed(video, copies, scopes.with_purpose("allowlist"), lanes)
-        allow_lists = allow_lists_for(engine, pipeline, allowed, copies, scopes.banks, video.sha256)
-        matches, error = judge(copies, scopes.banks, allow_lists), errors.get(video.key)
+        matches = Scales(engine, pipeline, scopes.banks, video.sha256).matches(copies, allowed)
+        error = errors.get(video.key)
         if matches or error:
             name, facts = video.item.item, facts_of(video)
             verdicts.append(verdict_of(name, matches, pipeline.identity, error, **facts))
@@ -146,8 +148,7 @@ def library_of(scopes: Scopes, names: list[str] | None) -> Scope:
 def _copies(stored: StoredItem, library: Scope, lanes: Sequence[LaneRunner]) -> Iterator[Finding]:
     """The findings that are strong, or that sound could make so."""
     if HASH_LIST not in stored.coverage:
-        every = _findings_in(stored, library, lanes)
-        yield from (one for one in every if one.is_strong or sound_could_decide(one))
+        yield from filter(may_count, _findings_in(stored, library, lanes))
         return
     # Videos' hashes are stored but not indexed, so a hash list is compared with each video.
     videos = videos_in(lanes[0].engine, library)
@@ -176,7 +177,11 @@ def _copies_of_fallback_items(
 
 
 def _not_comparable(
-    engine: Engine, items: Sequence[StoredItem], library: Scope, lanes: Sequence[LaneRunner]
+    engine: Engine,
+    items: Sequence[StoredItem],
+    library: Scope,
+    scopes: Scopes,
+    lanes: Sequence[LaneRunner],
 ) -> Iterator[tuple[StoredItem, StoredItem]]:
     """Each video that shares no lane's features with some item, and one such item."""
     kinds = {stored.coverage: stored for stored in items}
@@ -184,17 +189,20 @@ def _not_comparable(
         has: stored
         for has in library.coverages
         for coverage, stored in kinds.items()
-        if _cannot_compare(has, coverage, lanes)
+        if _cannot_compare(has, coverage, scopes.banks[stored.bank_key], lanes)
     }
     for video in videos_in(engine, library) if unmatched else ():
         if video.coverage in unmatched:
             yield video, unmatched[video.coverage]
 
 
-def _cannot_compare(video: Coverage, item: Coverage, lanes: Sequence[LaneRunner]) -> bool:
-    """Whether a video could hold a copy of the item that no lane would find."""
-    if is_sound_file(item):
-        return is_unheard(video, lanes[0].pipeline.plan) or HASH_LIST in video
+def _cannot_compare(
+    video: Coverage, item: Coverage, bank: Bank, lanes: Sequence[LaneRunner]
+) -> bool:
+    """Whether a video could hold a copy of the item that would flag, and that no lane can find."""
+    is_deaf = is_unheard(video, lanes[0].pipeline.plan) or HASH_LIST in video
+    if is_sound_file(item) or (is_deaf and SOUND in item and bank.sound == "flags"):
+        return is_deaf
     of_pictures = (lane for lane in lanes if lane.medium == "picture")
     return not (is_sound_file(video) or any(can_pair(n.needs, video, item) for n in of_pictures))
 
@@ -223,6 +231,11 @@ def _allowed(
         stretch = Stretch(video, span, copy.query_track)
         for scanner in stored_windows(_of_medium(lanes, copy), stretch):
             tally.add(scanner.scan_allowed(allowing))
+        # An allowed video clears its sound only where its pictures are shown too.
+        of_pictures = [lane for lane in lanes if lane.medium == "picture"]
+        if copy.medium == "sound" and of_pictures:
+            for scanner in stored_windows(of_pictures, Stretch(video, span)):
+                tally.add(scanner.scan_allowed(allowing))
     return tally.stitched()
 
 

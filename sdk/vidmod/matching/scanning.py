@@ -9,6 +9,7 @@ from vidmod.engine import Engine
 from vidmod.matching.crowds import Crowd
 from vidmod.matching.exclusions import MOVING, is_other_occurrence, touches_exclusion
 from vidmod.matching.findings import Finding
+from vidmod.matching.fusing import lifted
 from vidmod.matching.lanes import LaneRunner, Stretch
 from vidmod.matching.scope import Scope
 from vidmod.matching.stitching import is_beside
@@ -67,11 +68,11 @@ class Scanner:
         ]
 
     def scan_allowed(self, scope: Scope) -> list[Finding]:
-        """The strong findings in allow-lists, each with the rows of the query's whole frames."""
+        """The findings in allow-lists that may count, each with the query's whole frames."""
         return [
             replace(finding, query_frames=self._whole_frames(finding))
             for finding in self.scan(scope, with_overlap=True)
-            if finding.is_strong
+            if lifted(finding).is_strong
         ]
 
     def other_occurrences(self, copies: Sequence[Finding]) -> Iterator[Finding]:

@@ -65,12 +65,18 @@ class Scopes:
         scope = self.of(k for k, b in self.named(names).banks.items() if b.purpose in purposes)
         if not scope.banks:
             if names is None:
-                keys = [key for key, bank in self.banks.items() if bank.purpose in FLAGGING]
-                self.refuse_if_disabled(keys, "the blocklists and rights catalogues")
+                self.flagging_if_any()
             raise StoreError(
                 "there is no blocklist or rights catalogue to check against. "
                 "Add one, or name a library with --bank. Allow-lists only clear matches."
             )
+        return scope
+
+    def flagging_if_any(self) -> Scope:
+        """The blocklists and rights catalogues. They may be empty, but not wholly disabled."""
+        if not (scope := self.with_purpose(*FLAGGING)).banks:
+            keys = [key for key, bank in self.banks.items() if bank.purpose in FLAGGING]
+            self.refuse_if_disabled(keys, "the blocklists and rights catalogues")
         return scope
 
     def refuse_if_disabled(self, keys: Iterable[int], title: str) -> None:

@@ -17,6 +17,7 @@ from vidmod_core import MediaError, VidmodError, Window
 _WINDOW_SECONDS = 3.0
 # A policy asks more of a longer upload. A live source has no end, so it is judged in parts.
 _LABELLING_SECONDS = 3600.0
+_MOST_LAG_SECONDS = 20.0  # A match waits this long for sound that is behind the pictures.
 
 
 def watch(
@@ -33,7 +34,9 @@ def watch(
             for step in checker.pipeline.run(windows, checker.wanted):
                 check.take(step)
                 yield from news.beginnings()
-                yield from news.ends(check.seconds - memory_seconds)
+                slowest = min(check.reached.values(), default=0)
+                settled = max(slowest, check.seconds - _MOST_LAG_SECONDS)
+                yield from news.ends(settled - memory_seconds)
     except VidmodError as failure:
         error = str(failure)
     try:
@@ -93,9 +96,11 @@ class _News:
 
     def _new_labels(self) -> list[Label]:
         """The labels that have not been told. Those that have are brought up to date."""
-        new = []
+        new, ended = [], {(one.policy, one.labeller, one.start, one.end) for one in self._ended}
         for label in self.check.labelled.labels():
             self.has_flag = True
+            if (label.policy, label.labeller, label.start, label.end) in ended:
+                continue
             earlier = [told for told in self._playing if _goes_on(label, told)]
             if earlier or not any(_is_within(label, ended) for ended in self._ended):
                 self._playing = [*(told for told in self._playing if told not in earlier), label]

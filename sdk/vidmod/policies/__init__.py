@@ -1,1 +1,1 @@
-"""Policies: setting them, keeping their features up to date, and trying them out."""
+"""Policies: setting them, keeping their features up to date, and judging libraries by them."""

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from typing import BinaryIO
 
-from vidmod.matching.judges import Judge, judges_of
+from vidmod.matching.labellers import Labeller, labellers_of
 from vidmod.media.sources import open_unchanged
 from vidmod.pipeline.stages import Pipeline, Step, gather, join
+from vidmod.policies.limits import check_bytes
 from vidmod.results import PolicyExample
 from vidmod.storage.chunks import pack
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
@@ -17,17 +18,26 @@ from vidmod_core.plan import Plan, Stream
 MOST_EXAMPLE_SECONDS = 300
 
 
-def example_streams(judges: Collection[Judge]) -> set[Stream]:
-    return {stream for judge in judges if "examples" in judge.judges for stream in judge.inputs}
+def example_streams(labellers: Collection[Labeller]) -> set[Stream]:
+    return {
+        stream
+        for labeller in labellers
+        if "examples" in labeller.judges
+        for stream in labeller.inputs
+    }
 
 
 def sample_recipes(stored: StoredPolicy, plan: Plan) -> set[tuple[str, str]]:
     """The samples and recipes of all the features that this deployment needs of a policy."""
-    judges = judges_of(stored, plan)
-    texts = [judge.text for judge in judges if judge.text]
+    labellers = labellers_of(stored, plan)
+    texts = [labeller.text for labeller in labellers if labeller.text]
     return {
         *((sample_of(one), text.recipe) for one in stored.policy.sentences for text in texts),
-        *((sample_of(one), s.recipe) for one in stored.examples for s in example_streams(judges)),
+        *(
+            (sample_of(one), s.recipe)
+            for one in stored.examples
+            for s in example_streams(labellers)
+        ),
     }
 
 
@@ -37,14 +47,14 @@ def completed(stored: StoredPolicy, rows: PolicyRows, pipeline: Pipeline) -> Pol
     Raises QueryError, or the error of a model, unless the policy can then be judged.
     """
     plan, rows = pipeline.plan, dict(rows)
-    judges = judges_of(stored, plan)
-    for judge in judges:
-        if judge.obstacle:
-            raise QueryError(judge.obstacle)
+    labellers = labellers_of(stored, plan)
+    for labeller in labellers:
+        if labeller.obstacle:
+            raise QueryError(labeller.obstacle)
         for sentence in stored.policy.sentences:
-            if judge.text and (place := (sample_of(sentence), judge.text.recipe)) not in rows:
-                rows[place] = _of_sentence(sentence, judge, judge.text, pipeline)
-    streams = example_streams(judges)
+            if labeller.text and (place := (sample_of(sentence), labeller.text.recipe)) not in rows:
+                rows[place] = _of_sentence(sentence, labeller, labeller.text, pipeline)
+    streams = example_streams(labellers)
     for example in stored.examples:
         if missing := [s for s in streams if (sample_of(example), s.recipe) not in rows]:
             source, limits = stored.sources.get(example.sha256), plan.deployment.limits
@@ -55,9 +65,10 @@ def completed(stored: StoredPolicy, rows: PolicyRows, pipeline: Pipeline) -> Pol
                 raise QueryError(
                     f'its example "{example.name}" has to be read again, but {error}'
                 ) from error
-    for judge in judges:
-        judge.prepare(stored, rows, pipeline)
-    return {place: rows[place] for place in sorted(sample_recipes(stored, plan))}
+    check_bytes(rows := {place: rows[place] for place in sorted(sample_recipes(stored, plan))})
+    for labeller in labellers:
+        labeller.prepare(stored, rows, pipeline)
+    return rows
 
 
 def of_example(
@@ -90,7 +101,7 @@ def _steps(
                 return
 
 
-def _of_sentence(sentence: str, judge: Judge, text: Stream, pipeline: Pipeline) -> bytes:
-    with pipeline.using(pipeline.plan.labellers[judge.name]) as matcher:
+def _of_sentence(sentence: str, labeller: Labeller, text: Stream, pipeline: Pipeline) -> bytes:
+    with pipeline.using(pipeline.plan.labellers[labeller.name]) as matcher:
         prompts = list(matcher.prompts(sentence)) if hasattr(matcher, "prompts") else [sentence]
     return pack(join([pipeline.read_text(prompt, [text])[text] for prompt in prompts]), text.kind)

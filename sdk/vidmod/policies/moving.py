@@ -1,6 +1,6 @@
 """Taking a store's policies along to another deployment."""
 
-from vidmod.matching.judges import all_judges, recipes_of
+from vidmod.matching.labellers import all_labellers, recipes_of
 from vidmod.pipeline.stages import Pipeline
 from vidmod.policies.features import completed
 from vidmod.storage.catalog import Catalog
@@ -17,7 +17,7 @@ class PolicyMover:
 
     def prepare(self) -> None:
         """Raises StoreError if the new deployment could not judge some policy."""
-        recipes = recipes_of(all_judges(self._pipeline.plan))
+        recipes = recipes_of(all_labellers(self._pipeline.plan))
         for stored in (one for one in self._policies.all() if one.key not in self._made):
             try:
                 held = self._policies.rows(stored.key, recipes)

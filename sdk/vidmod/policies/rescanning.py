@@ -1,4 +1,4 @@
-"""Judging the libraries' videos by policies."""
+"""A whole rescan: judging the libraries' videos by policies, beside looking for items in them."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -10,7 +10,7 @@ from vidmod.matching.judging import verdict_of
 from vidmod.matching.labelling import Labelled, Rulebook
 from vidmod.matching.lanes import Stretch
 from vidmod.matching.scanning import stored_steps
-from vidmod.matching.scope import FLAGGING, Scopes
+from vidmod.matching.scope import Scopes
 from vidmod.media.sources import open_unchanged
 from vidmod.results import Verdict
 from vidmod.storage.catalog import StoredItem
@@ -31,16 +31,16 @@ def rescan(
     if policies is None and not wants_items:
         known = [stored.policy for stored in engine.catalog.policies.all()]
         policies = [one.name for one in known if not since or one.updated >= since.astimezone()]
-        scopes = Scopes(engine, engine.pipeline().plan)
-        flagging = [one.name for one in scopes.with_purpose(*FLAGGING).banks.values()]
-        wants_items = "default" in flagging or not known
+        has_items = Scopes(engine, engine.pipeline().plan).flagging_if_any().banks
+        wants_items = bool(has_items or not known)
     elif not (policies or wants_items):
         raise QueryError("the list of policies is empty. Name a policy, or pass None for all.")
-    verdicts = list(_labelled(engine, policies, libraries, track)) if policies else []
+    with_matches = []
     if wants_items:
         items = rescanning.chosen(engine, bank or "default", ids, since)
-        verdicts = _joined(rescanning.rescan(engine, items, libraries, track), verdicts)
-    return verdicts
+        with_matches = rescanning.rescan(engine, items, libraries, track)
+    with_labels = list(_labelled(engine, policies, libraries, track)) if policies else []
+    return _joined(with_matches, with_labels)
 
 
 def _labelled(
@@ -68,14 +68,16 @@ def _labelled(
 def _judge(engine: Engine, rulebook: Rulebook, labelled: Labelled, video: StoredItem) -> None:
     """Labellers use the stored features if they can. The video's file is read for the others."""
     pipeline, plan = rulebook.pipeline, rulebook.pipeline.plan
-    judges = [j for j in rulebook.judges if j.medium == "sound" or video.item.medium != "sound"]
-    stored = [j for j in judges if {s.recipe for s in rulebook.read_by([j])} <= video.coverage]
+    labellers = [
+        j for j in rulebook.labellers if j.medium == "sound" or video.item.medium != "sound"
+    ]
+    stored = [j for j in labellers if {s.recipe for s in rulebook.read_by([j])} <= video.coverage]
     for number in range(video.item.tracks) if stored else ():
         for step in stored_steps(
             engine, plan, rulebook.read_by(stored), Stretch(video, track=number)
         ):
             labelled.take(step, stored)
-    if others := [judge for judge in judges if judge not in stored]:
+    if others := [labeller for labeller in labellers if labeller not in stored]:
         with open_unchanged(video.source, video.sha256, plan.deployment.limits) as file:
             for step in pipeline.read(file, rulebook.read_by(others)):
                 labelled.take(step, others)

@@ -12,23 +12,20 @@ from pydantic import ValidationError
 from vidmod._support.errors import StoreChangedError
 from vidmod._support.progress import Track
 from vidmod.engine import Engine
-from vidmod.matching.judges import all_judges, recipes_of
+from vidmod.matching.labellers import all_labellers, recipes_of
 from vidmod.media.sources import Source, is_rereadable, name_of, open_source, path_of, sha256_of
 from vidmod.media.walk import walk
 from vidmod.pipeline.stages import Pipeline
 from vidmod.policies.features import completed, example_streams, of_example
+from vidmod.policies.limits import MOST_OF, MOST_POLICIES, check_policy, check_sizes
 from vidmod.results import Policy, PolicyExample
 from vidmod.storage import audit
-from vidmod.storage.catalog import is_storable
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
 from vidmod_core import MediaError, QueryError
 from vidmod_core.deployment import problems_in
 from vidmod_core.plan import Plan
 
 log = logging.getLogger(__name__)
-MOST_POLICIES = 1000
-_MOST_NAME_CHARACTERS, _MOST_TEXT_CHARACTERS = 200, 1000
-_MOST = {"sentences": 64, "words": 10_000, "classes": 1000, "examples": 1000, "unlike": 1000}
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ def set_policy(engine: Engine, change: Change, track: Track) -> Policy:
     engine.catalog.database.check_writable()
     pipeline, rows, sources = engine.pipeline(), PolicyRows(), dict[str, str]()
     files = {role: _excerpts(examples, pipeline) for role, examples in change.files.items()}
-    _check_sizes(change.values | files)
+    check_sizes(change.values | files)
     values = change.values | {
         role: [_read(one, pipeline, rows, sources) for one in track(some, "reading", len(some))]
         for role, some in files.items()
@@ -90,7 +87,7 @@ def set_policy(engine: Engine, change: Change, track: Track) -> Policy:
         used = {example.sha256 for example in (*policy.examples, *policy.unlike)}
         known = {**(old.sources if old else {}), **sources}
         stored = StoredPolicy(policy, {sha: path for sha, path in known.items() if sha in used})
-        recipes = recipes_of(all_judges(pipeline.plan))
+        recipes = recipes_of(all_labellers(pipeline.plan))
         kept = engine.catalog.policies.rows(old.key, recipes) if old else {}
         return commit(engine, pipeline, stored, kept | rows, old)
 
@@ -107,7 +104,7 @@ def commit(
     """Put a policy in force, in place of `old`. Raises QueryError if it could not be judged."""
     name = new.policy.name
     try:
-        _check(new)
+        check_policy(new)
         rows = completed(new, rows, pipeline)
     except QueryError as error:
         raise QueryError(f'policy "{name}": {error}') from error
@@ -120,7 +117,7 @@ def commit(
         now = new.policy.model_copy(update={"updated": datetime.now(UTC)})
         catalog.policies.put(StoredPolicy(now, new.sources), rows)
         # Only their numbers are recorded, since a policy's words must be erased with it.
-        sizes = {key: len(part) for key in _MOST if (part := getattr(now, key))}
+        sizes = {key: len(part) for key in MOST_OF if (part := getattr(now, key))}
         details = sizes | {"threshold": now.threshold}
         audit.record(catalog.database, "policy.set", {"policy": name}, details)
     if old:
@@ -149,7 +146,7 @@ def _read(
         with open_source(excerpt.source, plan.deployment.limits) as file:
             span = {"start": excerpt.start, "end": excerpt.end}
             example = PolicyExample.model_validate({"name": name, "sha256": sha256_of(file)} | span)
-            if streams := example_streams(all_judges(plan)):
+            if streams := example_streams(all_labellers(plan)):
                 rows |= of_example(example, file, streams, pipeline)
     except MediaError as error:
         raise MediaError(f"{name}: {error}") from error
@@ -180,39 +177,10 @@ def _merged(old: Policy | None, change: Change, values: dict[str, Any], plan: Pl
 
 def _able_readers(plan: Plan) -> list[str]:
     """The policy records them, so that a host that lacks one of them cannot call a file clear."""
-    readers = [judge for judge in all_judges(plan) if "words" in judge.judges]
-    for judge in (judge for judge in readers if judge.obstacle):
+    readers = [labeller for labeller in all_labellers(plan) if "words" in labeller.judges]
+    for labeller in (labeller for labeller in readers if labeller.obstacle):
         log.warning(
             'its words are not looked for in "%s", because %s\n  Then set it with --clear reader.',
-            *(judge.name, judge.obstacle),
+            *(labeller.name, labeller.obstacle),
         )
-    return [judge.name for judge in readers if not judge.obstacle]
-
-
-def _check(stored: StoredPolicy) -> None:
-    policy = stored.policy
-    if not _is_text(policy.name, _MOST_NAME_CHARACTERS):
-        raise QueryError(f"its name must be text of 1 to {_MOST_NAME_CHARACTERS} characters.")
-    _check_sizes(dict(policy))
-    if not (policy.sentences or policy.examples or policy.words or policy.classes):
-        raise QueryError("it says nothing of what to flag. Give a sentence, an example or words.")
-    if policy.unlike and not (policy.sentences or policy.examples):
-        raise QueryError("counter-examples need a sentence or an example to differ from.")
-    unlike = set(map(sample_of, policy.unlike))
-    for example in (one for one in policy.examples if sample_of(one) in unlike):
-        raise QueryError(f'"{example.name}" is both an example and a counter-example.')
-
-
-def _check_sizes(values: dict[str, Any]) -> None:
-    for key, most in _MOST.items():
-        if len(values.get(key, ())) > most:
-            raise QueryError(
-                f"a policy can have {most:,} {key.replace('unlike', 'counter-examples')}."
-            )
-    for key in ("sentences", "words", "classes", "readers"):
-        if not all(_is_text(text, _MOST_TEXT_CHARACTERS) for text in values.get(key, ())):
-            raise QueryError(f"{key} must be texts of 1 to {_MOST_TEXT_CHARACTERS:,} characters.")
-
-
-def _is_text(text: object, most: int) -> bool:
-    return isinstance(text, str) and is_storable(text) and bool(text.strip()) and len(text) <= most
+    return [labeller.name for labeller in readers if not labeller.obstacle]

@@ -72,7 +72,8 @@ class Section:
             shown.stills = evidence.stills(match, query, item)
         if match.medium != "picture":
             # With "both", the match's tracks are those of its pictures.
-            tracks = (match.query_track, match.item_track) if match.medium == "sound" else (0, 0)
+            tracks = [int(match.evidence.get(f"{s}_sound_track", 0)) for s in ("query", "item")]
+            tracks = [match.query_track, match.item_track] if match.medium == "sound" else tracks
             of_query, of_item = map(Stretch, (query, item), tracks, excerpts.spans_of_match(match))
             pitch = match.evidence.get("pitch", 1)
             self._wanted += [(of_query, pitch, shown.sounds), (of_item, 1, shown.sounds)]

@@ -70,17 +70,26 @@ def items_to_export(catalog: Catalog, bank: str) -> list[StoredItem]:
     return items
 
 
-def export_features(engine: Engine, bank: str | None, path: Path, with_policies: bool) -> int:
+def export_features(
+    engine: Engine, bank: str | None, path: Path, with_policies: bool | None
+) -> int:
     """No source path and no thumbnail goes in. Returns the number of items.
 
-    Without a bank's name it takes "default", which a store with policies need not have.
+    Without a bank's name it takes "default", which a store with policies need not have. A bank that
+    is named is mostly meant for someone else, so the policies then go in only on request.
     """
     check_output(path, (".zip",))
     plan, entries = engine.pipeline().plan, []
     with engine.snapshot(plan) as catalog:
-        policies = [stored.policy for stored in catalog.policies.all() if with_policies]
-        found = catalog.bank(bank or "default")
-        is_bankless = policies and not (bank or found)
+        is_asked = not bank if with_policies is None else with_policies
+        policies = [stored.policy for stored in catalog.policies.all() if is_asked]
+        found, purposes = (
+            catalog.bank(bank or "default"),
+            {b.purpose for b in catalog.banks().values()},
+        )
+        is_bankless = (
+            policies and not (bank or found) and (with_policies or purposes <= {"library"})
+        )
         items = [] if is_bankless else items_to_export(catalog, bank or "default")
         with replacing(path, 0o600) as file, zipfile.ZipFile(file, "w") as archive:
             for number, stored in enumerate(items):
@@ -111,7 +120,7 @@ def import_features(
     bank: str | None,
     purpose: str | None,
     overwrite: bool,
-    with_policies: bool,
+    with_policies: bool | None,
 ) -> Iterator[Added | Failed]:
     try:
         archive = zipfile.ZipFile(path)
@@ -146,13 +155,17 @@ def import_features(
                 yield with_advice(engine, added, only_clears=True)
             except ItemError as error:
                 yield Failed(source=f"{path}: {entry.item.item}", error=str(error))
-        if with_policies:
+        if with_policies is None and (bank or purpose) and manifest.policies:
+            log.warning("%s also holds policies. Pass --policies to put them in force.", path)
+        elif with_policies is not False:
             members = set(archive.namelist())
 
             def read(name: str, stream: Stream) -> Embeddings | None:
                 return _rows(archive, name, stream) if name in members else None
 
-            yield from import_policies(engine, str(path), manifest.policies, read, overwrite)
+            yield from import_policies(
+                engine, str(path), manifest.policies, read, overwrite and bool(with_policies)
+            )
 
 
 def _allows(engine: Engine, bank: Bank) -> bool:

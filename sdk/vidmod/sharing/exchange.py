@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def export_bank(
-    engine: Engine, bank: str | None, path: Path, format: ExportFormat, with_policies: bool
+    engine: Engine, bank: str | None, path: Path, format: ExportFormat, with_policies: bool | None
 ) -> int:
     if format not in get_args(ExportFormat):
         raise QueryError(f'no format "{format}" (known: {", ".join(get_args(ExportFormat))}).')
@@ -37,7 +37,7 @@ def import_all(
     bank: str | None,
     purpose: str | None,
     replace: bool,
-    with_policies: bool,
+    with_policies: bool | None,
 ) -> Iterator[Added | Failed]:
     taken, before = set[str](), engine.catalog.held_coverages()
     for entry in list_files(paths, lambda path: not path.name.startswith("."), "files").entries:

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from vidmod.engine import Engine
-from vidmod.matching.judges import all_judges
+from vidmod.matching.labellers import all_labellers
 from vidmod.policies.features import example_streams
+from vidmod.policies.limits import check_bytes, check_policy
 from vidmod.policies.setting import commit
 from vidmod.results import Failed, Policy
 from vidmod.storage.catalog import Catalog
 from vidmod.storage.chunks import pack
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
-from vidmod_core import Embeddings, ItemError, QueryError
+from vidmod_core import Embeddings, ItemError, ModelError, PluginError, QueryError
 from vidmod_core.plan import Plan, Stream
 
 ReadRows = Callable[[str, Stream], Embeddings | None]
@@ -19,7 +20,7 @@ ReadRows = Callable[[str, Stream], Embeddings | None]
 
 def members_for(catalog: Catalog, plan: Plan) -> Iterator[tuple[str, bytes]]:
     """The names and bytes of the examples' features. The importer encodes sentences itself."""
-    recipes = {stream.recipe for stream in example_streams(all_judges(plan))}
+    recipes = {stream.recipe for stream in example_streams(all_labellers(plan))}
     for number, stored in enumerate(catalog.policies.all()):
         samples = set(map(sample_of, stored.examples))
         for (sample, recipe), data in catalog.policies.rows(stored.key, recipes).items():
@@ -34,7 +35,7 @@ def import_policies(
     for number, policy in enumerate(policies):
         try:
             _import(engine, number, policy, read, overwrite)
-        except (ItemError, QueryError) as error:
+        except (ItemError, ModelError, PluginError, QueryError) as error:
             yield Failed(source=f"{origin}: {policy.name}", error=str(error))
 
 
@@ -45,17 +46,24 @@ def _import(engine: Engine, number: int, policy: Policy, read: ReadRows, overwri
         return
     if old and not overwrite:
         raise QueryError(
-            "the store has another policy of this name. Pass --replace (replace=True) to "
-            "overwrite it, or --no-policies (policies=False)."
+            "the store has another policy of this name. To overwrite it, pass both --replace and "
+            "--policies (replace=True, policies=True)."
         )
-    new = StoredPolicy(policy)
+    check_policy(new := StoredPolicy(policy))
+    shapes = dict[str, tuple[int, ...]]()
     for sample in map(sample_of, new.examples):
-        for stream in example_streams(all_judges(pipeline.plan)):
+        for stream in example_streams(all_labellers(pipeline.plan)):
             if (found := read(_member(number, sample, stream.recipe), stream)) is None:
                 raise QueryError(
                     "its examples were described by another deployment. Set it from their files."
                 )
+            if len(found):
+                shape = found.vectors.shape[1:]
+                usual = shapes.get(stream.recipe) or engine.catalog.features.shape(stream.recipe)
+                if shapes.setdefault(stream.recipe, usual or shape) != shape:
+                    raise QueryError("its features are damaged. Get a complete copy.")
             rows[sample, stream.recipe] = pack(found, stream.kind)
+            check_bytes(rows)
     commit(engine, pipeline, new, rows, old)
 
 

@@ -3,8 +3,8 @@
 It holds the recipe of each stream that was made for the item, even if that gave no rows, and its
 origins: PICTURES, SOUND, both, or HASH_LIST. A lane finds the items whose coverage has its own.
 
-A video has SOUND only if its sound gave rows, so a store of silent videos never listens. It can do
-without the streams of sound until it has had them. A sound file has no streams of pictures.
+A video has SOUND only if its sound can be found, so a store of silent videos never listens. It can
+do without the streams of sound until it has had them. A sound file has no streams of pictures.
 
 An item that lacks a lane's features, and has those of its fallback, is also marked FALLBACK. Only
 such items are in a fallback lane's index, so the lane costs nothing in a store without them. While
@@ -81,7 +81,8 @@ def as_read(
     of_sound = fitting(recipes, frozenset({SOUND}), plan)
     if of_sound and not (has_pictures and recipes - of_sound):
         return of_sound | {SOUND}
-    return recipes | ({PICTURES, SOUND} if of_sound.intersection(with_rows) else {PICTURES})
+    indexed = {plan.streams[lane.input].recipe for lane in plan.deployment.lanes.values()}
+    return recipes | ({PICTURES, SOUND} if of_sound & indexed & set(with_rows) else {PICTURES})
 
 
 def streams_of(coverage: Coverage, plan: Plan) -> list[Stream]:

@@ -27,6 +27,11 @@ class Thumbnails:
             for picture in pictures:
                 sql.execute(thumbnails.insert(), {"item_key": key, **vars(picture)})
 
+    def all_of(self, key: int) -> list[Thumbnail]:
+        columns = thumbnails.c
+        query = sa.select(columns.track, columns.seconds, columns.jpeg)
+        return [Thumbnail(*row) for row in self.database.rows(query.where(columns.item_key == key))]
+
     def exist_for(self, key: int) -> bool:
         query = sa.select(thumbnails.c.track).where(thumbnails.c.item_key == key).limit(1)
         return bool(self.database.rows(query))

@@ -64,6 +64,9 @@ class ProcessPool:
                 outcomes: list[Outcome] = worker.submit(run_in_worker, tasks, self._store).result()
             except loky.BrokenProcessPool:
                 continue
+            except Exception:
+                self._idle.put(worker)  # The task failed, but its worker lives.
+                raise
             self._idle.put(worker)
             return outcomes
         if len(tasks) == 1:

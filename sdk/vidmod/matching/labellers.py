@@ -14,7 +14,7 @@ from vidmod_core.plan import Plan, Stream
 
 
 @dataclass(frozen=True)
-class Judge:
+class Labeller:
     """One labeller of a deployment."""
 
     name: str
@@ -65,9 +65,14 @@ class Judge:
             unlike=of_files(policy.unlike),
             words=policy.words if "words" in parts else (),
             classes=policy.classes if "classes" in parts else (),
+            known_classes=self._known_classes(pipeline) if "classes" in parts else None,
         )
         with pipeline.using(self.plan.labellers[self.name]) as matcher:
             return matcher.prepare(inputs)
+
+    def _known_classes(self, pipeline: Pipeline) -> Sequence[str] | None:
+        with pipeline.using(self.plan.stages[self.inputs[0].source].part) as classifier:
+            return getattr(classifier, "names", None)
 
     def inputs_for(self, prepared: Any, pipeline: Pipeline) -> set[Stream]:
         """Those of its inputs that it needs of an upload for one policy."""
@@ -77,30 +82,31 @@ class Judge:
             return {self.inputs[place] for place in (0, *matcher.reads(prepared))}
 
 
-def all_judges(plan: Plan) -> list[Judge]:
-    return [Judge(name, plan) for name in plan.labellers]
+def all_labellers(plan: Plan) -> list[Labeller]:
+    return [Labeller(name, plan) for name in plan.labellers]
 
 
-def judges_of(stored: StoredPolicy, plan: Plan) -> list[Judge]:
+def labellers_of(stored: StoredPolicy, plan: Plan) -> list[Labeller]:
     """The labellers that share a policy between them. Raises QueryError if a part has none."""
-    judges = [judge for judge in all_judges(plan) if judge.parts_of(stored)]
-    readers = [judge.name for judge in all_judges(plan) if "words" in judge.judges]
+    labellers = [labeller for labeller in all_labellers(plan) if labeller.parts_of(stored)]
+    readers = [labeller.name for labeller in all_labellers(plan) if "words" in labeller.judges]
     for name in stored.policy.readers:
         if readers and name not in readers:
             raise QueryError(f'this deployment has no reader "{name}" ({suggest(name, readers)}).')
-    for part in sorted(stored.parts.difference(*(judge.parts_of(stored) for judge in judges))):
+    if unjudged := stored.parts.difference(*(labeller.parts_of(stored) for labeller in labellers)):
+        part = min(unjudged)
         remedy = (
             "Add an image classifier to it, as the guide to policies shows."
             if part == "classes"
             else "The default preset does. A store from version 0.1.0 needs `vidmod reindex`."
         )
         raise QueryError(f"no labeller of this deployment judges {part}. {remedy}")
-    return judges
+    return labellers
 
 
-def recipes_of(judges: Collection[Judge]) -> set[str]:
+def recipes_of(labellers: Collection[Labeller]) -> set[str]:
     """Those of the streams that these labellers read of sentences and examples."""
-    return {stream.recipe for one in judges for stream in (*one.inputs, one.text) if stream}
+    return {stream.recipe for one in labellers for stream in (*one.inputs, one.text) if stream}
 
 
 def _features(rows: PolicyRows, described: str | PolicyExample, stream: Stream) -> Embeddings:
