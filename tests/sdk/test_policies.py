@@ -243,12 +243,14 @@ def test_an_export_carries_policies_without_their_files(store, media, tmp_path):
         assert b"free coins" not in zipfile.ZipFile(export).read("manifest.json")
 
 
-def test_a_bank_that_is_taken_from_another_store_brings_no_policy_unasked(store, media, tmp_path):
+def test_a_bank_that_is_taken_from_another_store_brings_no_policy_unasked(
+    store, media, tmp_path, caplog
+):
     store.add(media / "ordinary.mp4")
     store.export_bank(tmp_path / "all.zip")
     store.remove_policy("rule")
-    result = cli(store.path, "import", tmp_path / "all.zip", "--bank", "partner")
-    assert (store.policies(), "Pass --policies" in result.stderr) == ([], True)
+    store.import_bank(tmp_path / "all.zip", bank="partner")
+    assert (store.policies(), "Pass --policies" in caplog.text) == ([], True)
     result = cli(store.path, "import", tmp_path / "all.zip", "--bank", "partner", "--policies")
     assert "now in force: rule" in result.stderr
 

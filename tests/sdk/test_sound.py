@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from clips import save, scene
 from helpers import TOY, cli, json_lines
-from muxing import Audio, Video, mux
+from muxing import Audio
 from sounds import save_sound, save_video, tune
 
 import vidmod
@@ -170,7 +170,7 @@ def test_sound_lifts_a_match_that_its_pictures_alone_do_not_flag(store, media, t
     store.exclude("film.mp4", 0, medium="sound")
     assert store.check(media / "copy.mp4").status == "clear"
     store.clear_exclusions("film.mp4")
-    store.add(save(tmp_path / "ok.mp4", scene(1, 12)), bank="ok", purpose="allowlist")
+    store.add(save_video(tmp_path / "ok.mp4", scene(1, 12)), bank="ok", purpose="allowlist")
     assert store.check(media / "copy.mp4").status == "clear"
 
 
@@ -258,8 +258,8 @@ def test_items_without_sound_keep_working_until_a_reindex_hears_them(empty_store
 def test_damaged_sound_stops_no_reindex_and_a_rescan_says_what_it_could_not_hear(
     empty_store, media, tmp_path, caplog
 ):
-    data = mux("matroska", Video(scene(6, 4)), Audio(tune(2, 4), "ac3")).replace(b"A_AC3", b"A_XYZ")
-    (tmp_path / "odd.mkv").write_bytes(data)
+    odd = save_video(tmp_path / "odd.mkv", scene(6, 4), Audio(tune(2, 4), "ac3"))
+    odd.write_bytes(odd.read_bytes().replace(b"A_AC3", b"A_XYZ"))
     empty_store.add(tmp_path / "odd.mkv", bank="past", purpose="library")
     empty_store.reindex(deployment=toy_with_sound() | {"samplings": {"frames": {"size": 300}}})
     assert "left the sound of" in caplog.text
