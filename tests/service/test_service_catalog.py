@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 from helpers import cli
+from service_helpers import serving
 
 import vidmod
 from vidmod.storage import audit
@@ -145,3 +146,15 @@ def test_an_entry_is_saved_with_its_change_and_cannot_be_edited(new_store, tmp_p
         assert store.item("item.mp4").enabled
     with vidmod.open(tmp_path / "copy") as copy:
         assert trail(copy) == [entry]
+
+
+def test_a_backup_holds_policies_tokens_and_cases_but_no_media(api, short, tmp_path):
+    api.store.set_policy("kept", examples=short.other)
+    case = api.check(short.other)["case"]["id"]
+    api.decide(case, "confirm")
+    api.store.backup(tmp_path / "copy")
+    with serving(tmp_path / "copy", jobs=0) as copy:
+        assert copy.store.check(short.other).labels[0].policy == "kept"
+        found = copy.client().get(f"/v1/cases/{case}", headers=api.admin.headers).json()
+    assert (found["outcome"], found["has_media"]) == ("confirmed", False)
+    api.store.remove_policy("kept")

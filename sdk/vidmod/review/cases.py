@@ -89,7 +89,7 @@ class Cases:
         rest = {
             "decisions": [decision._asdict() for decision in decided],
             "appeal": row.appealed and {"statement": row.appeal, "at": row.appealed},
-            "has_media": row.media is not None,
+            "has_media": self.upload_of(row) is not None,
             "barred": bar_to(row, caller),
             "can_act": can_act(row, caller),
             "history": history[::-1],
