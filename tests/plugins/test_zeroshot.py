@@ -203,6 +203,24 @@ def test_a_clip_teaches_by_the_frames_that_show_the_thing():
     assert flagged_share(taught, np.concatenate([c[:8] for c in clips])) < 0.05
 
 
+def test_a_brief_moment_of_a_long_example_is_not_thinned_away():
+    clips = [ordinary(2000, seed) for seed in (1, 2, 3)]
+    examples = [video([*c[:1500], *showing("a skull", c[1500:1503]), *c[1503:]]) for c in clips]
+    faint = showing("a skull", ordinary(50), 0.25)
+    taught = policy("a skull", examples=examples)
+    assert flagged_share(taught, showing("a skull", ordinary(50))) > 0.9
+    assert flagged_share(taught, faint) >= flagged_share(policy("a skull"), faint)
+    assert flagged_share(taught, ordinary(300)) <= 0.01
+
+
+def test_only_the_weakest_of_very_many_stretches_are_dropped():
+    vectors = ordinary(1).repeat(4400, axis=0)
+    vectors[::4], vectors[400] = (showing("a gun", vectors[1], s) for s in (0.6, 0.9))
+    [stretches] = found([policy("a gun")], video(vectors), 500)
+    assert len(stretches) == 1001
+    assert {(400, 401), (4396, 4397)} <= set(spans(stretches))
+
+
 def test_a_counter_example_clears_a_mistake_and_leaves_the_rest():
     guns = showing("a gun", ordinary(40))
     mistake = photos(showing("a gun", showing("a toy", ordinary(1, seed=5)), 0.4))

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidmod_core import Array, Inputs
+from vidmod_core import Array, Embeddings, Inputs
 from vidmod_plugins.zeroshot.background import Background, Looks, unit
 from vidmod_plugins.zeroshot.pace import paces
 from vidmod_plugins.zeroshot.rules import Rules, features, pace_feature
 
 _FREEDOM, _BIAS_FREEDOM = 20.0, 4.0  # the prior variances of the probe's weights and of its bias
-_ORDINARY_ROWS = 64
+_ORDINARY_ROWS, _MOST_COUNTER_ROWS, _FRAMES_OF_A_FILE = 64, 256, 32
 _MAYBE_TRUE_SHARE = 0.02  # The most suspect ordinary frames may really break the policy.
 _ROWS_OF_A_COUNTER_EXAMPLE, _SAME_LOOK_FROM = 3, 0.92
 _COUNTER_MARGIN = 1.0  # The probe aims to put a counter-example this far below the bar.
@@ -35,8 +35,9 @@ class Bags:
     rows: Sequence[slice]  # of each file
 
     @classmethod
-    def of(cls, files: Sequence[Inputs], background: Background) -> "Bags":
-        files = [file for file in files if len(file[0])]
+    def of(cls, files: Sequence[Inputs], texts: Array, background: Background) -> "Bags":
+        """The policy's (K, D) `texts` help to choose among the frames of a long clip."""
+        files = [(_thinned(f, texts, background), motion) for f, motion in files if len(f)]
         ends = np.cumsum([len(frames) for frames, _ in files], dtype=int)
         vectors = [background.vocabulary[:0], *(background.checked(f.vectors) for f, _ in files)]
         pace = [np.zeros(0, np.float32), *(paces(f.starts, motion) for f, motion in files)]
@@ -59,7 +60,7 @@ class Bags:
                 if np.isfinite(left[best := left.argmax()]):
                     picked.append(rows.start + best)
                     left[vectors @ vectors[best] >= _SAME_LOOK_FROM] = -np.inf
-        return np.array(picked, int)
+        return np.array(sorted(picked, key=lambda row: -margins[row])[:_MOST_COUNTER_ROWS], int)
 
 
 def misses(rules: Rules, examples: Bags) -> bool:
@@ -127,6 +128,21 @@ def _bar(ordinary_bar: float, gains: Array, unlike_margins: Array) -> float:
     return float(min(unlike_margins.max(initial=bar), bar + _MOST_RAISE))
 
 
+def _thinned(frames: Embeddings, texts: Array, background: Background) -> Embeddings:
+    """A long clip's frames that fit the texts best, and then those least like any that is kept."""
+    if len(frames) <= _FRAMES_OF_A_FILE:
+        return frames
+    vectors, kept = background.checked(frames.vectors), [0]
+    if len(texts):
+        fits = (vectors @ (texts - background.mean_text).T).max(axis=1)
+        kept = np.argsort(-fits)[: _FRAMES_OF_A_FILE // 2].tolist()
+    nearest = (vectors @ vectors[kept].T).max(axis=1)
+    while len(kept) < _FRAMES_OF_A_FILE:
+        kept.append(int(nearest.argmin()))
+        nearest = np.maximum(nearest, vectors @ vectors[kept[-1]])
+    return frames[np.unique(kept)]
+
+
 def _agreement(examples: Bags, background: Background) -> Array:
     """How like the other examples each frame is. What they all show is what the policy means."""
     centred = examples.looks.vectors - background.mean_frame
@@ -142,7 +158,7 @@ def _suspects(ordinary: Array, shown: Array, background: Background) -> Array:
     order = np.argsort(-sum(part / max(part.std(), 1e-6) for part in (ordinary, likeness)))
     order = order[int(_MAYBE_TRUE_SHARE * len(order)) :]
     places = (np.linspace(0, 1, _ORDINARY_ROWS) ** 3 * (len(order) - 1)).astype(int)
-    return order[np.unique(places)]
+    return np.asarray(order[np.unique(places)])
 
 
 def _fitted(rows: Array, labels: Array, offsets: Array) -> tuple[Array, Array]:

@@ -33,10 +33,10 @@ class ZeroShotMatcher:
 
     def prepare(self, policy: PolicyInputs) -> Policy:
         background = self.background
-        examples, unlike = (Bags.of(f, background) for f in (policy.examples, policy.unlike))
+        means = [background.checked(prompts.vectors).mean(0) for prompts in policy.sentences]
+        texts = unit(np.array(means))
+        examples, unlike = (Bags.of(f, texts, background) for f in (policy.examples, policy.unlike))
         if policy.sentences:
-            means = [background.checked(prompts.vectors).mean(0) for prompts in policy.sentences]
-            texts = unit(np.array(means))
             rules = Rules.of_texts(texts, background.rivals(texts), background.briskness(texts))
             rules, ordinary = rules.calibrated(background, background.floor)
             if examples.rows and misses(rules, examples):

@@ -11,7 +11,7 @@ from vidmod_core import Array, Region, Sighting
 
 _SCORE_SCALE = 2.0  # log-odds of a margin for each of a score
 _EDGE_SLACK = 1.0  # A stretch takes in frames that are this far short of the threshold.
-_GAP_SECONDS = 1.5
+_GAP_SECONDS, _MOST_STRETCHES = 1.5, 1000
 _REMEMBERED, _MOST_LOOKS = 256, 1000.0
 _SAME_BELOW, _NEW_FROM = 0.04, 0.5  # as shares of the distance between unrelated frames
 
@@ -72,6 +72,8 @@ class Stretches:
                 stretch = max(last, stretch)._replace(start=last.start, end=moment.end)
             elif last and last.peak >= level:
                 self._closed.append(last)
+                if len(self._closed) > _MOST_STRETCHES:  # A live source still needs the latest.
+                    self._closed.remove(min(self._closed[:-1]))
             self._open = stretch
         if not self._best or stretch.peak >= self._best.peak:
             self._best = stretch

@@ -100,7 +100,7 @@ def _fair_share(kinds: Array, most: int) -> Array:
 
 def _described(workshop: Workshop, phrase: str, prompts: Sequence[str]) -> Array:
     rows = [workshop.text_features(prompt.format(phrase))[0].vectors[0] for prompt in prompts]
-    return unit(np.mean(rows, axis=0, dtype=np.float32))
+    return unit(np.array(rows, np.float32).mean(axis=0))
 
 
 def _direction(texts: Array, is_marked: Array) -> Array:
