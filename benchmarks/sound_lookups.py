@@ -1,6 +1,6 @@
 """Three kinds of sound fingerprint, by how often they name the right item and what that costs.
 
-python benchmarks/sound_lookups.py SET RECORDINGS [--hours 10] [--minutes 6]
+python benchmarks/sound_lookups.py SET RECORDINGS [--hours 5] [--minutes 3]
 
 SET has refs/, queries/ and truth.csv. The network learns from RECORDINGS and made-up pieces, which
 also fill the bank. All three read the same relief. A copy counts as found if its reference is
@@ -143,8 +143,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("set", type=Path)
     parser.add_argument("recordings", type=Path)
-    parser.add_argument("--hours", type=float, default=10)
-    parser.add_argument("--minutes", type=float, default=6, help="of CPU time, to train for")
+    parser.add_argument("--hours", type=float, default=5)
+    parser.add_argument("--minutes", type=float, default=3, help="of CPU time, to train for")
     args = parser.parse_args()
     refs = sorted((args.set / "refs").iterdir())
     with (args.set / "truth.csv").open() as file:

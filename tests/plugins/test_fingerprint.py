@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from sounds import noise, tune
 
-from vidmod_core import DeploymentError, Embeddings, Options, Sound
-from vidmod_plugins.fingerprint import FingerprintOptions
+from vidmod_core import DeploymentError, Embeddings, Sound
+from vidmod_plugins.fingerprint import FingerprintMatcherOptions, FingerprintOptions
 from vidmod_plugins.fingerprint.aggregator import Fingerprint
 from vidmod_plugins.fingerprint.matcher import FingerprintMatcher
 
@@ -28,12 +28,12 @@ def described(*windows):
     return {name: Embeddings.join([part[name] for part in parts]) for name in parts[0]}
 
 
-def segments(query, item):
+def segments(query, item, **options):
     ours, theirs = described(query), described(item)
     if not (len(ours["probes"]) and len(theirs["landmarks"])):
         return []
     inputs = [ours["probes"], ours["sketch"]], [[theirs["landmarks"], theirs["sketch"]]]
-    return FingerprintMatcher(Options()).match(*inputs)[0]
+    return FingerprintMatcher(FingerprintMatcherOptions(**options)).match(*inputs)[0]
 
 
 def copies(query, item):
@@ -101,6 +101,12 @@ def test_a_copy_is_heard_through(edit):
     assert copy.item_at(5) == pytest.approx(15, abs=0.1)
 
 
+def test_a_stored_item_may_be_the_one_under_a_voice():
+    song, video = music(1, 30), beneath(music(1, 10, 10), voice(), 12)
+    assert not copies(song, video)
+    assert max(segment.score for segment in segments(song, video, either_way=True)) >= 0.5
+
+
 def test_three_seconds_are_enough_but_one_is_not():
     assert copies(music(1, 3, 10), music(1, 30))
     assert not copies(music(1, 1, 10), music(1, 30))
@@ -157,7 +163,9 @@ def test_gaps_keep_the_clock(gap):
     assert len(rows["sketch"]) <= 14
     query = described(music(2, 8))
     inputs = [query["probes"], query["sketch"]], [[rows["landmarks"], rows["sketch"]]]
-    copy = max(FingerprintMatcher(Options()).match(*inputs)[0], key=lambda s: s.score)
+    copy = max(
+        FingerprintMatcher(FingerprintMatcherOptions()).match(*inputs)[0], key=lambda s: s.score
+    )
     assert spans(copy) == pytest.approx((0, 8, 5 + gap, 13 + gap), abs=0.3)
 
 

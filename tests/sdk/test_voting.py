@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from clips import scene
 from helpers import TOY
-from sounds import save_sound, tune
+from sounds import Audio, noise, save_sound, save_video, tune
 
 import vidmod
 from vidmod.matching import voting
@@ -64,6 +65,21 @@ def test_a_song_is_found_in_more_items_than_the_index_names_at_once(store, file)
     song = music(1, 6)
     store.add_many([file(n, music(10 + n, 1 + n / 7), song) for n in range(14)])
     assert len({match.item for match in store.check(file("up", song)).matches}) == 14
+
+
+def test_videos_that_are_only_listed_hide_nothing_and_are_not_all_listed(store, file, monkeypatch):
+    monkeypatch.setattr(voting, "_MOST_LISTED", 2)
+    song = music(1, 4)
+    folder = file("song", song + noise(1, 4, 0.01, RATE)).parent  # The videos are nearer than it.
+
+    def video(name, seed, samples):
+        return save_video(folder / f"{name}.mkv", scene(seed, 4), Audio(samples, "flac", RATE))
+
+    store.add_many([video(n, 1, song + n * 1e-4) for n in range(8)])
+    store.add_many([folder / "song.wav", video("same", 2, song + noise(2, 4, 0.01, RATE))])
+    media = {match.item: match.medium for match in store.check(video("up", 2, song)).matches}
+    assert (media["song.wav"], media["same.mkv"]) == ("sound", "both")
+    assert len(media) < 8
 
 
 def test_two_pieces_that_play_at_once_are_both_found(store, file):

@@ -14,6 +14,13 @@ class FingerprintOptions(Options):
     )
 
 
+class FingerprintMatcherOptions(Options):
+    either_way: bool = Field(
+        default=False,
+        description="The item may be the one under noise or a voice, as a library's video is.",
+    )
+
+
 @hookimpl
 def vidmod_aggregators() -> list[Component]:
     return [
@@ -37,6 +44,7 @@ def vidmod_matchers() -> list[Component]:
             name="fingerprint",
             summary="Finds the tempo, pitch and offset at which two sounds are the same recording.",
             target="vidmod_plugins.fingerprint.matcher:FingerprintMatcher",
+            options=FingerprintMatcherOptions,
             takes=("binary", "packed"),
             answers=("check",),
             matches_stored=True,

@@ -56,17 +56,24 @@ class Agreement:
         return 0.5 + 0.5 * math.copysign(1 - (1 + abs(odds) / _SCALE) ** -2, odds)
 
 
-def agreement(aligner: Aligner, line: Line) -> Agreement:
+def agreement(aligner: Aligner, line: Line, either_way: bool) -> Agreement:
+    """The query is taken to be the edited side. With `either_way`, the item is tried too."""
     sides = aligner.sides(line)
     counts = ~aligner.item.are_plain(line.item_at(np.arange(line.first, line.end)))
     counts &= sides[0].any(axis=1) & sides[1].any(axis=1)
     if not counts.any():
         return Agreement()
     ours, theirs = (side[counts] for side in sides)
+    seconds = len(ours) / FRAMES_PER_SECOND * min(1, line.speed)
+    ways = [(ours, theirs), (theirs, ours)] if either_way else [(ours, theirs)]
+    return max((_measured(*way, seconds) for way in ways), key=lambda found: found.score)
+
+
+def _measured(ours: Array, theirs: Array, seconds: float) -> Agreement:
     our_notes, their_notes = (blurred(side, _NOTE_FRAMES, 0) for side in (ours, theirs))
     notes, is_peak = np.maximum(their_notes - _NOTE_HEIGHT, 0), theirs > 2 * _NOTE_HEIGHT
     return Agreement(
-        seconds=len(ours) / FRAMES_PER_SECOND * min(1, line.speed),
+        seconds=seconds,
         likeness=_cosine(ours, theirs),
         detail=_cosine(*(side - blurred(side, 0, 1) for side in (ours, theirs))),
         notes=float(notes[our_notes > 0.05].sum() / (notes.sum() + 1e-3)),

@@ -44,6 +44,7 @@ class Check:
         self._signals: dict[str, float] = {}
         self._scanners: dict[tuple[Medium, int], Scanner] = {}  # by track
         self._had_copy: dict[Scanner, bool] = {}  # whether its last window held a copy
+        self._seen: list[Finding] = []  # the latest picture matches, whose sound is owed a look
         self._banks: dict[int, Bank] = {}
         self._found, self._allowed = Tally(), Tally()
         self._upload: Upload | None = None
@@ -156,10 +157,14 @@ class Check:
 
     def _scan(self, scanner: Scanner, medium: Medium, flagging: Scope, scopes: Scopes) -> None:
         self._banks |= scopes.banks
+        if medium == "sound":
+            scanner.follow(self._seen)
         found = scanner.scan(flagging)
         self._is_cut_short |= scanner.is_cut_short
         copies = [finding for finding in found if finding.is_strong]
         possible = list(filter(may_count, found))
+        if medium == "picture":
+            self._seen = possible
         self._found.add(found if self.checker.options.include_weak else possible)
         self._found.add(scanner.other_occurrences(copies))
         # Search the allow-lists also in the window after a copy, where a report's own footage may

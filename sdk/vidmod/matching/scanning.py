@@ -67,6 +67,11 @@ class Scanner:
             for finding in self._scan(lane, scope, looked_up[lane.lookup])
         ]
 
+    def follow(self, found: Sequence[Finding]) -> None:
+        """Have the lanes that vote look at these places in the next scan."""
+        for poll in self._polls.values():
+            poll.follow(found)
+
     def scan_allowed(self, scope: Scope) -> list[Finding]:
         """The findings in allow-lists that may count, each with the query's whole frames."""
         return [

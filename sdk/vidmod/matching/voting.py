@@ -6,22 +6,24 @@ matcher's work does not grow with the bank.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from vidmod.matching.findings import Finding
 from vidmod.matching.lanes import Candidates, LaneRunner
-from vidmod.matching.scope import Scope
+from vidmod.matching.scope import FLAGGING, Scope
 from vidmod.pipeline.stages import Streams
 from vidmod.storage.tracks import stored_span
-from vidmod_core import Array, Embeddings, Neighbours, spans
+from vidmod_core import Array, Embeddings, Neighbours, Span, spans
 
 _REACH_SECONDS = 5.0
 _SPEEDS = 0.65, 1.5  # Rows agree if the item runs at a speed between these,
 _SLACK_SECONDS = 0.3  # give or take this much.
 _FEWEST_TURNS = 4  # A short query costs little, and has few rows to go by.
 _MOST_ELECTED = 16  # by one turn in one round
+_MOST_LISTED = 32  # A popular song lies under thousands of videos, none of which it can flag.
 
 
 class Poll:
@@ -30,19 +32,27 @@ class Poll:
     def __init__(self, lane: LaneRunner, places_per_minute: int) -> None:
         self._lane, self._turn_seconds = lane, 60 / places_per_minute
         self._followed: list[Finding] = []
+        self._only_listed: dict[int, set[int]] = {}  # by bank
+
+    def follow(self, found: Iterable[Finding]) -> None:
+        """Look next where these findings go on, whatever the vote. They may be of pictures."""
+        self._followed += (
+            f if f.lane == self._lane.name else replace(f, item_track=0) for f in found
+        )
 
     def findings(self, recent: Streams, rows: Embeddings, scope: Scope) -> Iterator[Finding]:
         """The rows around a copy vote again without its item, until they elect no further copy.
 
-        So a song is found in every item that holds it, and beneath a banked voice.
+        So a song is found in every item that it can flag, and beneath a banked voice.
         """
         lane, moments = self._lane, recent[self._lane.lookup].starts
         turn_seconds = min(self._turn_seconds, (np.ptp(moments) + 1e-3) / _FEWEST_TURNS)
         self._followed = [f for f in self._followed if f.segment.query_end > moments[0]]
-        ahead = self._places_ahead(scope, moments[-1])
+        ahead = self._places_ahead(scope, (moments[0], moments[-1]))
         skipped, count = set[int](), lane.lane.candidates
         while len(rows):
-            near = lane.page(rows.vectors, scope, count * lane.lane.neighbours, skipped)
+            left_out = skipped | self._listed_enough(scope)
+            near = lane.page(rows.vectors, scope, count * lane.lane.neighbours, left_out)
             places = _elected(rows.starts, near, turn_seconds, count)
             for item in ahead.keys() - skipped:
                 places[item] += ahead[item]
@@ -52,24 +62,36 @@ class Poll:
                 continue
             # Those under a strict bank's threshold count too, or they would hide a lenient bank's.
             copies = [f for f in found if f.is_strong or f.segment.score >= lane.lane.threshold]
-            self._followed += copies
+            self.follow(copies)
             yield from found
             if skipped and count < _MOST_ELECTED:
                 count *= 2
             skipped |= {copy.stored.key for copy in copies}
             rows, ahead = rows[_are_near(rows.starts, copies, turn_seconds)], {}
 
-    def _places_ahead(self, scope: Scope, end_seconds: float) -> Candidates:
+    def _places_ahead(self, scope: Scope, span: Span) -> Candidates:
         """Where the latest copies would go on. Their last seconds may be too few to win a vote."""
         places: Candidates = defaultdict(list)
         for copy in self._followed:
             if copy.stored.bank_key in scope.banks and copy.stored.key not in scope.skip:
-                moments = np.linspace(copy.segment.query_end, end_seconds, 3).tolist()
+                moments = np.linspace(max(copy.segment.query_start, span[0]), span[1], 4).tolist()
                 seconds = map(copy.segment.item_at, moments)
                 places[copy.stored.key] += [
                     stored_span(copy.item_track, (s, s))[0] for s in seconds
                 ]
         return places
+
+    def _listed_enough(self, scope: Scope) -> set[int]:
+        """The videos whose sound cannot flag an upload, once enough of them are being followed."""
+        banks = {k for k, b in scope.banks.items() if b.sound == "lists" and b.purpose in FLAGGING}
+        held = (copy for copy in self._followed if copy.stored.bank_key in banks)
+        listed = {copy.stored.key for copy in held if not copy.stands_alone(scope.banks)}
+        if self._lane.is_stored or self._lane.medium != "sound" or len(listed) < _MOST_LISTED:
+            return set()
+        for bank in banks - self._only_listed.keys():
+            items = self._lane.engine.catalog.items_in([bank])
+            self._only_listed[bank] = {one.key for one in items if one.item.medium != "sound"}
+        return set[int]().union(*(self._only_listed[bank] for bank in banks))
 
     def _gone(self, places: Candidates) -> set[int]:
         """The items that have just been removed or replaced."""
