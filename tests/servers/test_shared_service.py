@@ -25,7 +25,7 @@ def test_hosts_share_checks_cases_and_media(shared, postgres, films, tmp_path):
     # The host that takes the uploads checks none, so each verdict is the other's work.
     with serving(tmp_path / "front", jobs=0, media=media) as front, receiving() as receiver:
         assert "Pass --media" in refusal()
-        assert "other hosts keep their media" in refusal(media=tmp_path / "local")
+        assert "Mount that one" in refusal(media=tmp_path / "local")
         with serving(tmp_path / "back", media=media) as back:
             front.admin.post("/v1/webhooks", json={"url": f"{receiver.url}/in"})
             files = {"a": films / "1.mp4", "b": b"junk", "c": b"more junk", "d": films / "2.mp4"}

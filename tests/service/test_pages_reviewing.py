@@ -106,6 +106,29 @@ def test_working_through_the_queue_by_keyboard(site, visit, copy):
     until(lambda: site.case(cases[2])["outcome"] == "dismissed")
 
 
+def test_next_goes_back_to_a_case_that_an_admin_has_reopened(site, visit):
+    old, current, _ = (site.submit(b"junk", uploader="again") for _ in range(3))
+    site.api.decide(old, "dismiss", "cyd")
+    admin = visit("admin", f"cases/{old}")
+    admin.get_by_role("button", name="Reopen").click()
+    admin.get_by_label("Why").fill("It was a slip.")
+    admin.keyboard.press("Control+Enter")
+    expect(admin.get_by_role("region", name="History")).to_contain_text("reopened the case")
+    until(lambda: site.case(old)["claimed_by"])
+    admin.get_by_role("link", name="Back to the queue").click()
+    until(lambda: not site.case(old)["claimed_by"])
+
+    page = visit("ann", f"cases/{current}?uploader=again")
+    decide(page, "d", "It is harmless.")
+    page.get_by_role("button", name="Next case").click()
+    at_case(page, old)
+    page.keyboard.press("n")  # A skip does pass over it.
+    at_case(page, current + 1)
+    for case in (old, current + 1):
+        site.client("admin").delete(f"/v1/cases/{case}/claim?force=true")
+        site.api.decide(case, "dismiss", "ann")
+
+
 def test_filters_and_pages(site, visit, copy):
     broken = [site.submit(b"junk", f"{number}.bin", uploader="many") for number in range(26)]
     site.submit(copy, uploader="many")
@@ -182,7 +205,7 @@ def test_teaching_the_store(site, visit, tmp_path):
         expect(page.locator(".toast")).to_contain_text(told)
 
     store, upload = site.store, save(tmp_path / "up.mp4", scene(2, 5, start=10))
-    store.set_policy("rule", examples=save(tmp_path / "example.mp4", scene(11, 2)))
+    store.set_policy("rule", examples=save(tmp_path / "example.mp4", scene(2, 2, start=10)))
     case = site.submit(upload)
     page = visit("ann", f"cases/{case}")
     teach("3", "Excluded 0:09.0\u20130:16.0", start="9", end="16", reason="An intro.")

@@ -15,6 +15,7 @@ ALLOWED = {
     r"GET /(healthz|readyz)": {None, "wrong", *EVERYONE},
     r"GET /(metrics|openapi.json|v1/me)": EVERYONE,
     r"\w+ /v1/checks.*": {"submit", "admin"},
+    r"\w+ /v1/cases/{case}/(reopen|upload)": {"admin"},
     r"\w+ /(v1/(cases|session|search)|media).*": REVIEWERS,
     r"GET /v1/(banks|policies).*": REVIEWERS,
 }

@@ -44,7 +44,7 @@ def test_banks_items_and_exceptions(api, short):
     edited = admin.patch(item, json={"enabled": False, "metadata": {"a": 1}, "unset": ["year"]})
     assert (edited.json()["enabled"], edited.json()["metadata"]) == (False, {"a": 1})
     assert [admin.delete(item).status_code for _ in "ab"] == [204, 404]
-    assert admin.delete(bank).status_code == 409
+    assert "Pass with_items=true" in admin.delete(bank).text
     assert [admin.delete(f"{bank}?with_items=true").status_code for _ in "ab"] == [204, 404]
     assert {entry.actor for entry in trail(api.store, action="bank")} == {"root"}
 

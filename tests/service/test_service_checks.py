@@ -44,6 +44,7 @@ def test_a_verdict_is_what_the_command_line_prints(api, short):
     assert (check["state"], printed["status"], check["case"]["state"]) == ("done", "match", "open")
     assert api.platform.get(f"/v1/checks/{quote('up/1', safe='')}").json() == check
     assert api.desk.database.settings()["revision"] == revision
+    assert "another uploader" in api.send(short.copy, id="up/1", uploader="u2").text
 
 
 def test_only_what_is_not_clear_gets_a_case_and_keeps_its_file(api, short):
@@ -133,11 +134,11 @@ def test_limits_refuse_before_the_body_is_read(new_store, short):
         slowed = api.send(short.clear)
         assert "5 uploads a minute" in slowed.text
         assert 1 <= int(slowed.headers["Retry-After"]) <= 12
-        assert "2 checks are waiting" in api.send(short.clear, by=api.admin).text
-        assert len(api.uploads()) == 2
+        assert api.send(short.clear, by=api.admin).status_code == 202
+        assert len(api.uploads()) == 3
         endless = iter([b'{"statement": "', *[b"x" * 100_000] * 12])
         assert api.platform.post("/v1/checks/a/appeal", content=endless).status_code == 413
-        assert 'vidmod_queue{state="queued"} 2.0' in api.platform.get("/metrics").text
+        assert 'vidmod_queue{state="queued"} 3.0' in api.platform.get("/metrics").text
         assert "no worker" in api.client().get("/readyz").text
     with serving(api.store.path, jobs=0, spare_bytes=1 << 60) as api:
         assert status_before_body(api, token) == 507
@@ -166,11 +167,10 @@ def test_nothing_is_clear_while_nothing_is_banked(new_store, short):
         api._tokens["platform"] = token
         for reply in (api.send(short.copy), api.client().get("/readyz")):
             assert (reply.status_code, "nothing to check" in reply.text) == (503, True)
-        verdict = api.platform.get("/v1/checks/early?wait=true").json()["verdict"]
-        assert (verdict["status"], "nothing to check" in verdict["error"]) == ("error", True)
+        assert api.platform.get("/v1/checks/early?wait=0.6").json()["state"] == "queued"
         assert cli(path, "enable", "item.mp4").exit_code == 0
         until(lambda: api.client().get("/readyz").status_code == 200)
-        assert api.check(short.copy)["verdict"]["status"] == "match"
+        assert api.check(short.copy, id="early")["verdict"]["status"] == "match"
 
 
 def test_checks_wait_while_the_store_is_broken_and_no_path_leaks(new_store, short):

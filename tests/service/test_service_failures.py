@@ -1,10 +1,12 @@
 """Files that kill workers, leases that lapse, and starting and stopping."""
 
+import asyncio
 import os
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -15,8 +17,10 @@ from service_helpers import Api, Host, serving, until
 
 import vidmod
 from vidmod.review.desk import Desk
+from vidmod.review.errors import BusyError
 from vidmod.review.terms import Terms
 from vidmod.service.checking import MOST_SETBACKS
+from vidmod.service.turns import Turns
 
 
 @pytest.fixture
@@ -120,6 +124,39 @@ def test_serve_refuses_a_taken_port_and_the_wrong_media(new_store, tmp_path):
         (one, tmp_path / "second", "keeps its media in"),
     ):
         assert problem in cli(store, "serve", "--port", 0, "--media", media).stderr
+
+
+def test_the_service_does_not_start_half_working(new_store, tmp_path, monkeypatch):
+    with serving(path := new_store(), jobs=0, media=tmp_path / "disk"):
+        pass
+    with monkeypatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(tmp_path / "missing"))
+        with pytest.raises(vidmod.QueryError, match="no webhook could be"), serving(path, jobs=0):
+            pass
+    (tmp_path / "disk").rename(tmp_path / "unmounted")
+    (tmp_path / "disk").mkdir()
+    with pytest.raises(vidmod.StoreError, match="Mount that one"), serving(path, jobs=0):
+        pass
+
+
+def test_an_item_that_is_erased_during_a_check_is_not_in_its_verdict(new_store, short):
+    with serving(new_store(), jobs=0) as api:
+        api.send(short.copy, id="a")
+        lease, verdict = api.desk.queue.lease(), api.store.check(short.copy)
+        api.store.remove("item.mp4")
+        api.desk.queue.finish(lease, {lease.jobs[0]: verdict})
+        (match,) = api.desk.checks.get("platform", "a").verdict.matches
+    assert (match.item, match.metadata, match.flagged) == ("(erased)", {}, True)
+
+
+def test_slow_calls_take_turns_and_few_wait():
+    async def crowd():
+        turns = Turns("calls", at_once=1, waiting=1)
+        found = await asyncio.gather(*(turns(int) for _ in "abc"), return_exceptions=True)
+        return [*map(type, found), await turns(int)]
+
+    with ThreadPoolExecutor(1) as pool:  # A browser's test may have a loop running in this thread.
+        assert pool.submit(asyncio.run, crowd()).result() == [int, int, BusyError, 0]
 
 
 def test_only_serve_needs_the_extra(new_store):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import pytest
+from clips import save, scene
 from helpers import cli
 from service_helpers import serving, until
 
@@ -68,7 +69,9 @@ def test_no_two_reviewers_get_one_case(api, uploader):
     ann = api.client("ann", "review")
     for refused in (ann.post(claim), ann.delete(claim), api.decide(cases[0], "dismiss")):
         assert (refused.status_code, "has claimed this case" in refused.text) == (409, True)
-    assert api.admin.delete(claim).status_code == 204
+    assert api.admin.delete(claim).status_code == 409
+    assert ann.delete(f"{claim}?force=true").status_code == 409
+    assert api.admin.delete(f"{claim}?force=true").status_code == 204
     assert ann.post(f"{route}&after={cases[0]}").status_code == 204
     assert ann.post(route).json()["id"] == cases[0]
 
@@ -134,6 +137,11 @@ def test_a_statement_of_reasons_has_the_fields_and_no_personal_data(api, short, 
     assert api.admin.get(route).status_code == 409
     api.decide(case, "confirm", "annabel", "A copy of a film.")
     statement = api.admin.get(route).json()
+    assert api.platform.get("/v1/checks/private-id/statement").json() == statement
+    assert api.platform.get("/v1/checks/private-id").json()["case"]["reason"] == "A copy of a film."
+    assert [one["id"] for one in api.admin.get("/v1/cases?check=private-id").json()["results"]] == [
+        case
+    ]
     assert statement["incompatible_content_explanation"] == "A copy of a film."
     assert statement.keys() >= {
         *("decision_visibility", "decision_ground", "incompatible_content_ground", "puid"),
@@ -189,6 +197,61 @@ def test_a_case_can_teach_the_store(api, short):
     assert api.store._engine.catalog.get("reported", f"case-{labelled['id']}").source is None
 
 
+def test_a_reviewer_teaches_only_what_the_case_shows(api, short):
+    case, ann = new_case(api, short.copy), api.client("ann", "review")
+    api.store.set_policy("unrelated", examples=short.third)
+    ann.post(f"/v1/cases/{case}/claim")
+    assert "only what matched" in act(api, case, ann, action="exclude", start=0, end=1e9).text
+    assert act(api, case, ann, action="counter_example", policy="unrelated").status_code == 409
+    assert "Give another id" in act(api, case, ann, action="bank", id="item.mp4").text
+    assert api.decide(case, "confirm").json()["actions"] == ["bank", "example"]
+    assert [act(api, case, ann, action=a).status_code for a in ("allow", "exclude")] == [409, 409]
+    assert api.store.item("item.mp4").excluded == []
+    api.store.remove_policy("unrelated")
+
+
+def test_an_outcome_that_turns_disables_what_the_case_taught(api):
+    file = save(api.store.path.parent / "own.mp4", scene(41, 3)[::4], fps=4)
+    api.store.set_policy("own", examples=file)
+    case = new_case(api, file, id="turns")
+    api.store.remove_policy("own")
+    api.decide(case, "confirm", "root")
+    act(api, case, action="bank", bank="taught").raise_for_status()
+    api.platform.post("/v1/checks/turns/appeal", json={"statement": "It is mine."})
+    assert "nobody could hear it" in api.decide(case, "escalate").text
+    upheld = api.decide(case, "dismiss").json()
+    assert api.check(file)["verdict"]["status"] == "clear"
+
+    act(api, case, action="allow", bank="spared").raise_for_status()
+    route, body = f"/v1/cases/{case}/reopen", {"reason": "A slip.", "version": upheld["version"]}
+    reopened = api.admin.post(route, json=body).json()
+    assert (reopened["state"], reopened["outcome"], reopened["media_until"]) == (
+        "appealed",
+        None,
+        None,
+    )
+    assert "another reviewer" in reopened["barred"]
+    assert api.admin.post(route, json=body).status_code == 409
+    assert api.platform.get("/v1/checks/turns").json()["case"]["reason"] is None
+    api.decide(case, "confirm").raise_for_status()
+    assert [item.enabled for item in api.store.items(banks=["taught", "spared"])] == [False, False]
+
+
+def test_an_admin_can_erase_an_upload_and_who_sent_it(api, tmp_path):
+    (file := tmp_path / "private-name.mp4").write_bytes(b"private-bytes")
+    case = new_case(api, file, id="gone", uploader="private-person")
+    api.decide(case, "confirm")
+    api.platform.post("/v1/checks/gone/appeal", json={"statement": "private-words"})
+    assert api.admin.delete(f"/v1/cases/{case}/upload").status_code == 204
+    files = [*api.store.path.glob("catalog*"), *api.uploads()]
+    traces = [f"private-{part}".encode() for part in ("name", "bytes", "person", "words")]
+    assert not any(trace in path.read_bytes() for path in files for trace in traces)
+    assert api.admin.get(f"/media/cases/{case}/upload/preview").status_code == 410
+    history = api.admin.get(f"/v1/cases/{case}").json()["history"]
+    assert "case.erased" in [entry["action"] for entry in history]
+    assert {"what": "upload"} not in [entry["details"] for entry in history]
+
+
 def test_claims_lapse_and_media_goes_when_no_case_needs_it(new_store, short):
     terms = {"claim_seconds": 0.5, "grace_seconds": 0.1, "appeal_days": 3 / 86_400}
     with serving(new_store(), **terms) as api:
@@ -208,6 +271,7 @@ def test_claims_lapse_and_media_goes_when_no_case_needs_it(new_store, short):
         assert "case.media_deleted" in [entry["action"] for entry in found[0]["history"]]
         assert "is over" in api.platform.post("/v1/checks/a/appeal", json={"statement": "No."}).text
         assert act(api, late, action="allow").status_code == 410
+        assert act(api, dismissed, api.client("ann"), action="exclude").status_code == 409
 
         (kept,) = api.desk.media.kept.iterdir()
         assert kept.read_bytes() == short.copy.read_bytes()

@@ -3,8 +3,12 @@
 import json
 
 import pytest
-from service_helpers import serving, until
+from service_helpers import Api, serving, until
 from standardwebhooks import Webhook
+
+import vidmod
+from vidmod.review.terms import Terms
+from vidmod.review.webhooks import Webhooks
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +37,8 @@ def listed(api):
 def test_each_event_is_signed_and_goes_only_where_it_is_wanted(api, short, receiver, subscribe):
     secret = subscribe("/all?key=hush")["secret"]
     subscribe("/appeals", events=["appeal.decided"])
+    assert "no token named" in subscribe("/other", submitter="other")["detail"]
+    api.token("other", "submit")
     subscribe("/other", submitter="other")
     check = api.check(short.copy, id="told", uploader="u")
     api.decide(case := check["case"]["id"], "confirm")
@@ -44,8 +50,8 @@ def test_each_event_is_signed_and_goes_only_where_it_is_wanted(api, short, recei
     names = {"id": "told", "submitter": "platform", "uploader": "u", "case": case}
     assert {body["type"]: body["data"] for body in bodies} == {
         "check.done": names | {"verdict": check["verdict"]},
-        "case.decided": names | {"outcome": "confirmed", "reason": "It is so."},
-        "appeal.decided": names | {"outcome": "dismissed", "reason": "It is theirs."},
+        "case.decided": names | {"version": 2, "outcome": "confirmed", "reason": "It is so."},
+        "appeal.decided": names | {"version": 4, "outcome": "dismissed", "reason": "It is theirs."},
     }
     assert [json.loads(body)["type"] for _, body in receiver.of("/appeals")] == ["appeal.decided"]
     assert receiver.of("/other") == []
@@ -66,16 +72,26 @@ def test_failures_are_retried_and_redirects_are_not_followed(api, short, receive
     assert len({(headers["webhook-id"], body) for headers, body in tries}) == 1
 
 
-def test_an_address_that_is_gone_is_disabled(api, short, receiver, subscribe):
-    subscribe("/gone", 410)
+def test_the_messages_of_an_address_that_is_gone_wait(api, short, receiver, subscribe, tmp_path):
+    webhook = subscribe("/gone", 410, 204, 204, 410)
     api.check(short.clear)
     until(lambda: not listed(api)[0]["enabled"])
     api.check(short.clear)
     assert (listed(api)[0]["waiting"], listed(api)[0]["failed"], len(receiver.requests)) == (
         0,
-        1,
+        2,
         1,
     )
+    api.admin.post(f"/v1/webhooks/{webhook['id']}/retry")
+    until(lambda: len(receiver.accepted) == 2 and not listed(api)[0]["waiting"])
+
+    api.store.backup(tmp_path / "copy")
+    with vidmod.open(tmp_path / "copy") as copy:
+        assert [one.enabled for one in Api(copy).desk.webhooks.all()] == [False]
+    api.check(short.clear)
+    until(lambda: listed(api)[0]["failed"])
+    Webhooks(api.desk.database, Terms(keep_days=0)).drop_failed()
+    assert listed(api)[0]["failed"] == 0
 
 
 def test_a_hanging_address_holds_up_no_check_and_no_other(api, short, receiver, subscribe):

@@ -58,7 +58,6 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "exclude": items.exclude,
         "bank": banks.bank,
     },
-    "Service": {"serve": serving.serve},
     "Sharing": {"export": sharing.export, "import": sharing.import_, "hash": sharing.hash_},
     "The store": {
         "init": stores.init,
@@ -79,6 +78,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
 for _panel, _commands in _COMMANDS.items():
     for _name, _command in _commands.items():
         app.command(_name, rich_help_panel=_panel)(reporting(_command))
+app.command("serve", rich_help_panel="Service")(reporting(serving.serve))
 
 
 def _add_group(name: str, panel: str, about: str, commands: dict[str, Callable[..., None]]) -> None:

@@ -45,7 +45,7 @@ def serve(
         int, typer.Option(metavar="N", min=1, help="The largest upload.")
     ] = Settings.max_bytes // _MEGABYTE,
     max_queue: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The most checks that may wait.")
+        int, typer.Option(metavar="N", min=1, help="The most checks that may wait, for each token.")
     ] = Settings.max_queue,
     rate: Annotated[
         int, typer.Option(metavar="N", min=1, help="The most uploads a minute, for each token.")

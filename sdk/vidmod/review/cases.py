@@ -1,4 +1,7 @@
-"""Reading cases: the queue, one case and its evidence. `deciding.py` changes them."""
+"""Reading cases: the queue, one case and its evidence. `deciding.py` changes them.
+
+Opening a case or its evidence is recorded in the audit trail.
+"""
 
 import time
 from dataclasses import dataclass
@@ -9,7 +12,17 @@ import sqlalchemy as sa
 
 from vidmod.results import Verdict
 from vidmod.review.errors import NotFoundError
-from vidmod.review.records import Case, CaseKind, CaseState, CaseSummary, Dismissals, Outcome
+from vidmod.review.lessons import actions_for
+from vidmod.review.records import (
+    ActionName,
+    Case,
+    CaseKind,
+    CaseState,
+    CaseSummary,
+    Dismissals,
+    Outcome,
+)
+from vidmod.review.terms import Terms
 from vidmod.review.tokens import Caller
 from vidmod.storage import audit
 from vidmod.storage.audit import AuditFilter
@@ -19,7 +32,7 @@ from vidmod.storage.review_schema import cases, checks, decisions, mentions
 from vidmod_core import QueryError
 
 _VIEWING_SECONDS = 600  # A player asks for a file many times, which is all one viewing.
-_MOST_NAMED, _MOST_HISTORY, _MOST_KEY = 5, 200, 2**63 - 1
+_MOST_NAMED, _MOST_HISTORY = 5, 200
 _OF_CHECK = ("submitter", "uploader", "name", "submitted", "media", "media_until", "verdict")
 _CASES = sa.select(cases, checks.c.id.label("check"), *checks.c[_OF_CHECK]).join(checks)
 
@@ -33,6 +46,7 @@ class CaseFilter:
     item: str | None = None
     policy: str | None = None
     uploader: str | None = None
+    check: str | None = None
     claim: Literal["mine", "free"] | None = None
     newest_first: bool = False
     after: int | None = None  # the last case of the page before
@@ -45,8 +59,8 @@ class Evidence:
 
 
 class Cases:
-    def __init__(self, database: Database, media: MediaFolder) -> None:
-        self._database, self._media = database, media
+    def __init__(self, database: Database, media: MediaFolder, terms: Terms) -> None:
+        self._database, self._media, self._terms = database, media, terms
 
     def page(self, wanted: CaseFilter, caller: Caller, limit: int) -> list[CaseSummary]:
         with self._database.snapshot():
@@ -75,32 +89,40 @@ class Cases:
 
     def row(self, key: int) -> Any:
         """A case's columns, with those of its check."""
-        if 0 < key <= _MOST_KEY and (rows := self._database.rows(_CASES.where(cases.c.key == key))):
+        if rows := self._database.rows(_CASES.where(cases.c.key == key)):
             return rows[0]
         raise NotFoundError(f"there is no case {key}.")
 
     def get(self, key: int, caller: Caller) -> Case:
         """A case, as this caller finds it. That is recorded as a viewing."""
         self._note_viewing(self.row(key).key, caller, "case")
-        made = sa.select(decisions).where(decisions.c.case_key == key).order_by(decisions.c.version)
         with self._database.snapshot():
-            row, decided = self.row(key), self._database.rows(made)
+            row, decided = self.row(key), self.decisions(key)
             history = audit.entries(self._database, AuditFilter(case=key), _MOST_HISTORY)
         rest = {
             "decisions": [decision._asdict() for decision in decided],
             "appeal": row.appealed and {"statement": row.appeal, "at": row.appealed},
             "has_media": self.upload_of(row) is not None,
             "barred": bar_to(row, caller),
-            "can_act": can_act(row, caller),
+            "actions": self.actions(row, caller),
             "history": history[::-1],
         }
         return Case.model_validate(_summary(row) | rest)
 
+    def decisions(self, key: int) -> list[Any]:
+        """A case's rows in that table, oldest first."""
+        made = sa.select(decisions).where(decisions.c.case_key == key)
+        return self._database.rows(made.order_by(decisions.c.version))
+
+    def actions(self, row: Any, caller: Caller) -> list[ActionName]:
+        return actions_for(row, caller, holder_of(row), self._terms.grace_seconds)
+
     def evidence(self, key: int, caller: Caller, what: str) -> Evidence:
         """What is needed to show a case. It records that the caller has viewed `what`."""
         row = self.row(key)
-        self._note_viewing(key, caller, what)
-        return Evidence(Verdict.model_validate(row.verdict), self.upload_of(row))
+        if (upload := self.upload_of(row)) or what != "upload":
+            self._note_viewing(key, caller, what)
+        return Evidence(Verdict.model_validate(row.verdict), upload)
 
     def upload_of(self, row: Any) -> Path | None:
         return path if row.media and (path := self._media.uploads / row.media).is_file() else None
@@ -154,11 +176,6 @@ def bar_to(row: Any, caller: Caller) -> str | None:
     return None
 
 
-def can_act(row: Any, caller: Caller) -> bool:
-    own = row.closed_by if row.state == "closed" else holder_of(row)
-    return caller.role == "admin" or own == caller.name
-
-
 def _conditions(wanted: CaseFilter, caller: Caller) -> list[sa.ColumnElement[bool]]:
     if wanted.item is not None and wanted.bank is None:
         raise QueryError("name the item's bank too.")
@@ -172,6 +189,7 @@ def _conditions(wanted: CaseFilter, caller: Caller) -> list[sa.ColumnElement[boo
         (flagging, given((mentions.c.bank, wanted.bank), (mentions.c.item, wanted.item))),
         (flagging, given((mentions.c.policy, wanted.policy))),
         (sa.select(checks.c.key), given((checks.c.uploader, wanted.uploader))),
+        (sa.select(checks.c.key), given((checks.c.id, wanted.check))),
     ):
         if tests:
             found.append(cases.c.check_key.in_(of_checks.where(*tests)))

@@ -9,10 +9,15 @@ import sqlalchemy as sa
 from vidmod.review.errors import BusyError, ConflictError, NotFoundError
 from vidmod.review.records import Check, CheckState
 from vidmod.storage.database import Database
-from vidmod.storage.review_schema import cases, checks
+from vidmod.storage.review_schema import cases, checks, decisions
 
 _CASE_FIELDS = (cases.c.key, cases.c.state, cases.c.outcome, cases.c.appeal_until)
-_CHECKS = sa.select(checks, *(c.label(f"case_{c.name}") for c in _CASE_FIELDS)).outerjoin(cases)
+_CLOSING = (decisions.c.case_key == cases.c.key) & (decisions.c.version == cases.c.version - 1)
+_CHECKS = (
+    sa.select(checks, *(c.label(f"case_{c.name}") for c in _CASE_FIELDS), decisions.c.reason)
+    .select_from(checks.outerjoin(cases))
+    .outerjoin(decisions, _CLOSING & (cases.c.state == "closed"))
+)
 _ONE = _CHECKS.where(checks.c.submitter == sa.bindparam("by"), checks.c.id == sa.bindparam("of"))
 
 
@@ -39,16 +44,23 @@ class Checks:
                 raise ConflictError(
                     f'you have sent another file as "{new.id}". Give this one an id of its own.'
                 )
+            if old and old.uploader and new.uploader not in (None, old.uploader):
+                raise ConflictError(f'you have sent "{new.id}" with another uploader.')
             if not old:
-                self.require_room(most_queued)
+                self.require_room(new.submitter, most_queued)
                 now = time.time()
                 start = {"state": "queued", "submitted": now, "due": now, "setbacks": 0}
                 sql.execute(checks.insert(), asdict(new) | start)
             return self.get(new.submitter, new.id), not old
 
-    def require_room(self, most_queued: int) -> None:
-        if self.count("queued") >= most_queued:
-            raise BusyError(f"{most_queued:,} checks are waiting, which is the limit.")
+    def require_room(self, submitter: str, most_queued: int) -> None:
+        """Each submitter has the limit to itself, so that none can shut the others out."""
+        if self.count("queued") < most_queued:  # This count needs only an index.
+            return
+        own = sa.select(sa.func.count()).select_from(checks)
+        own = own.where(checks.c.state == "queued", checks.c.submitter == submitter)
+        if self._database.rows(own)[0][0] >= most_queued:
+            raise BusyError(f"{most_queued:,} of your checks are waiting, which is the limit.")
 
     def get(self, submitter: str, id: str) -> Check:
         if rows := self._database.rows(_ONE, {"by": submitter, "of": id}):
@@ -82,6 +94,7 @@ def _check(row: Any) -> Check:
         "id": row.case_key,
         "state": row.case_state,
         "outcome": row.case_outcome,
+        "reason": row.reason,
         "appeal_until": row.case_appeal_until,
     }
     return Check.model_validate(row._asdict() | {"case": case})

@@ -1,21 +1,22 @@
 """Claims, decisions and appeals. Each is one commit, with its audit entry and its messages."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
+from vidmod.review import lessons
 from vidmod.review.cases import CaseFilter, Cases, bar_to, holder_of
 from vidmod.review.checks import Checks
 from vidmod.review.errors import ConflictError
 from vidmod.review.records import Choice
 from vidmod.review.terms import DAY, Terms
-from vidmod.review.tokens import Caller
+from vidmod.review.tokens import Caller, Tokens
 from vidmod.review.webhooks import EventName, Webhooks
 from vidmod.storage import audit
-from vidmod.storage.catalog import is_storable
-from vidmod.storage.database import Database
+from vidmod.storage.catalog import Catalog, is_storable
 from vidmod.storage.review_schema import cases, checks, decisions
 from vidmod_core import QueryError
 
@@ -25,8 +26,9 @@ _UNCLAIMED = {"claimed_by": None, "claimed_until": None}
 
 
 class Deciding:
-    def __init__(self, database: Database, cases: Cases, webhooks: Webhooks, terms: Terms) -> None:
-        self._database, self._cases, self._webhooks, self._terms = database, cases, webhooks, terms
+    def __init__(self, catalog: Catalog, cases: Cases, webhooks: Webhooks, terms: Terms) -> None:
+        self._catalog, self._database = catalog, catalog.database
+        self._cases, self._webhooks, self._terms = cases, webhooks, terms
 
     def claim_next(self, wanted: CaseFilter, caller: Caller) -> int | None:
         """Claim the oldest case that the caller may decide, or renew one that they hold."""
@@ -50,11 +52,11 @@ class Deciding:
             if holder_of(row) != caller.name:
                 self._record("claimed", row, caller)
 
-    def release(self, key: int, caller: Caller) -> None:
-        """Give up a claim. An admin may end anyone's."""
+    def release(self, key: int, caller: Caller, *, force: bool = False) -> None:
+        """Give up a claim. With `force`, an admin ends anyone's."""
         with self._database.recording():
             if holder := holder_of(row := self._cases.row(key)):
-                if holder != caller.name and caller.role != "admin":
+                if holder != caller.name and not (force and caller.role == "admin"):
                     raise ConflictError(f"{holder} has claimed this case, not you.")
                 self._update(row, _UNCLAIMED)
                 self._record("released", row, caller)
@@ -65,15 +67,18 @@ class Deciding:
             raise QueryError(f"the decision must be one of {', '.join(get_args(Choice))}.")
         reason = _checked(reason, "reason", MOST_REASON_CHARACTERS)
         said = {"version": version, "decision": choice, "reason": reason, "reviewer": caller.name}
-        with self._database.recording() as sql:
+        # Only a decision that disables an item changes the banks, and with them the revision.
+        undoes = choice != "escalate" and lessons.items_against(self._catalog, key, _DONE[choice])
+        writing = self._database.writing() if undoes else nullcontext()
+        with writing, self._database.recording() as sql:
             row, now = self._cases.row(key), time.time()
             if sql.execute(sa.select(decisions).filter_by(case_key=key, **said)).first():
                 return
             if version != row.version:
                 raise ConflictError("this case has changed since you opened it. Look at it again.")
             _check_may_decide(row, caller)
-            if (choice, row.state) == ("escalate", "escalated"):
-                raise ConflictError("this case is escalated already. Confirm it or dismiss it.")
+            if choice == "escalate":
+                self._check_may_escalate(row)
             on_appeal = row.appealed is not None
             sql.execute(
                 decisions.insert().values(case_key=key, at=now, on_appeal=on_appeal, **said)
@@ -82,6 +87,8 @@ class Deciding:
             if choice != "escalate":
                 self._close(row, caller, _DONE[choice], reason, now)
             self._record(_DONE[choice], row, caller, reason=reason, on_appeal=on_appeal)
+            if undoes:
+                lessons.undo(self._catalog, key, _DONE[choice], caller)
 
     def appeal(self, check_id: str, caller: Caller, statement: str) -> None:
         """Reopen the case of one of the caller's checks. A repeat of an appeal does nothing."""
@@ -98,11 +105,37 @@ class Deciding:
                 raise ConflictError("only a case that a reviewer has confirmed can be appealed.")
             if now >= row.appeal_until:
                 raise ConflictError("the time in which this case could be appealed is over.")
-            reopened = dict.fromkeys(("outcome", "closed", "appeal_until"))
-            appeal = {"state": "appealed", "appealed": now, "appeal": statement}
-            self._update(row, reopened | appeal | {"version": row.version + 1})
-            self._keep_media(row, None)
+            self._open_again(row, {"state": "appealed", "appealed": now, "appeal": statement})
             self._record("appealed", row, caller)
+
+    def reopen(self, key: int, caller: Caller, reason: str, version: int) -> None:
+        """Withdraw a mistaken outcome. If it was an appeal's, the appeal is heard again."""
+        reason = _checked(reason, "reason", MOST_REASON_CHARACTERS)
+        with self._database.recording():
+            if ((row := self._cases.row(key)).state, row.version) != ("closed", version):
+                raise ConflictError("this case is not closed, or has changed. Look at it again.")
+            values = {"state": "open", "closed_by": None}
+            if row.appealed:
+                appealed = [one for one in self._cases.decisions(key) if not one.on_appeal][-1]
+                values = {"state": "appealed", "closed_by": appealed.reviewer}
+            self._open_again(row, values)
+            self._announce("case.reopened", row, None, reason)
+            self._record("reopened", row, caller, reason=reason)
+
+    def _open_again(self, row: Any, values: dict[str, Any]) -> None:
+        undecided = dict.fromkeys(("outcome", "closed", "appeal_until"))
+        self._update(row, undecided | values | {"version": row.version + 1})
+        self._keep_media(row, None)
+
+    def _check_may_escalate(self, row: Any) -> None:
+        if row.state == "escalated":
+            raise ConflictError("this case is escalated already. Confirm it or dismiss it.")
+        admins = {token.name for token in Tokens(self._database).all() if token.role == "admin"}
+        if admins == {row.closed_by}:
+            raise ConflictError(
+                "the only admin made the decision that is appealed, so nobody could hear it. "
+                "Decide it, or leave it to another reviewer."
+            )
 
     def _close(self, row: Any, caller: Caller, outcome: str, reason: str, now: float) -> None:
         can_appeal = outcome == "confirmed" and not row.appealed
@@ -111,7 +144,10 @@ class Deciding:
         self._update(row, closing | {"appeal_until": appeal_until})
         self._keep_media(row, max(appeal_until or 0, now + self._terms.grace_seconds))
         event: EventName = "appeal.decided" if row.appealed else "case.decided"
-        told = {"case": row.key, "outcome": outcome, "reason": reason}
+        self._announce(event, row, outcome, reason)
+
+    def _announce(self, event: EventName, row: Any, outcome: str | None, reason: str) -> None:
+        told = {"case": row.key, "version": row.version + 1, "outcome": outcome, "reason": reason}
         self._webhooks.announce(event, row.check_key, told)
 
     def _update(self, row: Any, values: dict[str, Any]) -> None:

@@ -22,8 +22,8 @@ class Desk:
         self.tokens, self.checks = Tokens(database), Checks(database)
         self.webhooks = Webhooks(database, terms)
         self.queue = Queue(database, self.media, self.webhooks, terms)
-        self.cases = Cases(database, self.media)
-        self.deciding = Deciding(database, self.cases, self.webhooks, terms)
+        self.cases = Cases(database, self.media, terms)
+        self.deciding = Deciding(self._catalog, self.cases, self.webhooks, terms)
 
     def can_flag(self) -> bool:
         """Whether the store has any item or policy that could flag an upload."""

@@ -22,6 +22,7 @@ from vidmod.storage import audit
 from vidmod.storage.database import Database
 from vidmod.storage.media_folder import MediaFolder
 from vidmod.storage.review_schema import cases, checks, mentions
+from vidmod.storage.traces import ERASED, without_erased
 
 _MOST_TOGETHER, _MOST_BYTES_TOGETHER = 32, 8 << 20
 
@@ -99,6 +100,7 @@ class Queue:
         return done
 
     def _finish(self, sql: sa.Connection, lease: Lease, job: Job, verdict: Verdict) -> bool:
+        verdict = without_erased(self._database, verdict)
         verdict = verdict.model_copy(update={"id": job.id, "sha256": job.sha256})
         values = {"state": "done", "lease": None, "verdict": verdict.model_dump(mode="json")}
         is_clear, now = verdict.status == "clear", time.time()
@@ -149,7 +151,10 @@ def _requeued(chosen: sa.ColumnElement[bool], is_setback: bool, wait_seconds: fl
 def _mentions(check_key: int, verdict: Verdict) -> list[dict[str, Any]]:
     flagged: dict[tuple[str | None, ...], bool] = {}
     for name, flags in (
-        *(((match.bank, match.item, None), match.flagged) for match in verdict.matches),
+        *(
+            ((match.bank, None if match.item == ERASED else match.item, None), match.flagged)
+            for match in verdict.matches
+        ),
         *(((None, None, label.policy), label.flagged) for label in verdict.labels),
     ):
         flagged[name] = flagged.get(name, False) or flags

@@ -11,6 +11,7 @@ CaseState = Literal["open", "escalated", "appealed", "closed"]
 CaseKind = Literal["match", "label", "error"]
 Outcome = Literal["confirmed", "dismissed"]
 Choice = Literal["confirm", "dismiss", "escalate"]
+ActionName = Literal["bank", "allow", "exclude", "example", "counter_example"]
 
 
 class CaseStatus(Result):
@@ -20,6 +21,8 @@ class CaseStatus(Result):
     state: CaseState
     outcome: Outcome | None
     """Null until the case is closed, and again while an appeal is open."""
+    reason: str | None
+    """The reviewer's reason for the outcome."""
     appeal_until: datetime | None
     """Null unless the outcome can be appealed."""
 
@@ -51,7 +54,7 @@ class CaseSummary(Result):
     kind: CaseKind
     """Why it needs review: it copies an item, breaks a policy, or could not be checked."""
     version: int
-    """Each decision and appeal raises it."""
+    """Each decision, appeal and reopening raises it."""
     check: str
     """The submitter's id for the upload."""
     submitter: str
@@ -96,8 +99,8 @@ class Case(CaseSummary):
     """When the upload will be deleted. Null while the case is not closed."""
     barred: str | None
     """Why the caller may not decide it, whoever has claimed it."""
-    can_act: bool
-    """Whether the caller may bank, allow or exclude from it."""
+    actions: list[ActionName]
+    """What the caller may teach the store from it."""
     history: list[AuditEntry]
     """Its last 200 entries in the audit trail, oldest first."""
 

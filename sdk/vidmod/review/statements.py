@@ -4,7 +4,6 @@ import hashlib
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-import sqlalchemy as sa
 from pydantic import ConfigDict, Field
 
 from vidmod.results import Result, Verdict
@@ -13,7 +12,6 @@ from vidmod.review.errors import ConflictError
 from vidmod.review.tokens import Caller
 from vidmod.storage import audit
 from vidmod.storage.database import Database
-from vidmod.storage.review_schema import decisions
 from vidmod_core import QueryError
 
 # The countries of the European Economic Area.
@@ -44,7 +42,8 @@ class Grounds(Result):
     category: str | None = Field(default=None, pattern=r"^STATEMENT_CATEGORY_[A-Z_]{1,100}$")
     """By default, intellectual property for a rights catalogue, and else another violation."""
     visibility: Visibility = "DECISION_VISIBILITY_CONTENT_REMOVED"
-    content: Literal["video", "image", "audio"] = "video"
+    content: Literal["video", "image", "audio"] | None = None
+    """By default an image if it has no length, and else a video."""
     country: list[Annotated[str, Field(pattern=f"^({'|'.join(_EEA)})$")]] = Field(default=_EEA)
     """Where the decision applies. It may be repeated. By default, all of the EEA."""
 
@@ -55,11 +54,10 @@ def statement_of(
     """It names no uploader, reviewer, file or item, since the database forbids personal data."""
     if grounds.ground == "illegal" and not grounds.rule:
         raise QueryError("for illegal content, give the law that it breaks as `rule`.")
-    made = sa.select(decisions).where(decisions.c.case_key == key).order_by(decisions.c.version)
-    with database.recording() as sql:
+    with database.recording():
         if (row := cases.row(key)).outcome != "confirmed":
             raise ConflictError("only a confirmed case has a statement of reasons.")
-        confirmed = sql.execute(made.where(decisions.c.decision == "confirm")).all()
+        confirmed = [one for one in cases.decisions(key) if one.decision == "confirm"]
         audit.record(database, "case.exported", {"case": key}, {}, caller.actor)
     verdict, kind = Verdict.model_validate(row.verdict), "illegal"
     rule = {"illegal_content_legal_ground": grounds.rule}
@@ -68,6 +66,7 @@ def statement_of(
         rule = {"incompatible_content_ground": grounds.rule or "The terms of service"}
     is_rights = any(match.flagged and match.purpose == "rights" for match in verdict.matches)
     usual = "INTELLECTUAL_PROPERTY_INFRINGEMENTS" if is_rights else "OTHER_VIOLATION_TC"
+    content = grounds.content or ("video" if verdict.seconds or verdict.error else "image")
     # Cases of two stores have the same numbers, but were not opened in the same microsecond.
     mark = hashlib.sha256(repr(row.opened).encode()).hexdigest()[:12]
     return {
@@ -76,7 +75,7 @@ def statement_of(
         **rule,
         f"{kind}_content_explanation": confirmed[-1].reason,
         "decision_facts": _facts(verdict, was_appealed=bool(row.appealed)),
-        "content_type": [f"CONTENT_TYPE_{grounds.content.upper()}"],
+        "content_type": [f"CONTENT_TYPE_{content.upper()}"],
         "category": grounds.category or f"STATEMENT_CATEGORY_{usual}",
         "territorial_scope": grounds.country,
         "content_date": _date(row.submitted),
@@ -104,7 +103,7 @@ def _flags(verdict: Verdict) -> list[str]:
 
 def _facts(verdict: Verdict, *, was_appealed: bool) -> str:
     flags = _flags(verdict)
-    found = "flagged the upload" if flags else "could not read all of the upload"
+    found = "flagged the upload" if flags else "of the upload could not be completed"
     sentences = [f"An automatic check {found}.", *flags[:_MOST_FACTS]]
     sentences.append("A person reviewed it and made the decision.")
     if was_appealed:

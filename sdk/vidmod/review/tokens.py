@@ -102,9 +102,11 @@ class Tokens:
             audit.record(self._database, "session.opened", {"token": caller.name}, {}, caller.actor)
         return Session(**dict(caller), key=key, expires=datetime.fromtimestamp(expires, UTC))
 
-    def close_session(self, key: str) -> None:
+    def close_session(self, key: str, caller: Caller) -> None:
         with self._database.recording() as sql:
-            sql.execute(sessions.delete().where(sessions.c.digest == _digest(key)))
+            if sql.execute(sessions.delete().where(sessions.c.digest == _digest(key))).rowcount:
+                subject = {"token": caller.name}
+                audit.record(self._database, "session.closed", subject, {}, caller.actor)
 
     def _holder(self, condition: sa.ColumnElement[bool]) -> Caller | None:
         rows = self._database.rows(sa.select(tokens.c.name, tokens.c.role).where(condition))

@@ -14,14 +14,14 @@ import sqlalchemy as sa
 
 from vidmod.results import Result
 from vidmod.review.errors import ConflictError, NotFoundError
-from vidmod.review.terms import Terms
-from vidmod.review.tokens import SERVICE
+from vidmod.review.terms import DAY, Terms
+from vidmod.review.tokens import SERVICE, Tokens
 from vidmod.storage import audit
 from vidmod.storage.database import Database
 from vidmod.storage.review_schema import checks, deliveries, webhooks
 from vidmod_core import QueryError
 
-EventName = Literal["check.done", "case.decided", "appeal.decided"]
+EventName = Literal["check.done", "case.decided", "appeal.decided", "case.reopened"]
 _MOST_WEBHOOKS = 100
 
 
@@ -34,11 +34,11 @@ class Webhook(Result):
     submitter: str | None
     """It is told only of this submitter's checks. Null means everyone's."""
     enabled: bool
-    """False once it has answered 410. Nothing new is then queued for it."""
+    """False once it has answered 410. Its messages then wait for a retry."""
     waiting: int = 0
     """The messages that will be tried, or tried again."""
     failed: int = 0
-    """The messages that have used up their tries."""
+    """The messages that wait for a retry. They are dropped after `--keep-days`."""
     problem: str | None = None
     """Why the newest of those messages that has been tried was not delivered."""
 
@@ -68,6 +68,8 @@ class Webhooks:
         row: dict[str, Any] = {"url": url, "secret": secret, "submitter": submitter}
         row |= {"events": sorted(set(events)), "enabled": True}
         with self._database.recording() as sql:
+            if submitter not in (None, *(token.name for token in Tokens(self._database).all())):
+                raise QueryError(f'there is no token named "{submitter}".')
             if len(sql.execute(sa.select(webhooks.c.key)).all()) >= _MOST_WEBHOOKS:
                 raise ConflictError(f"there are {_MOST_WEBHOOKS} webhooks, which is the limit.")
             key: Any = sql.execute(webhooks.insert(), row).inserted_primary_key
@@ -106,18 +108,27 @@ class Webhooks:
             sql.execute(own.values(failures=0, due=time.time()))
             audit.record(self._database, "webhook.retried", {"webhook": key})
 
+    def drop_failed(self) -> None:
+        """Drop the old messages that no admin has retried, which keep their checks in being."""
+        is_old = deliveries.c.at < time.time() - self._terms.keep_days * DAY
+        given_up = deliveries.c.due.is_(None) & is_old
+        if self._database.rows(sa.select(deliveries.c.key).where(given_up).limit(1)):
+            with self._database.recording() as sql:
+                sql.execute(deliveries.delete().where(given_up))
+
     def announce(self, event: EventName, check_key: int, data: Mapping[str, Any]) -> None:
         """Queue a message for each address that wants it, in the commit of the event itself."""
         with self._database.transaction() as sql:
-            if not (enabled := sql.execute(sa.select(webhooks).where(webhooks.c.enabled)).all()):
+            if not (addresses := sql.execute(sa.select(webhooks)).all()):
                 return
             names = sa.select(checks.c.id, checks.c.submitter, checks.c.uploader)
             check, now = sql.execute(names.where(checks.c.key == check_key)).one(), time.time()
-            row = {"check_key": check_key, "event": event, "at": now, "due": now, "failures": 0}
+            row = {"check_key": check_key, "event": event, "at": now, "failures": 0}
             told = {"data": check._asdict() | dict(data)}
-            for webhook in enabled:
+            for webhook in addresses:
                 if event in webhook.events and webhook.submitter in (None, check.submitter):
                     own = {"webhook_key": webhook.key, "id": f"msg_{uuid.uuid4().hex}"}
+                    own["due"] = now if webhook.enabled else None
                     sql.execute(deliveries.insert(), row | told | own)
 
     def lease(self, seconds: float, most: int, busy: Mapping[int, int]) -> list[Delivery]:

@@ -30,7 +30,10 @@ class Admission:
         if is_check and not self._desk.can_flag():
             raise HTTPException(503, NOTHING_TO_CHECK, LATER)
         if is_check:
-            self._desk.checks.require_room(self._settings.max_queue)
+            self._desk.checks.require_room(caller.name, self._settings.max_queue)
+        self.require_disk(size)
+
+    def require_disk(self, size: int = 0) -> None:
         if not self.has_room(size):
             raise HTTPException(507, "the service's disk has no room for this upload.", LATER)
 

@@ -15,7 +15,7 @@ from vidmod.service.routes import (
     checks,
     oversight,
     policies,
-    questions,
+    searching,
     status,
 )
 from vidmod.service.state import Service
@@ -44,6 +44,6 @@ def make_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(Gate, service=service)
-    for part in (checks, cases, actions, banks, policies, questions, oversight, status, pages):
+    for part in (checks, cases, actions, banks, policies, searching, oversight, status, pages):
         app.include_router(part.router)
     return app

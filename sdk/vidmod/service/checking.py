@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, cast
 from vidmod._support.errors import explain
 from vidmod.matching.checker import CheckOptions
 from vidmod.results import Verdict
-from vidmod.review.desk import NOTHING_TO_CHECK
 from vidmod.review.queue import Job, Lease
 from vidmod.workers.pools import ProcessPool
 from vidmod.workers.tasks import CheckTask, StoreAddress
@@ -107,8 +106,9 @@ class _Worker:
         """Do the next group of checks. Returns False if there is none."""
         if not (uploads := self._service.desk.media.uploads).is_dir():
             raise StoreError(f"{uploads} cannot be reached. Check that its disk is mounted.")
-        can_flag = self._service.desk.can_flag()
-        if can_flag and (not self.is_ready or time.monotonic() > self._next_trial):
+        if not self._service.desk.can_flag():
+            return False
+        if not self.is_ready or time.monotonic() > self._next_trial:
             self._try_out()
         jobs = self._service.settings.jobs
         # Groups get smaller as the queue does, so that the workers end together.
@@ -117,9 +117,7 @@ class _Worker:
         if not lease:
             return False
         try:
-            if not self._service.desk.can_flag():
-                self._fail(lease, NOTHING_TO_CHECK)
-            elif lease.jobs[0].setbacks >= MOST_SETBACKS:
+            if lease.jobs[0].setbacks >= MOST_SETBACKS:
                 self._fail(lease, _INTERRUPTED)
             else:
                 self._check(lease)

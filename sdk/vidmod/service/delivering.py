@@ -15,6 +15,7 @@ from vidmod.review.webhooks import Delivery, Webhooks
 from vidmod.service.metrics import Metrics
 from vidmod.service.settings import Settings
 from vidmod.service.waiting import Waiters, wait_for
+from vidmod_core import QueryError
 
 log = logging.getLogger(__name__)
 _MOST_AT_ONCE = 8  # for each address, so that a slow one holds up no other
@@ -22,24 +23,33 @@ _IDLE_SECONDS, _DRAIN_SECONDS = 1.0, 1.0
 _GONE = 410
 
 
+def _new_client() -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(
+            follow_redirects=False,
+            timeout=None,  # `_post` limits the whole exchange, which a trickle cannot get round.
+            limits=httpx2.Limits(max_connections=None),
+            headers={"user-agent": f"vidmod/{version()}", "content-type": "application/json"},
+        )
+    except (OSError, ValueError, ImportError) as error:
+        raise QueryError(
+            f"no webhook could be sent: {error}. Check $SSL_CERT_FILE and the proxy's variables."
+        ) from error
+
+
 class Courier:
     def __init__(self, webhooks: Webhooks, settings: Settings, metrics: Metrics) -> None:
         self._webhooks, self._settings, self._metrics = webhooks, settings, metrics
         self._waiters, self._is_draining = Waiters(), False
         self._sending: dict[asyncio.Task[None], Delivery] = {}
+        self._client = _new_client()
 
     def wake(self) -> None:
         """Say that there may be a new message. Any thread may call it."""
         self._waiters.wake("news")
 
     async def run(self) -> None:
-        client = httpx2.AsyncClient(
-            follow_redirects=False,
-            timeout=None,  # `_post` limits the whole exchange, which a trickle cannot get round.
-            limits=httpx2.Limits(max_connections=None),
-            headers={"user-agent": f"vidmod/{version()}", "content-type": "application/json"},
-        )
-        async with client:
+        async with self._client as client:
             with self._waiters.listening("news") as has_news:
                 while True:
                     try:

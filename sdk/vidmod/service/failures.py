@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
+from vidmod._support.errors import StoreChangedError
 from vidmod.engine import Engine
 from vidmod.results import Verdict
 from vidmod.review.errors import BusyError, ConflictError, GoneError, NotFoundError
@@ -30,6 +31,7 @@ LATER = {"Retry-After": "30"}
 _UNAVAILABLE = "the service cannot do this now. Its log says why."
 # A path or a URL, unless it is in double quotes, as the names that users chose are.
 _PLACE = re.compile(r"""(?<![^\s'(])(?:\w+:/)?/[^\s'",;)]+/[^\s'",;)]*[^\s'",;).:]""")
+_FLAG = re.compile(r"--[\w-]+ \((\w+)=True\)")  # as in "Pass --replace (replace=True)"
 _MOST_PROBLEMS = 5
 
 
@@ -72,7 +74,9 @@ async def reply_to(request: Request, error: Exception) -> JSONResponse:
         return refusal(422, "; ".join(problems) + ".")
     redactor: Redactor = request.app.state.service.redactor
     if status := _status_of(error, redactor):
-        return refusal(status, redactor.text(str(error)), LATER if status == 429 else None)
+        detail = _FLAG.sub(r"\1=true", redactor.text(str(error)))
+        log.info("a request was refused: %s", error)
+        return refusal(status, detail, LATER if status == 429 else None)
     if isinstance(error, VidmodError | OSError):
         log.error("a request failed: %s", error)
         return refusal(503, _UNAVAILABLE, LATER)
@@ -84,6 +88,8 @@ def _status_of(error: Exception, redactor: Redactor) -> int | None:
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status
+    if isinstance(error, StoreChangedError):  # The same request may well succeed next time.
+        return None
     # The store refuses a request and reports its own failure with the same class. A failure has
     # another error as its cause, or names the store's files.
     if isinstance(error, StoreError) and not redactor.names_the_store(str(error)):

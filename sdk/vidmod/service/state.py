@@ -4,11 +4,10 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 
 from vidmod.review import tidying
 from vidmod.review.desk import Desk
@@ -18,14 +17,13 @@ from vidmod.service.delivering import Courier
 from vidmod.service.failures import Redactor
 from vidmod.service.metrics import Metrics
 from vidmod.service.settings import Settings
+from vidmod.service.turns import Turns
 from vidmod.service.waiting import Waiters
 from vidmod.store import Store
 from vidmod_core import VidmodError
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
-_MOST_SLOW_CALLS = 2
 _TIDYING_SECONDS, _STRAYS_SECONDS = 30.0, 3600.0
 
 
@@ -41,11 +39,8 @@ class Service:
         self.admission, self.waiters = Admission(desk, settings), Waiters()
         self.courier = Courier(desk.webhooks, settings, self.metrics)
         self.checkers = Checkers(self)
-        self._slow_calls = CapacityLimiter(_MOST_SLOW_CALLS)
-
-    async def slowly(self, work: Callable[[], T]) -> T:
-        """Run a call that decodes or runs a model. Few run at once, and other routes never wait."""
-        return await to_thread.run_sync(work, limiter=self._slow_calls)
+        self.slowly = Turns("adds and searches", at_once=2, waiting=32)
+        self.rescanning = Turns("rescans", at_once=1, waiting=3)
 
     @asynccontextmanager
     async def running(self, _: object = None) -> AsyncIterator[None]:
@@ -69,6 +64,7 @@ class Service:
         while True:
             try:
                 await to_thread.run_sync(self.admission.touch_files)
+                await to_thread.run_sync(desk.webhooks.drop_failed)
                 await to_thread.run_sync(tidying.expire, desk.database, desk.media)
                 if time.monotonic() >= next_strays:
                     await to_thread.run_sync(tidying.delete_strays, desk.database, desk.media)

@@ -91,8 +91,8 @@ async def _read(request: Request, service: Service, boundary: bytes, file: Binar
         if is_last:
             form.finish()
             sync_folder(service.desk.media.uploads)
-        elif not service.admission.has_room():
-            raise HTTPException(507, "the service's disk has no room for this upload.")
+        else:
+            service.admission.require_disk()
 
     try:
         parser = MultipartParser(boundary, form.callbacks())

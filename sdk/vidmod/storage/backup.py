@@ -47,6 +47,9 @@ def write_backup(source: Database, plan: Plan, original: Path, path: Path) -> No
                 query = sa.select(table).execution_options(yield_per=_ROWS_AT_A_TIME)
                 for rows in reader.execute(query).mappings().partitions():
                     writer.execute(table.insert(), list(map(dict, rows)))
+            # A copy that is served as a drill must not send its errors to the live addresses.
+            writer.execute(review_schema.webhooks.update().values(enabled=False))
+            writer.execute(review_schema.deliveries.update().values(due=None))
             # With the original's secret, it samples each upload as the original does.
             for name in ("store_id", "revision"):
                 copy.set(name, source.settings()[name])

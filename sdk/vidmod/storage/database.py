@@ -6,7 +6,7 @@ import uuid
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ class Database(ABC):
 
     def __init__(self, place: Path | str, engine: sa.Engine) -> None:
         self.place, self._engine = place, engine
-        self._thread, self._recording_lock = threading.local(), threading.RLock()
+        self._thread, self._recording_lock = threading.local(), threading.Lock()
 
     def open(self) -> None:
         """Raise StoreError unless the catalog can be read and has the current format."""
@@ -102,11 +102,14 @@ class Database(ABC):
     def recording(self) -> Iterator[sa.Connection]:
         """One commit to the service's tables. It leaves the revision as it is.
 
-        These take turns too, so whatever is read of those tables stays true until it ends.
+        These take turns too, so whatever is read of those tables stays true until it ends. It may
+        be nested in `writing`, but not the other way round.
         """
         self.check_writable()
         # Threads queue here, which is quicker and fairer than polling the database's lock.
-        with self._recording_lock, self.transaction() as sql:
+        # One that is `writing` holds that lock already, so it must not queue behind them.
+        is_nested = getattr(self._thread, "connection", None) is not None
+        with nullcontext() if is_nested else self._recording_lock, self.transaction() as sql:
             self._take_recording_turn(sql)
             yield sql
 

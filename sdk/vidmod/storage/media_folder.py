@@ -92,7 +92,7 @@ class MediaFolder:
         self.path.symlink_to(place, target_is_directory=True)
 
     def _check_mark(self, database: Database) -> None:
-        """The mark shows that every host sees the same folder, and that no other store uses it."""
+        """The mark shows that the disk is mounted, the same on each host, and no other store's."""
         mark, place = self.path / "store.id", self.path.resolve()
         with database.recording() as sql:
             known = database.settings()
@@ -100,10 +100,10 @@ class MediaFolder:
             if mark.exists():
                 if mark.read_text().strip() != own:
                     raise StoreError(f"{place} holds the media of another store. Name another.")
-            elif database.is_shared and "has_media" in known:
+            elif "has_media" in known:
                 raise StoreError(
-                    f"{place} is not the folder where this store's other hosts keep their media. "
-                    f"Mount that one. If it is lost for good, write {own} to {place / mark.name}."
+                    f"{place} is not the folder that holds this store's media. Mount that one. "
+                    f"If it is lost for good, write {own} to {place / mark.name}."
                 )
             elif any(path.name[0] != "." and path.name != "lost+found" for path in place.iterdir()):
                 raise StoreError(f"{place} holds other files. Name a new or empty folder.")

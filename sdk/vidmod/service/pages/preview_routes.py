@@ -12,6 +12,7 @@ from vidmod.review.errors import GoneError, NotFoundError
 from vidmod.service.access import Reviewer, Running
 from vidmod.service.pages.footage import Stretch
 from vidmod.service.pages.previews import Preview, Previews
+from vidmod.service.routes.common import KeyInPath
 
 MOST_AT_ONCE = 2  # A case has two sides.
 MOST_WAITING = 16
@@ -42,7 +43,9 @@ class Studio:
                 preview = await run_in_threadpool(make)
         finally:
             self._admitted -= 1
-        facts = json.dumps(preview.facts.model_dump(), separators=(",", ":"))  # which is ASCII
+        redacted = request.app.state.service.redactor.text
+        told = {name: redacted(v) if isinstance(v, str) else v for name, v in preview.facts}
+        facts = json.dumps(told, separators=(",", ":"))  # which is ASCII
         headers = {"Vidmod-Preview": facts, "Cache-Control": "no-store"}
         return Response(preview.mp4, headers=headers, media_type="video/mp4")
 
@@ -64,14 +67,13 @@ async def _stretch(
     return Stretch(start, seconds, track, sound_track)
 
 
-CaseId = Annotated[int, Path(ge=1, lt=2**31)]
 Wanted = Annotated[Stretch, Depends(_stretch)]
 Making = Annotated[Studio, Depends(_studio)]
 
 
 @router.get("/upload/preview")
 async def preview_of_upload(
-    case: CaseId,
+    case: KeyInPath,
     caller: Reviewer,
     stretch: Wanted,
     studio: Making,
@@ -89,7 +91,7 @@ async def preview_of_upload(
 
 @router.get("/matches/{number}/preview")
 async def preview_of_item(
-    case: CaseId,
+    case: KeyInPath,
     number: Annotated[int, Path(ge=0, lt=2**31)],
     caller: Reviewer,
     stretch: Wanted,

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from vidmod.review.cases import CaseFilter
 from vidmod.review.deciding import FEWEST_CHARACTERS, MOST_REASON_CHARACTERS
+from vidmod.review.erasing import erase_upload
 from vidmod.review.records import Case, CaseKind, CaseState, CaseSummary, Choice, Outcome
 from vidmod.review.statements import Grounds, statement_of
-from vidmod.service.access import Reviewer, Running
+from vidmod.service.access import Admin, Reviewer, Running
 from vidmod.service.routes.common import (
     USUAL_LIMIT,
     Body,
@@ -33,6 +34,8 @@ class CaseQuery(Body):
     item: Name | None = None
     policy: Name | None = None
     uploader: Name | None = None
+    check: Name | None = None
+    """A submitter's id for an upload."""
     after: Number | None = None
 
     def filter(self, **more: Any) -> CaseFilter:
@@ -47,13 +50,16 @@ class QueueQuery(CaseQuery):
     limit: Limit = USUAL_LIMIT
 
 
-class DecisionBody(Body):
-    decision: Choice
-    """On an appeal, "confirm" rejects the appeal and "dismiss" upholds it."""
+class ReasonBody(Body):
     reason: str = Field(min_length=FEWEST_CHARACTERS, max_length=MOST_REASON_CHARACTERS)
     """The platform is told it, and it can never be erased. Leave personal data out."""
     version: int = Field(ge=1, le=2**31 - 1)
     """The case's version when you looked at it."""
+
+
+class DecisionBody(ReasonBody):
+    decision: Choice
+    """On an appeal, "confirm" rejects the appeal and "dismiss" upholds it."""
 
 
 @router.get("")
@@ -97,9 +103,9 @@ def claim_case(caller: Reviewer, service: Running, case: KeyInPath) -> Case:
 
 
 @router.delete("/{case}/claim", status_code=204)
-def release_case(caller: Reviewer, service: Running, case: KeyInPath) -> None:
-    """Give up your claim. An admin may end anyone's."""
-    service.desk.deciding.release(case, caller)
+def release_case(caller: Reviewer, service: Running, case: KeyInPath, force: bool = False) -> None:
+    """Give up your claim. With `force`, an admin ends anyone's."""
+    service.desk.deciding.release(case, caller, force=force)
 
 
 @router.post("/{case}/decisions", status_code=201)
@@ -108,6 +114,20 @@ def decide_case(caller: Reviewer, service: Running, case: KeyInPath, body: Decis
     service.desk.deciding.decide(case, caller, body.decision, body.reason, body.version)
     service.courier.wake()
     return service.desk.cases.get(case, caller)
+
+
+@router.post("/{case}/reopen")
+def reopen_case(caller: Admin, service: Running, case: KeyInPath, body: ReasonBody) -> Case:
+    """Withdraw a closed case's outcome, and put it back in the queue."""
+    service.desk.deciding.reopen(case, caller, body.reason, body.version)
+    service.courier.wake()
+    return service.desk.cases.get(case, caller)
+
+
+@router.delete("/{case}/upload", status_code=204)
+def erase_case_upload(caller: Admin, service: Running, case: KeyInPath) -> None:
+    """Erase the upload now, with its name, its uploader, its words and the appeal's statement."""
+    erase_upload(service.desk.database, service.desk.media, service.desk.cases, case, caller)
 
 
 @router.get("/{case}/statement")

@@ -2,16 +2,17 @@
 
 import time
 import uuid
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from vidmod.review.checks import Submission
 from vidmod.review.deciding import FEWEST_CHARACTERS, MOST_APPEAL_CHARACTERS
 from vidmod.review.errors import BusyError, ConflictError
 from vidmod.review.records import Check, CheckState
+from vidmod.review.statements import Grounds, statement_of
 from vidmod.review.tokens import Caller
 from vidmod.service.access import Running, Submitter
 from vidmod.service.routes.common import (
@@ -112,6 +113,16 @@ def appeal(caller: Submitter, service: Running, id: NameInPath, body: AppealBody
     """Reopen a confirmed case for another reviewer. The outcome is sent as `appeal.decided`."""
     service.desk.deciding.appeal(id, caller, body.statement)
     return service.desk.checks.get(caller.name, id)
+
+
+@router.get("/{id}/statement")
+def export_own_statement(
+    caller: Submitter, service: Running, id: NameInPath, grounds: Annotated[Grounds, Query()]
+) -> dict[str, Any]:
+    """The statement of reasons of one of your own checks, whose case is confirmed."""
+    if not (case := service.desk.checks.get(caller.name, id).case):
+        raise ConflictError("this check has no case, so it has no statement of reasons.")
+    return statement_of(service.desk.database, service.desk.cases, case.id, caller, grounds)
 
 
 async def _awaited(service: Service, caller: Caller, id: str, seconds: float) -> Check:

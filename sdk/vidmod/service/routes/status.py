@@ -51,6 +51,6 @@ def sign_in(_: Reviewer, service: Running, request: Request) -> Session:
 
 
 @router.delete("/v1/session", status_code=204)
-def sign_out(_: Reviewer, service: Running, request: Request) -> None:
+def sign_out(caller: Reviewer, service: Running, request: Request) -> None:
     """End the session whose key you send."""
-    service.desk.tokens.close_session(bearer_of(request))
+    service.desk.tokens.close_session(bearer_of(request), caller)

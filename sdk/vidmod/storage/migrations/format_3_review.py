@@ -73,7 +73,7 @@ checks = sa.Table(
     tables,
     sa.Column("key", _Key, primary_key=True),
     sa.Column("submitter", sa.String, nullable=False),
-    sa.Column("id", sa.String, nullable=False),
+    sa.Column("id", sa.String, nullable=False, index=True),
     sa.Column("uploader", sa.String, index=True),
     sa.Column("name", sa.String, nullable=False),
     sa.Column("sha256", sa.String, nullable=False),

@@ -78,7 +78,7 @@ export class Claim {
 
   /** For admins: take the case from whoever holds it. */
   async takeOver() {
-    await remove(`${this.path}/claim`);
+    await remove(`${this.path}/claim?force=true`);
     await this.take();
   }
 

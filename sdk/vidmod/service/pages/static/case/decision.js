@@ -1,6 +1,7 @@
 // Confirming, dismissing or escalating a case, and what is shown in place of that when one cannot.
 
 import { post } from "../api.js";
+import { ask } from "../kit/dialogs.js";
 import { el, fill, theirs } from "../kit/dom.js";
 import { ago, capital } from "../kit/format.js";
 import { field, form, segments, select } from "../kit/forms.js";
@@ -115,7 +116,7 @@ export class DecisionCard {
       (values) => this.#send(values),
       segments("Outcome", { name: "decision", required: true, onchange }, choices),
       this.meaning,
-      field("Reason", this.reason),
+      field("Reason", this.reason, "It is kept for good, so name no person."),
       this.usual,
       this.submit,
     );
@@ -206,6 +207,7 @@ export class DecisionCard {
           ".buttons",
           next,
           outcome === "confirmed" && button("Statement of reasons", () => askForStatement(claim)),
+          session().role === "admin" && button("Reopen", () => askToReopen(claim)),
         ),
       ];
     }
@@ -232,4 +234,18 @@ export class DecisionCard {
       el(".buttons", next, take),
     ];
   }
+}
+
+function askToReopen(claim) {
+  const reason = { name: "reason", rows: 3, required: true, minlength: 3, maxlength: 2000 };
+  ask({
+    title: "Reopen the case",
+    explanation: "Its outcome is withdrawn, the platform is told, and it goes back to the queue.",
+    fields: [field("Why", el("textarea", reason))],
+    action: "Reopen it",
+    async submit({ reason }) {
+      claim.update(await post(`${claim.path}/reopen`, { reason, version: claim.case.version }));
+      await claim.renew();
+    },
+  });
 }

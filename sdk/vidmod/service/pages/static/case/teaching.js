@@ -8,6 +8,9 @@ import { field, select } from "../kit/forms.js";
 import { addShortcuts, hint } from "../kit/keys.js";
 import { attempt, toast } from "../kit/states.js";
 
+// The service's names for the lessons, in their order on the card.
+const ACTIONS = ["bank", "allow", "exclude", "example", "counter_example"];
+
 /** `current` gives the finding that is selected. `onExcluded` is called once an item has changed. */
 export function teachingCard(claim, current, onExcluded, signal) {
   const act = async (values) => claim.update(await post(`${claim.path}/actions`, values));
@@ -58,16 +61,17 @@ export function teachingCard(claim, current, onExcluded, signal) {
   );
 
   function update() {
-    const { can_act: mayAct, has_media: hasFile } = claim.case;
-    lessons.forEach(
-      ([, , isPossible], place) => (buttons[place].disabled = !(mayAct && isPossible())),
-    );
+    const { actions, has_media: hasFile } = claim.case;
+    const mayAct = actions.length > 0;
+    lessons.forEach(([, , isPossible], place) => {
+      buttons[place].disabled = !(actions.includes(ACTIONS[place]) && isPossible());
+    });
     const lacksFile = hasFile
       ? ""
       : "The upload's file has been deleted, so it cannot be banked or used as an example.";
     why.textContent = mayAct
       ? lacksFile
-      : "This is for whoever holds the case or decided it, and for admins.";
+      : "This is for whoever holds the case or has just decided it, and for admins.";
   }
   return { element, update };
 }
@@ -151,7 +155,7 @@ function exclude({ match, number }, act, onExcluded) {
       field(
         "Reason",
         el("input", { name: "reason", maxlength: 200, autocomplete: "off" }),
-        "Later verdicts show it.",
+        "Later verdicts show it, also to the platform. Name no person.",
       ),
     ],
     action: "Exclude it",

@@ -148,8 +148,10 @@ class CaseView {
 
   async #openNext() {
     const { id } = this.claim.case;
+    // Only a skip passes over older cases. Among those are the appeals, which keep their numbers.
+    const after = this.claim.mayDecide ? id : undefined;
     await this.claim.release();
-    const found = await claimNext(this.filters, id);
+    const found = await claimNext(this.filters, after);
     if (found && found.id !== id) return go(caseAddress(found.id, this.filters));
     toast("No other case is free for you to decide.");
     if (found) this.claim.update(found);

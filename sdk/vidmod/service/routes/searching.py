@@ -13,7 +13,7 @@ from vidmod.service.state import Service
 from vidmod.service.uploads import form_of, receiving
 from vidmod_core import DeploymentError, QueryError, Question
 
-router = APIRouter(prefix="/v1", tags=["questions"])
+router = APIRouter(prefix="/v1", tags=["search and rescans"])
 
 
 class SearchOptions(Body):
@@ -69,7 +69,7 @@ async def search_by_file(_: Reviewer, service: Running, request: Request) -> Fou
 @router.post("/rescans")
 async def rescan(_: Admin, service: Running, body: RescanBody) -> Rescanned:
     """Find a bank's items, or what breaks policies, among the videos of the libraries."""
-    verdicts = await service.slowly(lambda: service.store.rescan(**dict(body)))
+    verdicts = await service.rescanning(lambda: service.store.rescan(**dict(body)))
     return Rescanned(results=list(map(service.redactor.verdict, verdicts)))
 
 
