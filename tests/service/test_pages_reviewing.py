@@ -107,7 +107,7 @@ def test_working_through_the_queue_by_keyboard(site, visit, copy):
 
 
 def test_next_goes_back_to_a_case_that_an_admin_has_reopened(site, visit):
-    old, current, _ = (site.submit(b"junk", uploader="again") for _ in range(3))
+    old, current, _ = (site.submit(b"junk", "junk", uploader="again") for _ in range(3))
     site.api.decide(old, "dismiss", "cyd")
     admin = visit("admin", f"cases/{old}")
     admin.get_by_role("button", name="Reopen").click()
