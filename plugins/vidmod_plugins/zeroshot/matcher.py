@@ -12,7 +12,7 @@ from vidmod_plugins.zeroshot import ZeroShotOptions
 from vidmod_plugins.zeroshot.background import Background, unit
 from vidmod_plugins.zeroshot.examples import Bags, described, misses, sharpened
 from vidmod_plugins.zeroshot.pace import AFTER_SECONDS, BEFORE_SECONDS, paces
-from vidmod_plugins.zeroshot.rules import Rules, allowance
+from vidmod_plugins.zeroshot.rules import Rules, allowance_for_looks
 from vidmod_plugins.zeroshot.sightings import Moment, Stretches, Variety
 
 _MOST_LONE_LOSS = 1.5
@@ -78,7 +78,7 @@ class _Labelling:
             return
         for vector in self._background.checked(inputs[0].vectors):
             self._variety.add(vector)
-            self._allowances.append(allowance(self._variety.count))
+            self._allowances.append(allowance_for_looks(self._variety.count))
         frames = Embeddings.join([self._frames, inputs[0]])
         motion = Embeddings.join([self._motion, inputs[1]]) if self._rules.reads_motion else None
         pace = paces(frames.starts, motion or Embeddings.empty())
@@ -112,7 +112,7 @@ class _Labelling:
             self._motion = motion[max(0, int(np.searchsorted(motion.starts, since)) - 1) :]
 
     def sightings(self) -> list[list[Sighting]]:
-        now = allowance(self._variety.count)
+        now = allowance_for_looks(self._variety.count)
         return [stretches.sightings(self._unsettled, now) for stretches in self._stretches]
 
 

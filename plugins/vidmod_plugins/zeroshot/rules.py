@@ -14,6 +14,9 @@ from vidmod_plugins.zeroshot.background import SHARPNESS, Background, Looks
 from vidmod_plugins.zeroshot.pace import BRISK, calmness
 
 _CHANCE_WEIGHT = 0.5  # The highest of n ordinary margins grows by about this much times log(n).
+# Among many looks, one is likely to fit a part of a sentence's meaning. Such margins have a longer
+# tail, so from this many looks on the bar rises faster, by this much more.
+_MANY_LOOKS, _MANY_LOOKS_WEIGHT = 8, 0.35
 _PACE_WEIGHT = 0.3
 
 
@@ -76,6 +79,11 @@ class Rules:
 def allowance(chances: float) -> float:
     """How much higher a bar must be for this many chances to pass it."""
     return _CHANCE_WEIGHT * math.log(max(1.0, chances))
+
+
+def allowance_for_looks(looks: float) -> float:
+    """How much higher a bar must be for an upload with this many distinct looks."""
+    return allowance(looks) + _MANY_LOOKS_WEIGHT * math.log(max(1.0, looks / _MANY_LOOKS))
 
 
 def features(looks: Looks) -> Array:
