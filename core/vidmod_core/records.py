@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from vidmod_core.sound import Medium, Sound
 
 Array = NDArray[Any]
+_RATIOS = "speed", "tempo", "pitch"
 
 
 class Region(NamedTuple):
@@ -205,7 +206,8 @@ class Neighbours:
 class Segment:
     """A matcher's finding: a stretch of the query and the stretch of an item that answers it.
 
-    The SDK reads two keys of `evidence`, through the properties `speed` and `motion`.
+    The SDK reads two keys of `evidence`, through the properties `speed` and `motion`. The keys
+    "speed", "tempo" and "pitch" are ratios of the two sides, and are inverted if those are swapped.
     """
 
     score: float  # higher is better; for `check`, 0 to 1 and comparable across queries
@@ -258,7 +260,7 @@ class Segment:
 
     def swapped(self) -> "Segment":
         """The same finding, with the item as the query."""
-        speed = self.speed
+        ratios = {key: 1 / self.evidence[key] for key in _RATIOS if self.evidence.get(key)}
         return Segment(
             score=self.score,
             query_start=self.item_start,
@@ -267,5 +269,5 @@ class Segment:
             item_end=self.query_end,
             query_region=self.item_region,
             item_region=self.query_region,
-            evidence={**self.evidence, **({"speed": 1 / speed} if speed else {})},
+            evidence={**self.evidence, **ratios},
         )

@@ -12,6 +12,7 @@ from sounds import save_sound, save_video, tune
 
 import vidmod
 from vidmod.deployments.load import choose_plan
+from vidmod.evaluation import evaluate_copies
 from vidmod.matching.findings import Finding
 from vidmod.matching.fusing import strengthened
 from vidmod.storage.catalog import StoredItem
@@ -96,7 +97,7 @@ def test_a_bank_may_flag_the_sound_of_its_videos(store, media):
 
 def test_allowed_music_clears_that_music_and_never_pictures(store, media, tmp_path):
     store.set_bank("default", sound="flags")
-    allowed = save_sound(tmp_path / "licensed.flac", tune(2, 12))
+    allowed = save_sound(tmp_path / "licensed.flac", tune(2, 30))
     store.add(allowed, bank="licensed", purpose="allowlist")
     assert found(store.check(media / "soundtrack.mp4")) == [("film.mp4", "sound", False)]
     assert found(store.check(media / "copy.mp4")) == [
@@ -219,6 +220,11 @@ def test_rescan_and_exports_keep_the_sound(store, media, tmp_path):
         "copy.mp4": [("film.mp4", "both", True)],
         "dance.mp4": [("song.mp3", "sound", True)],
     }
+    fast = save_sound(tmp_path / "fast.flac", tune(1, 10, tempo=1.25, pitch=1.1))
+    store.add(fast, bank="other", purpose="library")
+    ((match,),) = (verdict.matches for verdict in store.rescan(libraries="other"))
+    ratios = [match.evidence[key] for key in ("speed", "tempo", "pitch")]
+    assert ratios == pytest.approx([1.25, 1.25, 1.1], abs=0.02)
     store.export_bank(tmp_path / "bank.zip")
     with vidmod.open(tmp_path / "partner") as partner, vidmod.open(tmp_path / "deaf") as deaf:
         partner.init(deployment=toy_with_sound())
@@ -283,6 +289,21 @@ def test_an_import_gives_sound_to_an_item_that_keeps_its_file(store, media, tmp_
         catalog = older._engine.catalog
         film = catalog.get("default", "film.mp4")
         assert (str(film.source), catalog.thumbnails.exist_for(film.key)) == (file, True)
+
+
+def test_an_evaluation_counts_a_videos_sound_as_its_bank_would(media, tmp_path):
+    for folder, name in (("refs", "film.mp4"), ("queries", "soundtrack.mp4")):
+        (tmp_path / folder).mkdir()
+        shutil.copy(media / name, tmp_path / folder)
+    truth = tmp_path / "truth.csv"
+    truth.write_text(
+        "query_id,ref_id,query_start,query_end,ref_start,ref_end\nsoundtrack,film,0,9,2,11"
+    )
+    given = tmp_path / "refs", tmp_path / "queries", truth
+    runs = (
+        evaluate_copies(*given, sound=s, deployment=toy_with_sound()) for s in ("lists", "flags")
+    )
+    assert [run.figures.recall for run in runs] == [0, 1]
 
 
 def test_a_deployment_loses_the_presets_sound_with_what_it_needs():

@@ -37,7 +37,7 @@ class OnlySoundError(MediaError):
     def __init__(self) -> None:
         super().__init__(
             "it holds only sound, and nothing here has sound to compare it with. "
-            "Bank some sound, or check that it is the right file."
+            "Give a video or a picture. To check sound, first bank some."
         )
 
 

@@ -10,7 +10,7 @@ from vidmod.engine import Engine
 from vidmod.policies.moving import PolicyMover
 from vidmod.results import Item
 from vidmod.storage import audit
-from vidmod.storage.coverage import lanes_in_use
+from vidmod.storage.coverage import is_unheard, lanes_in_use
 from vidmod.storage.folder import settings_for
 from vidmod.storage.indexes.abandoned import note_abandoned
 from vidmod.storage.indexes.generation import Generation
@@ -48,6 +48,9 @@ def reindex(
         raise
     # Opening the new indexes mends them with the changes made meanwhile, and erases the old ones.
     engine.indexes.open(list(lanes_in_use(plan, engine.catalog.held_coverages()).values()))
+    held = engine.catalog.held_coverages() if plan.deployment.sounds else ()
+    if any(is_unheard(coverage, plan) for coverage in held):
+        log.warning("the sound of some items could not be read. `vidmod info` counts them.")
     log.info("reindexed %s, skipping %d items", engine.folder.path, len(completer.skipped))
     return completer.skipped
 

@@ -167,6 +167,8 @@ def exclude(
         check_name(reason, "reason", ItemError)
     if medium not in (None, *get_args(Medium)):
         raise ItemError(f'the medium is "{medium}". Give "picture" or "sound", or none for both.')
+    if (medium, item.medium) == ("picture", "sound"):
+        raise ItemError(f'"{id}" is a sound file, and has no pictures to exclude.')
     new = Exclusion(start=start, end=min(end, item.seconds), reason=reason, medium=medium)
     kept = [old for old in item.excluded if old.model_copy(update={"reason": reason}) != new]
     if len(kept) >= _MOST_EXCLUSIONS:

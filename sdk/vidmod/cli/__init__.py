@@ -1,7 +1,9 @@
 """The command line: it parses, calls the SDK and prints."""
 
+import io
 import logging
 import os
+import sys
 
 from vidmod._support.process import loading_modules, tune_process
 
@@ -12,6 +14,8 @@ def main() -> None:
         from vidmod.cli.commands import app
         from vidmod.cli.terminal import Messages
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("vidmod").addHandler(Messages())
     for name in ("vidmod.training", "vidmod.models"):
         logging.getLogger(name).setLevel(logging.INFO)

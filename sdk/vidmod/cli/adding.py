@@ -14,6 +14,7 @@ from vidmod.cli import terminal
 from vidmod.cli.arguments import Bank, BankPurpose, Jobs, Json, Ray, Replace, entries_of, pairs
 
 _MOST_ADVICE = 20
+_SHORTEST_SOUND_SECONDS = 3
 
 
 def add(
@@ -67,6 +68,10 @@ def complain_of(outcome: vidmod.Added | vidmod.Failed) -> None:
     elif outcome.is_blank or not outcome.enabled:
         state = "blank" if outcome.is_blank else "disabled"
         terminal.warn(f"{outcome.item} is {state}, so nothing can match it")
+    elif outcome.medium == "sound" and outcome.seconds < _SHORTEST_SOUND_SECONDS:
+        terminal.warn(
+            f"{outcome.item} lasts under {_SHORTEST_SOUND_SECONDS} s, and may never match"
+        )
 
 
 def sum_up(outcomes: Sequence[vidmod.Added | vidmod.Failed], bank: str, as_json: bool) -> None:

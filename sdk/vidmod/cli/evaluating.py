@@ -10,6 +10,7 @@ from vidmod.cli import terminal
 from vidmod.cli.arguments import DeploymentFile, Json, Lane, Preset, Top
 from vidmod.evaluation import evaluate_copies, evaluate_search
 from vidmod.evaluation.plot import check_plot_path, plot_curves
+from vidmod.results import SoundRule
 from vidmod_core import QueryError
 
 ClassFolder = Annotated[
@@ -36,6 +37,9 @@ def evaluate(
             metavar="RATE", min=0, help="Suggest a threshold for this many false flags per upload."
         ),
     ] = 0.01,
+    sound: Annotated[
+        SoundRule, typer.Option(metavar="RULE", help="`flags` or `lists` a video's sound alone.")
+    ] = "lists",
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw precision against recall: PNG, SVG or PDF."),
@@ -74,6 +78,7 @@ def evaluate(
                 truth,
                 ignore=ignore,
                 false_flag_rate=false_flag_rate,
+                sound=sound,
                 preset=preset,
                 deployment=deployment,
                 track=bars.track,

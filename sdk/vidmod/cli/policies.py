@@ -9,6 +9,7 @@ import typer
 import vidmod
 from vidmod.cli import terminal
 from vidmod.cli.arguments import Json, PolicyName, repeated
+from vidmod.policies.policy_file import STARTER
 from vidmod_core.errors import suggest
 
 _KEYWORDS = {
@@ -100,6 +101,8 @@ def load(
             except (vidmod.QueryError, vidmod.MediaError) as error:
                 terminal.complain(str(error))
     _print(done, as_json)
+    if file is None:
+        terminal.say(f"Only some starter policies were measured. {STARTER} says which.")
     raise typer.Exit(0 if len(done) == len(wanted) else terminal.FAILED)
 
 

@@ -39,7 +39,7 @@ def export(
     elif names and policies is None:
         terminal.say("It holds no policies. --policies adds them.")
     if left_out > 0:
-        terminal.warn(f"left out {left_out}: disabled, blank or wholly excluded")
+        terminal.warn(f"left out {left_out}: sound files, or disabled, blank or wholly excluded")
 
 
 def import_(

@@ -19,7 +19,7 @@ from vidmod.evaluation.metrics import (
 from vidmod.evaluation.temporary_store import add_all, entries_in, trial_store
 from vidmod.evaluation.truth import read_pairs, read_truth
 from vidmod.media.sources import PathLike
-from vidmod.results import Result, Score
+from vidmod.results import Result, Score, SoundRule
 from vidmod.tables.file_names import FileFinder
 from vidmod_core import QueryError
 
@@ -71,6 +71,7 @@ def evaluate_copies(
     *,
     ignore: PathLike | None = None,
     false_flag_rate: float = 0.01,
+    sound: SoundRule = "lists",
     preset: str | None = None,
     deployment: DeploymentLike | None = None,
     track: Track = untracked,
@@ -80,7 +81,8 @@ def evaluate_copies(
     `truth` is a CSV file of the true copies, with the columns
     `query_id,ref_id,query_start,query_end,ref_start,ref_end`. `ignore` is a CSV file of pairs
     (`query_id,ref_id`) that count neither as right nor as wrong. `false_flag_rate` is the number
-    of false flags per upload for which a threshold is suggested.
+    of false flags per upload for which a threshold is suggested. `sound` is the bank's rule for a
+    match of a video's sound alone.
     """
     check_rate(false_flag_rate)
     found: list[CopiedSegment] = []
@@ -94,6 +96,7 @@ def evaluate_copies(
         ]
         if not true:
             raise QueryError(f"{truth} lists no copy to look for. Add one that is not ignored.")
+        store.set_bank("default", sound=sound)
         errors = add_all(store, items, track)
         for entry in track(uploads, "checking", len(uploads)):
             verdict = store.check(entry.path, include_weak=True)

@@ -55,6 +55,9 @@ class Holding:
 
     @property
     def has_own_material(self) -> bool:
+        # A song that a banked video plays a part of is the source of that sound, and no quotation.
+        if (self.allowed.stored.item.medium, self.banked.stored.item.medium) == ("sound", "both"):
+            return False
         return bool(self.own_spans) or self.is_framed or self.is_overlaid
 
     @cached_property

@@ -29,7 +29,7 @@ class _Table(BaseModel):
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    policies: dict[str, _Table]
+    policies: dict[str, _Table] = {}
 
 
 def read_policies(path: PathLike | None = None) -> dict[str, dict[str, Any]]:
@@ -44,6 +44,8 @@ def read_policies(path: PathLike | None = None) -> dict[str, dict[str, Any]]:
         raise QueryError(str(error)) from error
     except ValidationError as error:
         raise QueryError(f"{file}: " + "\n  ".join(problems_in(error))) from error
+    if not tables:
+        raise QueryError(f"{file} has no table [policies.NAME], so it holds no policy.")
     found = {name: table.model_dump(exclude_none=True) for name, table in tables.items()}
     for keywords in found.values():
         for role in keywords.keys() & {"examples", "unlike"}:

@@ -1,5 +1,6 @@
 """A whole rescan: judging the libraries' videos by policies, beside looking for items in them."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -16,6 +17,8 @@ from vidmod.results import Verdict
 from vidmod.storage.catalog import StoredItem
 from vidmod_core import MediaError, QueryError
 
+log = logging.getLogger(__name__)
+
 
 def rescan(
     engine: Engine,
@@ -31,8 +34,12 @@ def rescan(
     if policies is None and not wants_items:
         known = [stored.policy for stored in engine.catalog.policies.all()]
         policies = [one.name for one in known if not since or one.updated >= since.astimezone()]
-        has_items = Scopes(engine, engine.pipeline().plan).flagging_if_any().banks
-        wants_items = bool(has_items or not known)
+        banks = Scopes(engine, engine.pipeline().plan).flagging_if_any().banks.values()
+        wants_items = not known or any(one.name == "default" for one in banks)
+        if banks and not wants_items:
+            log.warning(
+                'only policies are run, since no bank is named "default". --bank names one.'
+            )
     elif not (policies or wants_items):
         raise QueryError("the list of policies is empty. Name a policy, or pass None for all.")
     with_matches = []
