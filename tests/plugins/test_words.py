@@ -189,3 +189,10 @@ def test_classes_are_found_by_any_of_their_names():
     assert found == [[(0, 2, 0.75)], [(0, 1, 0.25)], []]
     with pytest.raises(QueryError, match="has no name"):
         matcher.prepare(PolicyInputs(threshold=0.5, classes=[" "]))
+
+
+def test_a_class_that_the_classifier_does_not_have_is_refused():
+    matcher, known = ClassesMatcher(Options()), ["revolver, six-gun", "rifle"]
+    matcher.prepare(PolicyInputs(threshold=0.5, classes=["Six-Gun"], known_classes=known))
+    with pytest.raises(QueryError, match=r'no class "revolvr" .*revolver'):
+        matcher.prepare(PolicyInputs(threshold=0.5, classes=["revolvr"], known_classes=known))

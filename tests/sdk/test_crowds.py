@@ -1,7 +1,6 @@
 """Many banked moments that look alike: all are compared, and the best takes the seconds."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from clips import save, scene
@@ -15,6 +14,7 @@ from vidmod.matching.judging import judge
 from vidmod.matching.stitching import stitch
 from vidmod.matching.tally import Tally
 from vidmod.results import Exclusion
+from vidmod.storage.catalog import StoredItem
 from vidmod_core import Region, Segment
 
 MOMENTS = 12
@@ -131,14 +131,13 @@ def segment(start, end, item_start, score=0.9, speed=1, **evidence):
 
 
 def finding(key, score, motion, span=(0, 6), bank=1, excluded=(), speed=1, seconds=6):
-    item = SimpleNamespace(bank=str(bank), item=str(key), metadata={}, excluded=excluded)
-    item.seconds = seconds
-    stored = SimpleNamespace(key=key, bank_key=bank, item=item, sha256=None)
+    item = vidmod.Item(bank=str(bank), item=str(key), seconds=seconds, excluded=excluded)
+    stored = StoredItem(item, "", key=key, bank_key=bank)
     return Finding(stored, segment(*span, 0, score, speed, motion=motion), "copies", 0.5)
 
 
 def judged(*found, **options):
-    banks = dict.fromkeys((1, 2), SimpleNamespace(purpose="blocklist"))
+    banks = dict.fromkeys((1, 2), vidmod.Bank(name="any"))
     matches = judge(found, banks, **options)
     return [(m.item, m.query_start, m.query_end, m.flagged) for m in matches]
 

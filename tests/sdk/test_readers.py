@@ -47,3 +47,12 @@ def test_a_small_line_on_a_blank_picture_is_read(store, tmp_path):
     ImageDraw.Draw(picture).text((300, 704), "free coins", "black", ImageFont.load_default(13))
     picture.save(tmp_path / "a.png")
     assert [label.text for label in store.check(tmp_path / "a.png").labels] == ["free coins"]
+
+
+def test_words_in_a_script_that_cannot_be_read_on_screen_get_a_warning(store, caplog):
+    store.set_policy("abroad", words=["café", "免费", "бесплатно"], readers=["codes", "screen"])
+    store.remove_policy("abroad")
+    (message,) = caplog.messages
+    assert (
+        '"screen" does not know the letters of 1 of these patterns, such as "бесплатно"' in message
+    )

@@ -1,5 +1,6 @@
 """Reading a video's frames in turn, each only where it differs from what was read before."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -21,6 +22,11 @@ _TRUSTED_SECONDS = 4.0
 class OcrAggregator:
     def __init__(self, options: OcrOptions) -> None:
         self._networks, self._size = Networks(), options.size
+
+    def can_read(self, text: str) -> bool:
+        """Whether it knows every letter of a text, accents aside."""
+        letters = filter(str.isalpha, unicodedata.normalize("NFKD", text))
+        return set(letters) <= set(self._networks.alphabet)
 
     def begin(self) -> "_Aggregation":
         return _Aggregation(self._networks, self._size)

@@ -34,7 +34,7 @@ class Networks:
     def __init__(self) -> None:
         self._finder, self._reader = _session("det"), _session("rec")
         listed = self._reader.get_modelmeta().custom_metadata_map["character"]
-        self._alphabet = ["", *listed.splitlines(), " "]
+        self.alphabet = ["", *listed.splitlines(), " "]
 
     def find(self, image: Array, scale: float) -> Iterator[Array]:
         """Yield the corners of each line, (4, 2), clockwise from where its longer side begins."""
@@ -64,9 +64,9 @@ class Networks:
         """Take the likeliest character at each step, without repeats and blanks."""
         scores = _run(self._reader, line)
         best = scores.argmax(axis=1)
-        best[(best == 0) & (scores[:, -1] >= _SPACE_FROM)] = len(self._alphabet) - 1
+        best[(best == 0) & (scores[:, -1] >= _SPACE_FROM)] = len(self.alphabet) - 1
         steps = np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0))
-        text = " ".join("".join(self._alphabet[number] for number in best[steps]).split())
+        text = " ".join("".join(self.alphabet[number] for number in best[steps]).split())
         return Reading(text, min(1.0, float(scores[steps].max(axis=1).mean())) if text else 0.0)
 
 

@@ -70,6 +70,14 @@ class Labeller:
         with pipeline.using(self.plan.labellers[self.name]) as matcher:
             return matcher.prepare(inputs)
 
+    def unreadable(self, stored: StoredPolicy, pipeline: Pipeline) -> list[str]:
+        """Those of a policy's words that are in a script which its reader does not know."""
+        words = [pattern for pattern in stored.policy.words if not pattern.isascii()]
+        if not (words and "words" in self.parts_of(stored)):
+            return []
+        with pipeline.using(self.plan.stages[self.inputs[0].source].part) as reader:
+            return [w for w in words if hasattr(reader, "can_read") and not reader.can_read(w)]
+
     def _known_classes(self, pipeline: Pipeline) -> Sequence[str] | None:
         with pipeline.using(self.plan.stages[self.inputs[0].source].part) as classifier:
             return getattr(classifier, "names", None)

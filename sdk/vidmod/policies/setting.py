@@ -108,6 +108,13 @@ def commit(
         rows = completed(new, rows, pipeline)
     except QueryError as error:
         raise QueryError(f'policy "{name}": {error}') from error
+    for labeller in all_labellers(pipeline.plan):
+        if unreadable := labeller.unreadable(new, pipeline):
+            log.warning(
+                'the reader "%s" does not know the letters of %d of these patterns, such as "%s", '
+                "and will never find them.",
+                *(labeller.name, len(unreadable), unreadable[0]),
+            )
     with engine.editing() as catalog, engine.snapshot(pipeline.plan):
         keys = catalog.policies.keys()
         if keys.get(name) != (old.key if old else None):
