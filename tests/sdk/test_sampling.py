@@ -1,5 +1,6 @@
 """Where the samples of an upload lie, and who can know it."""
 
+import hashlib
 import zipfile
 
 import numpy as np
@@ -9,6 +10,7 @@ from helpers import TOY
 
 import vidmod
 from vidmod.deployments.load import choose_plan
+from vidmod.matching.checker import Checker, CheckOptions
 from vidmod.pipeline.samplings import samplings_of, seed_for
 from vidmod_core import DeploymentError, GuardedSampling, Sampling
 
@@ -80,6 +82,16 @@ def test_verdict_repeats_in_a_store_and_its_backup_alone(store, tmp_path, unseed
         assert start(backup) == start(store)
     together = store.check_many([upload, upload])
     assert [verdict.matches[0].query_start for verdict in together] == [start(store)] * 2
+
+
+def test_a_banked_file_is_sampled_as_its_item_was(store, films, unseeded):
+    checker = Checker(store._engine, CheckOptions())
+    banked, other = (hashlib.sha256((films / f"{n}.mp4").read_bytes()).hexdigest() for n in (1, 3))
+    assert (checker.seed(banked), checker.seed(other) != 0) == (0, True)
+    (match,) = store.check(films / "1.mp4").matches
+    assert (match.query_start, match.query_end) == (match.item_start, match.item_end)
+    store.disable("1.mp4")
+    assert checker.seed(banked) != 0
 
 
 def test_each_store_has_its_own_secret_and_tells_no_one(store, films, tmp_path):

@@ -97,7 +97,14 @@ class Checker:
         return is_heard or self.flagging(self.scopes()).has_items_with(frozenset({SOUND}))
 
     def seed(self, sha256: str | None) -> int:
-        """What places the samples of an upload with this content, or of a live source."""
+        """What places the samples of an upload with this content, or of a live source.
+
+        The very file of a banked item is sampled as that item was, so that it always matches.
+        """
+        banks = self.flagging(self.scopes()).banks
+        same = self.engine.catalog.with_content(sha256, banks) if sha256 and banks else []
+        if any(stored.item.enabled and not stored.item.excluded for stored in same):
+            return 0
         return seed_for(self._secret, sha256)
 
     def look_up_together(self, steps: Sequence[Step]) -> None:

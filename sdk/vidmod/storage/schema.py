@@ -62,6 +62,7 @@ items = sa.Table(
     sa.Column("tracks", sa.Integer, nullable=False, server_default="1"),
     sa.Column("coverage_key", sa.Integer, nullable=False, server_default="0"),
     sa.UniqueConstraint("bank_key", "id"),
+    sa.Index("ix_items_content", "sha256"),
     sa.Index("ix_items_coverage", "bank_key", "coverage_key", "enabled"),
     sqlite_autoincrement=True,
 )

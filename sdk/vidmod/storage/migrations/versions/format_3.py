@@ -23,6 +23,7 @@ def upgrade() -> None:
     op.add_column("banks", sa.Column("excuses", sa.JSON))
     op.add_column("banks", sa.Column("sound", sa.String, nullable=False, server_default="lists"))
     op.add_column("items", sa.Column("tracks", sa.Integer, nullable=False, server_default="1"))
+    op.create_index("ix_items_content", "items", ["sha256"])
     _move_thumbnails(op.get_bind())
     _record_coverage(op.get_bind())
     _add_policies()
