@@ -8,6 +8,7 @@ import torch
 from typer.testing import CliRunner
 
 from vidmod.cli.commands import app
+from vidmod.deployments.load import choose_plan
 from vidmod_core import Embeddings
 from vidmod_plugins.kit.training.holdout import seeded
 
@@ -33,6 +34,16 @@ def toy_with(folder, *changes):
         text = text.replace(old, new, 1)
     (folder / "changed.toml").write_text(text)
     return folder / "changed.toml"
+
+
+def toy_with_sound():
+    """The toy deployment, with the tables of the default preset's lane of sound."""
+    plan = choose_plan("default")
+    tables, lane = plan.document(lambda _, file: str(file)), plan.deployment.lanes["sound"]
+    names = {"sound", *lane.matchers, *(stream.source for stream in plan.read_by([lane]))}
+    sections = "sounds", "encoders", "aggregators", "matchers", "lanes"
+    chosen = {s: {n: t for n, t in tables[s].items() if n in names} for s in sections}
+    return {"extends": TOY, "window_seconds": 16, "overlap_seconds": 8} | chosen
 
 
 def timeless(results):

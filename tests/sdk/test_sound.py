@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from clips import save, scene
-from helpers import TOY, cli, json_lines
+from helpers import TOY, cli, json_lines, toy_with_sound
 from muxing import Audio
 from sounds import save_sound, save_video, tune
 
@@ -17,16 +17,6 @@ from vidmod.matching.findings import Finding
 from vidmod.matching.fusing import strengthened
 from vidmod.storage.catalog import StoredItem
 from vidmod_core import Segment
-
-
-def toy_with_sound():
-    """The toy deployment, with the tables of the default preset's lane of sound."""
-    plan = choose_plan("default")
-    tables, lane = plan.document(lambda _, file: str(file)), plan.deployment.lanes["sound"]
-    names = {"sound", *lane.matchers, *(stream.source for stream in plan.read_by([lane]))}
-    sections = "sounds", "encoders", "aggregators", "matchers", "lanes"
-    chosen = {s: {n: t for n, t in tables[s].items() if n in names} for s in sections}
-    return {"extends": TOY, "window_seconds": 16, "overlap_seconds": 8} | chosen
 
 
 def found(verdict):

@@ -7,7 +7,9 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import VIDMOD, cli, each_second, flags, json_lines
+from clips import scene
+from helpers import VIDMOD, cli, each_second, flags, json_lines, toy_with_sound
+from sounds import save_sound, save_video, tune
 
 import vidmod
 from vidmod.deployments.load import choose_plan
@@ -39,6 +41,22 @@ def test_index_keeps_its_contract_and_holds_bits_natively(milvus, tmp_path):
     assert index.search(codes[:1], 20, [1], []).scores[0].tolist() == sorted(wanted, reverse=True)
     assert index.backend.holds_bits
     index.drop()
+
+
+def test_hosts_share_sound_and_policies(shared, films, tmp_path):
+    labellers = {"looks": {"use": "alike", "input": "look"}}
+    deployment = toy_with_sound() | {"extends": shared(), "labellers": labellers}
+    with host(tmp_path / "one", deployment) as one, host(tmp_path / "other", deployment) as other:
+        one.add(save_sound(tmp_path / "song.flac", tune(1, 20)))
+        one.set_policy("rule", examples=films / "3.mp4")
+        upload = save_video(tmp_path / "up.mp4", scene(3, 8), tune(1, 8, start=5, tempo=1.2))
+        verdict = other.check(upload)
+        assert [(m.item, m.medium, m.flagged) for m in verdict.matches] == [
+            ("song.flac", "sound", True)
+        ]
+        assert [label.policy for label in verdict.labels] == ["rule"]
+        one.remove_policy("rule")
+        assert other.check(upload).labels == []
 
 
 def test_hosts_work_at_once_and_finish_each_others_writes(shared, postgres, films, tmp_path):
