@@ -45,6 +45,13 @@ class Sound(Rows):
             regions=np.full((len(firsts), 4), WHOLE, np.float32),
         )
 
+    def lay_into(self, samples: Array, start_seconds: float) -> None:
+        """Write the sound into an array that starts at this moment. Gaps are left as they are."""
+        for seconds, run in self.runs():
+            first = round((seconds - start_seconds) * self.rate_hz)
+            inside = run[max(0, -first) : max(0, len(samples) - first)]
+            samples[max(0, first) :][: len(inside)] = inside
+
     def fault(self, kind: str = "sound") -> str | None:
         """Return why these rows are not valid, worded to follow "rows that"."""
         for piece in self.samples:

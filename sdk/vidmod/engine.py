@@ -22,6 +22,7 @@ from vidmod_core.plan import Plan
 T = TypeVar("T")
 
 _TRIES = 5
+_MOST_REMEMBERED = 4096
 
 
 class Engine:
@@ -34,8 +35,7 @@ class Engine:
     def __init__(self, path: Path) -> None:
         self.folder, self.media = StoreFolder(path), MediaFolder(path)
         self.component_lock = threading.RLock()  # for the components that are not thread-safe
-        self.comparisons: dict[Hashable, Any] = {}  # cached comparisons of two banked items
-        self.prepared_policies: dict[Hashable, Any] = {}
+        self._memory: dict[Hashable, Any] = {}
         self._making = threading.Lock()
         self._storage: tuple[Catalog, CurrentPlan, Indexes] | None = None
         self._pipeline: Pipeline | None = None
@@ -101,6 +101,15 @@ class Engine:
             with suppress(StoreChangedError):
                 return work()
         return work()
+
+    def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, made once. The key must stand for all that the answer depends on."""
+        answer: T | None = self._memory.get(key)
+        if answer is None:
+            if len(self._memory) >= _MOST_REMEMBERED:
+                self._memory.clear()
+            answer = self._memory[key] = make()
+        return answer
 
     def close(self) -> None:
         """Let go of files, servers and processes. Models stay loaded, and all reopens on use."""

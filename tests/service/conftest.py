@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 from clips import save, scene
 from helpers import TOY
+from pages_helpers import chromium, running_site
 from service_helpers import receiving, serving
 
 import vidmod
@@ -47,3 +48,21 @@ def api(new_store):
 def receiver():
     with receiving() as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, films):
+    with running_site(tmp_path_factory.mktemp("pages"), films) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def windows(site):
+    with chromium(site) as windows:
+        yield windows
+
+
+@pytest.fixture
+def visit(windows):
+    yield windows.visit
+    windows.leave_all()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from clips import save, scene
 from muxing import Audio, Video, film, mux
-from pages_helpers import chromium, match, pixels, running_site
+from pages_helpers import match, pixels
 from playwright.sync_api import expect
 from service_helpers import until
 from sounds import sound_file, tune
@@ -26,24 +26,6 @@ new MutationObserver(() => {
   for (const one of document.querySelectorAll("video")) filters.push(getComputedStyle(one).filter);
 }).observe(document, { childList: true, subtree: true });
 """
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, films):
-    with running_site(tmp_path_factory.mktemp("player"), films) as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def windows(site):
-    with chromium(site) as windows:
-        yield windows
-
-
-@pytest.fixture
-def visit(windows):
-    yield windows.visit
-    windows.leave_all()
 
 
 def settled(page, count=2):

@@ -10,17 +10,11 @@ import numpy as np
 import pytest
 from clips import FPS, save, scene
 from muxing import Audio, Video, film, mux
-from pages_helpers import distance, played, running_site
+from pages_helpers import distance, played
 from sounds import RATE, sound_file
 
 from vidmod.service.pages import preview_routes, previews
 from vidmod.service.pages.footage import RATE_HZ
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, films):
-    with running_site(tmp_path_factory.mktemp("previews"), films) as site:
-        yield site
 
 
 @pytest.fixture(scope="module")

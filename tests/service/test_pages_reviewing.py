@@ -5,29 +5,11 @@ import re
 
 import pytest
 from clips import save, scene
-from pages_helpers import HOSTILE, SHOWN, chromium, match, running_site
+from pages_helpers import HOSTILE, SHOWN, match
 from playwright.sync_api import expect
 from service_helpers import until
 
 from vidmod.results import Label
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, films):
-    with running_site(tmp_path_factory.mktemp("reviewing"), films) as site:
-        yield site
-
-
-@pytest.fixture(scope="module")
-def windows(site):
-    with chromium(site) as windows:
-        yield windows
-
-
-@pytest.fixture
-def visit(windows):
-    yield windows.visit
-    windows.leave_all()
 
 
 @pytest.fixture(scope="module")

@@ -128,7 +128,6 @@ def _between(windows: list[Window], start: float, end: float) -> Array:
     """The samples of this stretch, with silence where there are none."""
     rate_hz = _SOUNDS["usual"].rate_hz
     samples = np.zeros(max(0, round(end * rate_hz)))
-    for seconds, run in _sound(windows, "usual").runs() if windows else []:
-        place = samples[max(0, round(seconds * rate_hz)) :][: len(run)]
-        place[:] = run[: len(place)]
+    if windows:
+        _sound(windows, "usual").lay_into(samples, 0)
     return samples[round(start * rate_hz) :]

@@ -18,13 +18,13 @@ from vidmod.storage.coverage import (
     PICTURES,
     SOUND,
     Coverage,
-    as_read,
     complete,
     fitting,
     is_checkable,
     is_sound_file,
     lacking,
     marked,
+    sound_mark,
     streams_of,
     to_make,
 )
@@ -143,7 +143,7 @@ class Completer:
                 spooling() as spool,
             ):
                 seconds = spool_file(self.pipeline, file, bank, streams, spool)
-                sound = as_read(recipes | {PICTURES}, True, +spool.row_counts, self._plan) & {SOUND}
+                sound = sound_mark(+spool.row_counts, self._plan)
                 with self._catalog.database.writing():
                     if self._extend(stored, recipes | sound, spool.tracks, seconds):
                         self._catalog.features.put(stored.key, spool.chunks())

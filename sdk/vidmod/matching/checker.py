@@ -52,13 +52,13 @@ class Checker:
                 "some items lack the features that this deployment checks with. "
                 "Run `vidmod reindex`, or disable them."
             )
-        # Items of any kind may be added while a live source plays, so it runs every main lane.
         media = {lane.medium for lane in lanes if flagging.has_items_with(lane.needs)}
         # An allowed video clears its sound only where the upload shows its pictures too.
         self.sees_for_sound = "sound" in media and allowing.has_items_with(
             frozenset({PICTURES, SOUND})
         )
         media |= {"picture"} if self.sees_for_sound else set()
+        # Items of any kind may be added while a live source plays, so it runs every main lane.
         self.lanes = [
             lane
             for lane in lanes

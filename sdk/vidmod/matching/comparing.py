@@ -16,7 +16,6 @@ from vidmod_core import Array, Embeddings, Medium, Segment, Span, spans
 
 T = TypeVar("T")
 
-_MOST_REMEMBERED = 4096
 _MOST_SAMPLED = 256
 _AROUND_CUT_SECONDS = 1.5
 # At a cut, neighbouring rows are far apart, or clearly further apart than they usually are.
@@ -162,13 +161,7 @@ class Comparer:
 
     def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """An item's features never change under its key, so an answer stays true."""
-        memory, key = self._engine.comparisons, (self._pipeline.identity, self.medium, key)
-        answer: T | None = memory.get(key)
-        if answer is None:
-            if len(memory) >= _MOST_REMEMBERED:
-                memory.clear()
-            answer = memory[key] = make()
-        return answer
+        return self._engine.remembered((self._pipeline.identity, self.medium, key), make)
 
 
 def _name(stretch: Stretch) -> Hashable:

@@ -10,7 +10,7 @@ from vidmod.storage.chunks import unpack
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
 from vidmod_core import Embeddings, Medium, PolicyInputs, PolicyPart, QueryError
 from vidmod_core.errors import suggest
-from vidmod_core.plan import Plan, Stream
+from vidmod_core.plan import Part, Plan, Stream
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,12 @@ class Labeller:
     plan: Plan = field(compare=False)
 
     @property
+    def part(self) -> Part:
+        return self.plan.labellers[self.name]
+
+    @property
     def judges(self) -> Collection[PolicyPart]:
-        return self.plan.labellers[self.name].component.judges
+        return self.part.component.judges
 
     @property
     def inputs(self) -> list[Stream]:
@@ -40,7 +44,7 @@ class Labeller:
     @property
     def obstacle(self) -> str:
         """Why it cannot run here, such as an extra that is not installed. Mostly it is empty."""
-        parts = [*self.plan.parts_behind(self.inputs), self.plan.labellers[self.name]]
+        parts = [*self.plan.parts_behind(self.inputs), self.part]
         return next((part.obstacle for part in parts if part.obstacle), "")
 
     def parts_of(self, stored: StoredPolicy) -> set[PolicyPart]:
@@ -67,7 +71,7 @@ class Labeller:
             classes=policy.classes if "classes" in parts else (),
             known_classes=self._known_classes(pipeline) if "classes" in parts else None,
         )
-        with pipeline.using(self.plan.labellers[self.name]) as matcher:
+        with pipeline.using(self.part) as matcher:
             return matcher.prepare(inputs)
 
     def unreadable(self, stored: StoredPolicy, pipeline: Pipeline) -> list[str]:
@@ -84,7 +88,7 @@ class Labeller:
 
     def inputs_for(self, prepared: Any, pipeline: Pipeline) -> set[Stream]:
         """Those of its inputs that it needs of an upload for one policy."""
-        with pipeline.using(self.plan.labellers[self.name]) as matcher:
+        with pipeline.using(self.part) as matcher:
             if not hasattr(matcher, "reads"):
                 return set(self.inputs)
             return {self.inputs[place] for place in (0, *matcher.reads(prepared))}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from vidmod.engine import Engine
@@ -13,8 +14,6 @@ from vidmod.results import Label
 from vidmod.storage.catalog import Catalog
 from vidmod_core import Embeddings, Labelling, ModelError, PluginError, QueryError
 from vidmod_core.plan import Stream
-
-_MOST_PREPARED = 4096
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,10 @@ class Rulebook:
             for name in self.names:
                 if name not in keys:
                     raise catalog.policies.unknown(name)
+                # A policy never changes under its key, so it need be prepared only once.
+                prepare = partial(_tasks_of, keys[name], catalog, pipeline)
                 try:
-                    tasks = _remembered(engine, pipeline, catalog, name, keys[name])
+                    tasks = engine.remembered((pipeline.identity, "policy", keys[name]), prepare)
                 except (QueryError, ModelError, PluginError) as error:
                     self.fault = self.fault or f'the policy "{name}" cannot be judged: {error}'
                     continue
@@ -72,7 +73,7 @@ class Labelled:
             inputs = [step.rows.get(stream, Embeddings.empty()) for stream in labeller.inputs]
             key = labeller.name, step.track
             if len(inputs[0]):
-                with self._pipeline.using(labeller.plan.labellers[labeller.name]) as matcher:
+                with self._pipeline.using(labeller.part) as matcher:
                     if key not in self._begun:
                         tasks = self._rulebook.tasks[labeller.name]
                         self._begun[key] = matcher.begin([task.prepared for task in tasks])
@@ -111,25 +112,16 @@ class Labelled:
                     )
 
 
-def _remembered(
-    engine: Engine, pipeline: Pipeline, catalog: Catalog, name: str, key: int
-) -> list[_Task]:
-    """A policy never changes under its key, so it is prepared once in each process."""
-    memory, place = engine.prepared_policies, (pipeline.identity, key)
-    tasks: list[_Task] | None = memory.get(place)
-    if tasks is None:
-        stored = catalog.policies.get(name)
-        labellers = labellers_of(stored, pipeline.plan)
-        rows = catalog.policies.rows(key, recipes_of(labellers))
-        tasks = []
-        for labeller in labellers:
-            prepared = labeller.prepare(stored, rows, pipeline)
-            reads = labeller.inputs_for(prepared, pipeline)
-            pipeline.load(reads)
-            tasks.append(_Task(name, labeller, labeller.threshold_of(stored), prepared, reads))
-        if len(memory) >= _MOST_PREPARED:
-            memory.clear()
-        memory[place] = tasks
+def _tasks_of(key: int, catalog: Catalog, pipeline: Pipeline) -> list[_Task]:
+    stored = catalog.policies.at(key)
+    labellers = labellers_of(stored, pipeline.plan)
+    rows, tasks = catalog.policies.rows(key, recipes_of(labellers)), []
+    for labeller in labellers:
+        prepared = labeller.prepare(stored, rows, pipeline)
+        reads = labeller.inputs_for(prepared, pipeline)
+        pipeline.load(reads)
+        threshold = labeller.threshold_of(stored)
+        tasks.append(_Task(stored.policy.name, labeller, threshold, prepared, reads))
     return tasks
 
 

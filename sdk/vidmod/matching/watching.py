@@ -81,7 +81,7 @@ class _News:
         matches = self.check.matches()
         new = [m for m in matches if not any(_continues(m, told) for told in self._told)]
         self._told = matches
-        yield from self._events("match", new, self._new_labels())
+        yield from self._events(new, self._new_labels())
 
     def ends(self, before_seconds: float) -> Iterator[Event]:
         matches = self.check.retire(before_seconds)
@@ -92,7 +92,7 @@ class _News:
         if self.check.seconds - self._labelled_since >= _LABELLING_SECONDS:
             self.check.labelled = Labelled(self.check.checker.rulebook)
             self._ended, self._labelled_since = [], self.check.seconds
-        return self._events("match_end", matches, labels, "label_end")
+        return self._events(matches, labels, "_end")
 
     def _new_labels(self) -> list[Label]:
         """The labels that have not been told. Those that have are brought up to date."""
@@ -108,13 +108,13 @@ class _News:
         return new
 
     def _events(
-        self, kind: str, matches: Iterable[Match], labels: Iterable[Label], of_label: str = "label"
+        self, matches: Iterable[Match], labels: Iterable[Label], suffix: str = ""
     ) -> Iterator[Event]:
         common = {"query": self.name, "seconds": self.check.seconds}
         for match in sorted(matches, key=lambda match: match.query_start):
-            yield Event.model_validate(common | {"event": kind, "match": match})
+            yield Event.model_validate(common | {"event": f"match{suffix}", "match": match})
         for label in sorted(labels, key=lambda label: label.start):
-            yield Event.model_validate(common | {"event": of_label, "label": label})
+            yield Event.model_validate(common | {"event": f"label{suffix}", "label": label})
 
 
 def _goes_on(label: Label, told: Label) -> bool:

@@ -13,7 +13,7 @@ from vidmod.results import PolicyExample
 from vidmod.storage.chunks import pack
 from vidmod.storage.policies import PolicyRows, StoredPolicy, sample_of
 from vidmod_core import MediaError, QueryError
-from vidmod_core.plan import Plan, Stream
+from vidmod_core.plan import Stream
 
 MOST_EXAMPLE_SECONDS = 300
 
@@ -24,20 +24,6 @@ def example_streams(labellers: Collection[Labeller]) -> set[Stream]:
         for labeller in labellers
         if "examples" in labeller.judges
         for stream in labeller.inputs
-    }
-
-
-def sample_recipes(stored: StoredPolicy, plan: Plan) -> set[tuple[str, str]]:
-    """The samples and recipes of all the features that this deployment needs of a policy."""
-    labellers = labellers_of(stored, plan)
-    texts = [labeller.text for labeller in labellers if labeller.text]
-    return {
-        *((sample_of(one), text.recipe) for one in stored.policy.sentences for text in texts),
-        *(
-            (sample_of(one), s.recipe)
-            for one in stored.examples
-            for s in example_streams(labellers)
-        ),
     }
 
 
@@ -65,7 +51,10 @@ def completed(stored: StoredPolicy, rows: PolicyRows, pipeline: Pipeline) -> Pol
                 raise QueryError(
                     f'its example "{example.name}" has to be read again, but {error}'
                 ) from error
-    check_bytes(rows := {place: rows[place] for place in sorted(sample_recipes(stored, plan))})
+    texts = [labeller.text for labeller in labellers if labeller.text]
+    places = {(sample_of(one), text.recipe) for one in stored.policy.sentences for text in texts}
+    places |= {(sample_of(one), stream.recipe) for one in stored.examples for stream in streams}
+    check_bytes(rows := {place: rows[place] for place in sorted(places)})
     for labeller in labellers:
         labeller.prepare(stored, rows, pipeline)
     return rows
@@ -102,6 +91,6 @@ def _steps(
 
 
 def _of_sentence(sentence: str, labeller: Labeller, text: Stream, pipeline: Pipeline) -> bytes:
-    with pipeline.using(pipeline.plan.labellers[labeller.name]) as matcher:
+    with pipeline.using(labeller.part) as matcher:
         prompts = list(matcher.prompts(sentence)) if hasattr(matcher, "prompts") else [sentence]
     return pack(join([pipeline.read_text(prompt, [text])[text] for prompt in prompts]), text.kind)

@@ -74,8 +74,5 @@ def _from_file(
 def _samples(sound: Sound, span: Span) -> Array:
     """Exactly this stretch, with silence where the file has no sound."""
     samples = np.zeros(max(1, round((span[1] - span[0]) * RATE_HZ)), np.float32)
-    for seconds, run in sound.runs():
-        first = round((seconds - span[0]) * RATE_HZ)
-        inside = run[max(0, -first) : max(0, len(samples) - first)]
-        samples[max(0, first) :][: len(inside)] = inside
+    sound.lay_into(samples, span[0])
     return samples

@@ -81,8 +81,14 @@ def as_read(
     of_sound = fitting(recipes, frozenset({SOUND}), plan)
     if of_sound and not (has_pictures and recipes - of_sound):
         return of_sound | {SOUND}
-    indexed = {plan.streams[lane.input].recipe for lane in plan.deployment.lanes.values()}
-    return recipes | ({PICTURES, SOUND} if of_sound & indexed & set(with_rows) else {PICTURES})
+    return recipes | {PICTURES} | sound_mark(with_rows, plan)
+
+
+def sound_mark(with_rows: Iterable[str], plan: Plan) -> Coverage:
+    """SOUND, if a lane indexes one of these recipes as sound. Otherwise nothing."""
+    indexed = plan.named(lane.input for lane in plan.deployment.lanes.values())
+    of_sound = {stream.recipe for stream in indexed if stream.medium == "sound"}
+    return frozenset({SOUND} if of_sound.intersection(with_rows) else ())
 
 
 def streams_of(coverage: Coverage, plan: Plan) -> list[Stream]:

@@ -61,6 +61,11 @@ class Policies:
         key = self.keys().get(name)
         return next(iter(self._where(policies.c.key == key)), None) if key else None
 
+    def at(self, key: int) -> StoredPolicy:
+        """The policy with a key that `keys` has given in the same snapshot."""
+        (stored,) = self._where(policies.c.key == key)
+        return stored
+
     def get(self, name: str) -> StoredPolicy:
         if stored := self.find(name):
             return stored

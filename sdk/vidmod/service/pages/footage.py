@@ -81,13 +81,10 @@ class Footage:
         self.frames.append((seconds, frame))
 
     def add_sound(self, sound: Sound) -> None:
-        for seconds, run in sound.between(self.stretch.start, self.stretch.end).runs():
+        if len(heard := sound.between(self.stretch.start, self.stretch.end)):
             if self.samples is None:
                 self.samples = np.zeros(round(self.stretch.seconds * RATE_HZ), np.float32)
-            first = round((seconds - self.stretch.start) * RATE_HZ)
-            run, first = run[max(0, -first) :], max(0, first)
-            room = self.samples[first : first + len(run)]
-            room[:] = run[: len(room)]
+            heard.lay_into(self.samples, self.stretch.start)
 
 
 def from_file(pipeline: Pipeline, file: BinaryIO, stretch: Stretch) -> Footage:
